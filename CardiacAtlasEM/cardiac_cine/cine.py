@@ -1,0 +1,131 @@
+"""The cine type and its geometry. Arrays are (frame, slice, row, column); space is LPS, in mm."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from cardiac_cine.reading.dicom.planes import Plane
+
+Array = NDArray[Any]
+
+BACKGROUND, LV, MYOCARDIUM, RV = range(4)
+"""Label values of a ventricular segmentation, and the order of classes in every probability map."""
+
+EPICARDIUM = "epicardium"
+FEWEST_CYCLE_FRAMES = 6
+TOWARDS_APEX = np.array([0.65, -0.6, -0.47])
+"""The usual direction of the LV's long axis: to the patient's left, front and feet."""
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """Where a stack's voxels lie.
+
+    Attributes
+    ----------
+    ijk_to_lps
+        (4, 4) matrix from (column, row, slice, 1) to LPS in mm.
+    oriented
+        Whether the axes really are the patient's. Many research files carry a placeholder.
+    stored_axes
+        The axes of the file or node that column, row and slice came from, so that results go back on its grid.
+    """
+
+    ijk_to_lps: Array
+    oriented: bool = False
+    stored_axes: tuple[int, ...] = (0, 1, 2)
+
+    @property
+    def pixel_mm(self) -> tuple[float, float]:
+        """Distance between rows, and between columns."""
+        column, row = np.linalg.norm(self.ijk_to_lps[:3, :2], axis=0)
+        return float(row), float(column)
+
+    @property
+    def voxel_ml(self) -> float:
+        """Pixel area times slice distance."""
+        return abs(float(np.linalg.det(self.ijk_to_lps[:3, :3]))) / 1000
+
+    @property
+    def slice_mm(self) -> float:
+        """Distance between slices, along their normal."""
+        return float(self.normal @ self.ijk_to_lps[:3, 2])
+
+    @property
+    def normal(self) -> Array:
+        """Unit normal of the slices, towards the next slice."""
+        normal = np.cross(self.ijk_to_lps[:3, 0], self.ijk_to_lps[:3, 1])
+        unit: Array = normal / np.copysign(np.linalg.norm(normal), normal @ self.ijk_to_lps[:3, 2])
+        return unit
+
+    def as_stored(self, voxels: Array) -> tuple[Array, Array]:
+        """Give (..., slice, row, column) voxels in the input's own axis order, and their matrix to LPS."""
+        back = np.argsort(self.stored_axes)
+        return np.moveaxis(voxels, -1 - back, (-1, -2, -3)), self.ijk_to_lps[:, [*back, 3]]
+
+    @classmethod
+    def from_spacing(cls, slice_mm: float, row_mm: float, column_mm: float) -> "Geometry":
+        """Make a geometry with no patient orientation."""
+        return cls(np.diag([column_mm, row_mm, slice_mm, 1.0]))
+
+
+@dataclass(frozen=True, eq=False)
+class Cine:
+    """A stack of slices through the cardiac cycle: an image, or labels on an image's grid.
+
+    Attributes
+    ----------
+    voxels
+        (frame, slice, row, column), frames in time order.
+    times_ms
+        Time of each frame, or None where it is unknown.
+    cycle_ms
+        The R-R interval, where the scanner recorded it.
+    description
+        The series' name, as free text of the user's.
+    content
+        `EPICARDIUM` for labels whose 1 is all that lies inside the epicardium, so that nobody takes it for blood.
+    notes
+        What the reader decided that the user should know. They become warnings of the result.
+    sources
+        The DICOM image of each frame and slice, where the cine was read from DICOM.
+    """
+
+    voxels: Array
+    geometry: Geometry
+    times_ms: tuple[float, ...] | None = None
+    cycle_ms: float | None = None
+    description: str = ""
+    content: str = ""
+    height_cm: float | None = None
+    weight_kg: float | None = None
+    notes: tuple[str, ...] = ()
+    sources: "tuple[tuple[Plane, ...], ...] | None" = field(default=None, repr=False)
+
+    @property
+    def is_cycle(self) -> bool:
+        """Whether the frames sample a whole beat, so that each resembles the next. An ED/ES pair does not."""
+        return len(self.voxels) >= FEWEST_CYCLE_FRAMES
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """What a method found, on the grid of the cine that it was given.
+
+    Attributes
+    ----------
+    labels
+        uint8 voxels. Geometry, times, height, weight and notes are the image's.
+    confidence
+        (frame, slice) mean posterior of the chosen class over the labelled voxels; 1 where there are none.
+    provenance
+        `method`, `settings` and `model`, as JSON values.
+    """
+
+    labels: Cine
+    confidence: Array | None = None
+    warnings: tuple[str, ...] = ()
+    provenance: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,67 @@
+"""One reader for a study as it comes: DICOM in a folder or a zip, NIfTI, NRRD, or a folder of frames."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cardiac_cine.cine import Cine
+from cardiac_cine.errors import CineError
+from cardiac_cine.progress import Progress, silent
+from cardiac_cine.reading.checks import checked
+from cardiac_cine.reading.volumes import is_volume, read_frames, read_volume, volumes_in
+
+
+def read_cine(path: str | os.PathLike[str], *, series: str | None = None, progress: Progress = silent) -> Cine:
+    """Read a study. From a whole examination, take the short-axis cine.
+
+    Parameters
+    ----------
+    series
+        A name from `list_series`, or DICOM series numbers joined by commas.
+
+    Raises
+    ------
+    CineError
+        Where the study is damaged, incomplete or ambiguous.
+    """
+    path = Path(path)
+    progress(0, "Reading")
+    with _opening(path):
+        if path.is_file() and is_volume(path):
+            return checked(read_volume(path))
+        from cardiac_cine.reading import dicom  # noqa: PLC0415 - pydicom is slow to import
+
+        examination = dicom.scan([path], progress=progress)
+        if not examination.planes and path.is_dir() and (volumes := volumes_in(path, labels=False)):
+            return checked(read_frames(volumes))
+        return dicom.load(examination.choose(series), progress=progress)
+
+
+def read_labels(path: str | os.PathLike[str]) -> Cine:
+    """Read a label file, or a folder of labelled frames, with its values as they are stored."""
+    path = Path(path)
+    with _opening(path):
+        if path.is_file() and is_volume(path):
+            return checked(read_volume(path))
+        if path.is_dir() and (volumes := volumes_in(path, labels=True) or volumes_in(path, labels=False)):
+            return checked(read_frames(volumes))
+    raise CineError("The labels are not NIfTI or NRRD. Export them in one of these formats.")
+
+
+def list_series(path: str | os.PathLike[str]) -> dict[str, str]:
+    """Describe each stack in a DICOM examination, by the name that `read_cine` takes as `series`."""
+    from cardiac_cine.reading import dicom  # noqa: PLC0415 - pydicom is slow to import
+
+    with _opening(Path(path)):
+        return {name: str(stack) for name, stack in dicom.scan([Path(path)]).stacks().items()}
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    """Turn the system's errors into refusals. Paths often hold a patient's name, so none is repeated."""
+    try:
+        path.stat()
+        yield
+    except OSError as error:
+        raise CineError(f"The input cannot be opened ({error.strerror or 'damaged'}). Check its path.") from error

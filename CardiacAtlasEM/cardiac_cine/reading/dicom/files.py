@@ -1,0 +1,78 @@
+"""The files of an examination, in folders or zips. Nothing is unpacked to disk."""
+
+import io
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from cardiac_cine.errors import CineError
+
+MOST_FILES = 200_000
+MOST_UNPACKED_BYTES = 16 * 2**30
+LARGEST_FILE_BYTES = 4 * 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class StoredFile:
+    """A file on disk, or a member of the zip at `path`."""
+
+    path: Path
+    size: int
+    member: tuple[zipfile.ZipFile, zipfile.ZipInfo] | None = None
+
+    def open(self) -> BinaryIO:
+        """Open for reading a little at a time."""
+        if self.member is None:
+            return self.path.open("rb")
+        archive, entry = self.member
+        return cast("BinaryIO", io.BufferedReader(cast("io.RawIOBase", archive.open(entry)), 16384))
+
+    def read(self) -> bytes:
+        """Read whole. A zip's checksum is compared."""
+        return self.path.read_bytes() if self.member is None else self.member[0].read(self.member[1])
+
+
+def stored_files(paths: Iterable[Path]) -> list[StoredFile]:
+    """List every file in or under `paths`, and in the zips among them."""
+    files: list[StoredFile] = []
+    for top in paths:
+        for path in _walk(top):
+            files += _members(path) if _is_zip(path, named=path == top) else [StoredFile(path, path.stat().st_size)]
+            if len(files) > MOST_FILES:
+                raise CineError(f"The input holds more than {MOST_FILES:,} files. Give the folder of one study.")
+    return files
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    if not top.is_dir():
+        yield top
+    seen = set()
+    for folder, subfolders, names in os.walk(top, followlinks=True):
+        seen.add(os.path.realpath(folder))
+        subfolders[:] = sorted(name for name in subfolders if os.path.realpath(Path(folder, name)) not in seen)
+        yield from (path for name in sorted(names) if (path := Path(folder, name)).is_file())
+
+
+def _is_zip(path: Path, *, named: bool) -> bool:
+    return path.suffix.lower() == ".zip" and (named or not path.name.startswith("."))
+
+
+def _members(path: Path) -> list[StoredFile]:
+    try:
+        archive = zipfile.ZipFile(path)
+    except zipfile.BadZipFile as error:
+        raise CineError("The zip file is damaged or cut short. Copy or download it again.") from error
+    entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+    sizes = [entry.file_size for entry in entries]
+    if sum(sizes) > MOST_UNPACKED_BYTES or max(sizes, default=0) > LARGEST_FILE_BYTES:
+        raise CineError(
+            f"The zip is too large: it unpacks to {sum(sizes) / 2**30:.0f} GiB, and the limits are "
+            f"{MOST_UNPACKED_BYTES // 2**30} GiB in all and {LARGEST_FILE_BYTES // 2**30} GiB a file. Zip one study."
+        )
+    methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+    if any(entry.flag_bits & 1 or entry.compress_type not in methods for entry in entries):
+        raise CineError("The zip has a password or an unusual compression. Unpack it, and give the folder.")
+    return [StoredFile(path, entry.file_size, (archive, entry)) for entry in entries]

@@ -1,0 +1,59 @@
+"""One study, from files to files."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from cardiac_cine.cine import EPICARDIUM, Cine, Segmentation
+from cardiac_cine.errors import CineError
+from cardiac_cine.labelling import onto_grid, standard_labels, whole_numbers
+from cardiac_cine.measuring import Choices, Measurements, measure
+from cardiac_cine.progress import Progress, silent, span
+from cardiac_cine.reading import read_labels
+from cardiac_cine.writing import Exports, check_destination, write_results
+
+
+def process(
+    read: Callable[[], Cine],
+    segment: Callable[[Cine, Progress], Segmentation],
+    folder: Path,
+    *,
+    choices: Choices = Choices(),
+    exports: Exports = Exports(),
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Measurements:
+    """Read, segment, measure and write. Whatever would be refused at the end is refused before the work."""
+    check_destination(folder, exports, overwrite=overwrite)
+    cine = read()
+    choices.check(len(cine.voxels))
+    exports.check(cine)
+    segmentation = segment(cine, span(progress, 0.15, 0.85))
+    progress(0.85, "Measuring")
+    measurements = measure(segmentation, choices)
+    write_results(
+        folder,
+        segmentation,
+        measurements,
+        image=cine,
+        exports=exports,
+        overwrite=overwrite,
+        progress=span(progress, 0.9, 1),
+    )
+    return measurements
+
+
+def read_segmentation(
+    path: Path, *, values: Mapping[str, int] | None = None, image: Cine | None = None
+) -> Segmentation:
+    """Read any tool's labels. Given their image, they take its grid, its times and its patient's size."""
+    labels = read_labels(path)
+    if image is not None:
+        if len(labels.voxels) != len(image.voxels):
+            raise CineError(
+                f"The labels have {len(labels.voxels)} frames and the image {len(image.voxels)}. Check both."
+            )
+        voxels = onto_grid(labels, image.geometry, image.voxels.shape[1:]).voxels
+        labels = replace(image, voxels=voxels, content=labels.content)
+    voxels = whole_numbers(labels.voxels) if labels.content == EPICARDIUM else standard_labels(labels.voxels, values)
+    return Segmentation(replace(labels, voxels=voxels))

@@ -1,0 +1,142 @@
+"""A turned and scaled square of the slice plane, and resampling into and out of it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from cardiac_cine.cine import Array
+
+
+@dataclass(frozen=True)
+class Window:
+    """A grid of square pixels laid over the slices of a cine.
+
+    Attributes
+    ----------
+    centre_mm
+        (down the rows, along the columns), from the centre of the image's first pixel.
+    angle
+        Direction of the window's columns in the image, in radians from its columns towards its rows.
+    mirrored
+        Whether the window's rows run the other way.
+    """
+
+    centre_mm: tuple[float, float]
+    pixel_mm: float
+    shape: tuple[int, int]
+    angle: float = 0.0
+    mirrored: bool = False
+
+    @classmethod
+    def covering(
+        cls, image_shape: tuple[int, ...], image_pixel_mm: tuple[float, float], pixel_mm: float, *, multiple: int = 1
+    ) -> "Window":
+        """Give the upright window that covers a whole image, with sides that are a multiple of `multiple`."""
+        extent = np.multiply(image_shape[-2:], image_pixel_mm)
+        rows, columns = np.ceil(extent / pixel_mm / multiple).astype(int) * multiple
+        down, along = (extent - image_pixel_mm) / 2
+        return cls((float(down), float(along)), pixel_mm, (int(rows), int(columns)))
+
+    @property
+    def to_mm(self) -> Array:
+        """(3, 3) matrix from the window's (row, column, 1) to the image's (down, along, 1) in mm."""
+        sin, cos, flip = math.sin(self.angle), math.cos(self.angle), -1 if self.mirrored else 1
+        matrix = np.eye(3)
+        matrix[:2, :2] = self.pixel_mm * np.array([[flip * cos, sin], [-flip * sin, cos]])
+        matrix[:2, 2] = self.centre_mm - matrix[:2, :2] @ (np.subtract(self.shape, 1) / 2)
+        return matrix
+
+    def to_image(self, image_pixel_mm: tuple[float, float]) -> Array:
+        """(3, 3) matrix from the window's (row, column, 1) to the image's."""
+        return np.diag([1 / image_pixel_mm[0], 1 / image_pixel_mm[1], 1]) @ self.to_mm
+
+    def sampler(self, image_shape: tuple[int, ...], image_pixel_mm: tuple[float, float]) -> "Resampler":
+        """Give the resampler from images into the window."""
+        return Resampler(self.to_image(image_pixel_mm), image_shape[-2:], self.shape)
+
+    def sample(self, images: Array, image_pixel_mm: tuple[float, float]) -> Array:
+        """Resample (..., row, column) images into the window."""
+        return self.sampler(images.shape, image_pixel_mm)(images)
+
+    def restorer(self, box: tuple[slice, slice], image_pixel_mm: tuple[float, float]) -> "Resampler":
+        """Give the resampler from the window onto some rows and columns of the image."""
+        shift = np.array([[1, 0, box[0].start], [0, 1, box[1].start], [0, 0, 1]])
+        shape = box[0].stop - box[0].start, box[1].stop - box[1].start
+        return Resampler(np.linalg.inv(self.to_image(image_pixel_mm)) @ shift, self.shape, shape)
+
+
+class Resampler:
+    """One affine, bilinear resampling, as a sparse matrix that serves every slice and frame. Beyond the source is 0.
+
+    `to_source` takes an output (row, column, 1) to the source's. Where the output is much coarser than the
+    source, each pixel averages several samples, so that noise and fine detail do not alias.
+    """
+
+    def __init__(self, to_source: Array, source_shape: tuple[int, ...], shape: tuple[int, int]) -> None:
+        self.shape = shape
+        self._box = _footprint(to_source, shape, source_shape)
+        height, width = (extent.stop - extent.start for extent in self._box)
+        taps = max(1, round(float(np.linalg.norm(to_source[:2, :2], axis=0).max())))
+        offsets = (np.arange(taps) + 0.5) / taps - 0.5
+        rows = (np.arange(shape[0])[:, None, None, None] + offsets[:, None]).astype(np.float32)
+        columns = (np.arange(shape[1])[None, :, None, None] + offsets).astype(np.float32)
+        (y_index, y_weight), (x_index, x_weight) = (
+            _linear_taps(a * rows + b * columns + c, extent)
+            for (a, b, c), extent in zip(to_source[:2].tolist(), self._box, strict=True)
+        )
+        index = np.stack([y * width + x for y in y_index for x in x_index], -1).ravel()
+        weight = np.stack([y * x / taps**2 for y in y_weight for x in x_weight], -1).ravel()
+        starts = np.arange(0, index.size + 1, 4 * taps**2, dtype=np.int32)
+        self._matrix = sparse.csr_array((weight, index, starts), shape=(shape[0] * shape[1], height * width))
+        self.coverage: Array = (self._matrix @ np.ones(height * width, np.float32)).reshape(shape)
+        """The share of each output pixel that lies within the source."""
+
+    def __call__(self, images: Array) -> Array:
+        """Resample (..., row, column) images, as float32."""
+        flat = images[..., self._box[0], self._box[1]].reshape(-1, self._matrix.shape[1])
+        result = np.empty((len(flat), self._matrix.shape[0]), np.float32)
+        for start in range(0, len(flat), 32):  # few enough images that the transposes stay in cache
+            result[start : start + 32] = (self._matrix @ np.ascontiguousarray(flat[start : start + 32].T, np.float32)).T
+        return result.reshape(*images.shape[:-2], *self.shape)
+
+
+def _linear_taps(position: Array, extent: slice) -> tuple[list[Array], list[Array]]:
+    """Give the two neighbours of each position within `extent`, and their weights."""
+    position = position - extent.start
+    length = extent.stop - extent.start
+    low = np.floor(position)
+    upper = position - low
+    inside = np.abs(position - (length - 1) / 2) <= length / 2
+    return [(low + step).clip(0, length - 1).astype(np.int32) for step in (0, 1)], [
+        (1 - upper) * inside,
+        upper * inside,
+    ]
+
+
+def _footprint(to_source: Array, shape: tuple[int, int], source_shape: tuple[int, ...]) -> tuple[slice, slice]:
+    """Give the rows and columns of the source that a grid of `shape` reads."""
+    corners = to_source[:2] @ [[-1, -1, shape[0], shape[0]], [-1, shape[1], -1, shape[1]], [1, 1, 1, 1]]
+    low = np.floor(corners.min(1)).clip(0, np.subtract(source_shape, 1)).astype(int)
+    high = (np.ceil(corners.max(1)) + 1).clip(1, source_shape).astype(int)
+    return slice(int(low[0]), int(high[0])), slice(int(low[1]), int(high[1]))
+
+
+def interpolate(images: Array, index: Array, rows: Array, columns: Array) -> Array:
+    """Read (image, row, column) `images` bilinearly at scattered points. Beyond an edge, the edge repeats.
+
+    `index` names each point's image, and broadcasts against `rows` and `columns`.
+    """
+    height, width = images.shape[-2:]
+    rows, columns = rows.clip(0, height - 1.001), columns.clip(0, width - 1.001)
+    top, left = np.floor(rows), np.floor(columns)
+    rows -= top
+    columns -= left
+    corner = (top * width + left).astype(np.intp) + index * (height * width)
+    flat = images.reshape(-1)
+    upper, lower = flat.take(corner), flat[width:].take(corner)
+    upper += columns * (flat[1:].take(corner) - upper)
+    lower += columns * (flat[width + 1 :].take(corner) - lower)
+    upper += rows * (lower - upper)
+    return upper

@@ -1,0 +1,212 @@
+"""Try many poses on two frames, then follow the best through every frame."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+
+from cardiac_cine.archive import Archive
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.errors import no_heart
+from cardiac_cine.finding.outline import ANGLE, CENTRE, HAS_LV, HAS_RV, RADII, apex_direction, boundaries, mirror
+from cardiac_cine.finding.refit import PIXEL_MM, REACH, Hypotheses, Slices, advance, features, predict
+from cardiac_cine.finding.rings import ring_centres
+from cardiac_cine.progress import Progress, silent
+from cardiac_cine.window import Window
+
+CANDIDATES = 4
+TURNS = 8
+LEAST_QUALITY = 0.3
+EARLY_STEPS = 3
+"""After this many steps, only the most promising poses go on."""
+_KEPT = 10
+_SIDE = 144
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    """What is learned about outlines.
+
+    Attributes
+    ----------
+    start
+        (SIZE,) the mean outline.
+    steps
+        (step, feature, SIZE) weights from features to a change of outline.
+    judges
+        (2, feature) weights from features to an outline's overlap with the truth: early, and at the end.
+    """
+
+    start: Array
+    steps: Array
+    judges: Array
+
+    def to_arrays(self) -> dict[str, Array]:
+        """Give the arrays to store. The steps take 8 bits a weight, with a scale for each row and column."""
+        by_output = self.steps.std(1, keepdims=True) + 1e-12
+        by_feature = np.abs(self.steps / by_output).max(2, keepdims=True) / 127 + 1e-12
+        steps = np.rint(self.steps / by_output / by_feature).astype(np.int8)
+        return {
+            "start": self.start,
+            "steps": steps,
+            "by_output": by_output,
+            "by_feature": by_feature,
+            "judges": self.judges,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Archive) -> "Finder":
+        """Undo `to_arrays`."""
+        return cls(arrays["start"], arrays["steps"] * arrays["by_output"] * arrays["by_feature"], arrays["judges"])
+
+
+@dataclass(frozen=True, eq=False)
+class Heart:
+    """(frame, slice, SIZE) outlines in mm, and their expected overlap with the truth, from 0 to 1."""
+
+    outlines: Array
+    quality: float
+
+    @property
+    def apex_direction(self) -> int:
+        """1 where the slices run from base to apex, and -1 otherwise."""
+        return int(apex_direction(self.outlines))
+
+    @property
+    def cavity_areas(self) -> Array:
+        """(frame, slice) area of the LV's cavity in square mm."""
+        areas: Array = np.pi * (boundaries(self.outlines)[..., 0, :] ** 2).mean(-1) * (self.outlines[..., HAS_LV] > 0)
+        return areas
+
+
+def find_heart(cine: Cine, finder: Finder, *, near_mm: Array | None = None, progress: Progress = silent) -> Heart:
+    """Outline the ventricles on every frame, or refuse an image that shows none.
+
+    Parameters
+    ----------
+    near_mm
+        A point in the LV, down the rows and along the columns, in place of the search for rings.
+    """
+    progress(0, "Finding the heart")
+    pixel_mm = cine.geometry.pixel_mm
+    pair = cine.voxels[distant_frames(cine.voxels)].astype(np.float32)
+    mean = pair.mean()
+    pair -= mean
+    window = Window.covering(pair.shape, pixel_mm, PIXEL_MM)
+    slices = Slices.of(window.sample(pair, pixel_mm), window, cine.geometry.slice_mm)
+    centres = ring_centres(pair, pixel_mm, CANDIDATES) if near_mm is None else near_mm[None]
+    guesses = poses(finder.start, centres, pair.shape[:2])
+    guesses = descend(slices, guesses, finder, range(EARLY_STEPS))
+    guesses = guesses[np.argsort(-_judge(slices, guesses, finder.judges[0]) - _likely(guesses, cine))[:_KEPT]]
+    guesses = descend(slices, guesses, finder, range(EARLY_STEPS, len(REACH)))
+    quality = _judge(slices, guesses, finder.judges[1])
+    best = guesses[np.argmax(quality + _likely(guesses, cine), keepdims=True)]
+    if not quality.max() >= LEAST_QUALITY:
+        raise no_heart()
+
+    progress(0.4, "Following the heart")
+    guesses = _restarts(best, finder.start, len(cine.voxels))
+    down, along = guesses.outlines[..., CENTRE].mean((0, 1, 2)) + 15 * best.axes()[0, 0]
+    window = Window((float(down), float(along)), PIXEL_MM, (_SIDE, _SIDE))
+    sampler = window.sampler(pair.shape, pixel_mm)
+    slices = Slices.of(sampler(cine.voxels) - mean * sampler.coverage, window, cine.geometry.slice_mm)
+    for step in range(len(REACH)):
+        progress(0.5 + 0.5 * step / len(REACH), "Following the heart")
+        guesses = descend(slices, guesses, finder, range(step, step + 1))
+        if cine.is_cycle:
+            sigma = len(cine.voxels) / 30
+            guesses = replace(guesses, outlines=ndimage.gaussian_filter1d(guesses.outlines, sigma, 1, mode="wrap"))
+    outlines = np.where(guesses.handedness[:, None, None, None] < 0, mirror(guesses.outlines), guesses.outlines)
+    outlines[..., RADII] *= guesses.scale[:, None, None, None]
+    outlines = outlines.mean(0)
+    outlines[..., HAS_LV] -= _doubt(outlines, predict(features(slices, guesses, 1.0), finder.judges[1]).mean(0))
+    if cine.is_cycle:
+        outlines[..., HAS_LV] = ndimage.gaussian_filter1d(outlines[..., HAS_LV], len(outlines) / 20, 0, mode="wrap")
+    for part in (HAS_LV, HAS_RV):
+        outlines[..., part] = np.where(best_run(outlines[..., part]), 1, -1) * np.abs(outlines[..., part]).clip(0.01)
+    if not (outlines[..., HAS_LV] > 0).any():
+        raise no_heart()
+    return Heart(outlines, float(quality.max()))
+
+
+def distant_frames(voxels: Array) -> list[int]:
+    """Give the two frames that differ most, which lie near ED and ES; or the only frame."""
+    coarse = voxels[:, :, ::4, ::4].reshape(len(voxels), -1).astype(np.float32)
+    coarse -= np.median(coarse, axis=0)
+    products = coarse @ coarse.T
+    distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+    if len(voxels) > 5:  # a frame unlike both its neighbours is corrupt, not extreme
+        to_next = np.roll(distances, -1, 1).diagonal()
+        isolation = np.minimum(to_next, np.roll(to_next, 1))
+        distances = distances - 3 * np.add.outer(isolation, isolation)
+        np.fill_diagonal(distances, -np.inf)
+    return sorted({int(frame) for frame in np.unravel_index(distances.argmax(), distances.shape)})
+
+
+def best_run(scores: Array) -> Array:
+    """Mark, along the last axis, the unbroken run whose scores have the largest positive sum."""
+    sums = np.concatenate([np.zeros_like(scores[..., :1]), scores.cumsum(-1)], -1)
+    gains = np.triu(sums[..., None, :] - sums[..., :, None])
+    start, stop = np.divmod(gains.reshape(*scores.shape[:-1], -1).argmax(-1), sums.shape[-1])
+    index = np.arange(scores.shape[-1])
+    run: Array = (index >= start[..., None]) & (index < stop[..., None])
+    return run
+
+
+def poses(start: Array, centres: Array, stack: tuple[int, ...]) -> Hypotheses:
+    """Place the mean outline at each centre, in every turn and either contrast, on (frame, slice) images."""
+    centre, turn, polarity = np.array(list(product(range(len(centres)), range(TURNS), (1, -1)))).T
+    outlines = np.tile(start, (len(centre), *stack, 1))
+    outlines[..., CENTRE] = centres[centre, None, None]
+    outlines[..., ANGLE] = turn[:, None, None] * 2 * np.pi / TURNS
+    ones = np.ones(len(centre), np.float32)
+    return Hypotheses(outlines, polarity.astype(np.float32), ones, ones)
+
+
+def descend(slices: Slices, guesses: Hypotheses, finder: Finder, steps: range) -> Hypotheses:
+    """Take the given steps of the descent."""
+    for step in steps:
+        guesses = advance(guesses, predict(features(slices, guesses, REACH[step]), finder.steps[step]))
+    return guesses
+
+
+def _judge(slices: Slices, guesses: Hypotheses, judge: Array) -> Array:
+    """Expect each guess's overlap from the better half of its slices: a stack may reach far beyond the heart."""
+    expected = np.sort(predict(features(slices, guesses, 1.0), judge).mean(1))
+    count = min((expected.shape[1] + 1) // 2, round(60 / slices.slice_mm))
+    quality: Array = expected[:, -max(count, 1) :].mean(1)
+    return quality
+
+
+def _doubt(outlines: Array, expected: Array) -> Array:
+    """Count against a slice its low expected overlap, and a girth far beyond that of the convincing slices.
+
+    Training stacks hold few slices past the base, so the steps alone too readily outline the atria.
+    """
+    girth = boundaries(outlines)[..., 1, :].mean(-1)
+    convincing = (girth * (expected >= expected.max(1, keepdims=True) - 0.15)).max(1, keepdims=True)
+    doubt: Array = 0.45 - expected + 5 * (girth / convincing.clip(1) - 1.2).clip(0)
+    return doubt
+
+
+def _likely(guesses: Hypotheses, cine: Cine) -> Array:
+    """Favour an RV to the patient's right and front, where that is known. It settles ties and overrules nothing."""
+    if not cine.geometry.oriented:
+        return np.zeros(len(guesses.scale))
+    to_rv = guesses.axes()[:, 0] / cine.geometry.pixel_mm @ cine.geometry.ijk_to_lps[:3, 1::-1].T
+    bonus: Array = 0.03 * to_rv @ np.array([-0.7, -0.7, 0])
+    return bonus
+
+
+def _restarts(best: Hypotheses, start: Array, frames: int) -> Hypotheses:
+    """Start every frame afresh at the best guess's place, turn and size, with either handedness."""
+    found = best.outlines[0]
+    weight = found[..., HAS_LV].clip(0.02, 1)
+    size = np.average(boundaries(found)[..., 1, :].mean(-1), weights=weight) / boundaries(start)[1].mean()
+    scales = np.float32(size**0.7) * np.array([0.93, 0.93, 1.07, 1.07], np.float32)
+    outlines = np.tile(start, (len(scales), frames, found.shape[1], 1))
+    centre = np.average(found[..., CENTRE].reshape(-1, 2), 0, weight.ravel())
+    outlines[..., CENTRE] = centre + (weight[..., None] * (found[..., CENTRE] - centre)).mean(0)
+    outlines[..., ANGLE] = found[0, 0, ANGLE]
+    return Hypotheses(outlines, best.polarity.repeat(len(scales)), np.array([1, -1, 1, -1], np.float32), scales)

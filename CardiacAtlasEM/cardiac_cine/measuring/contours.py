@@ -1,0 +1,91 @@
+"""The LV's two contours in every slice and frame, as radii. Wall analysis and quality checks read these."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cardiac_cine.cine import LV, RV, Array, Geometry
+from cardiac_cine.parallel import in_threads
+from cardiac_cine.rays import along_rays, centroids
+from cardiac_cine.shapes import apex_direction, inside_epicardium
+
+RAYS = 48
+ANGLES = (np.arange(RAYS) + 0.5) * 2 * np.pi / RAYS
+_HARMONICS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Contours:
+    """Radii in mm, (frame, slice, ray), along `septum + ANGLES`.
+
+    Attributes
+    ----------
+    septum
+        Direction of the point midway between the RV's two insertions; None with no RV.
+    to_apex
+        1 where the slices run from base to apex, and -1 otherwise.
+    """
+
+    endocardium: Array
+    epicardium: Array
+    has_cavity: Array
+    septum: float | None
+    to_apex: int
+
+    @property
+    def thickness(self) -> Array:
+        """Of the wall, within the slice and at right angles to its midline."""
+        middle, slope = _smooth((self.endocardium + self.epicardium) / 2)
+        thickness: Array = (self.epicardium - self.endocardium) * middle / np.hypot(middle, slope).clip(1e-9)
+        return thickness
+
+    @property
+    def circumference(self) -> Array:
+        """(frame, slice) length of the endocardium, without the steps of the pixels."""
+        length: Array = 2 * np.pi * np.hypot(*_smooth(self.endocardium)).mean(-1)
+        return length
+
+    @property
+    def walled(self) -> Array:
+        """Where a ray from a cavity meets a wall."""
+        walled: Array = (self.epicardium - self.endocardium > 0.5) & self.has_cavity[..., None]
+        return walled
+
+
+def trace_contours(labels: Array, geometry: Geometry, ed: int) -> Contours:
+    """Cast rays from the centre of each slice's LV. Papillary muscles inside the cavity are not wall."""
+    pixel_mm = geometry.pixel_mm
+    inside, cavity = inside_epicardium(labels), labels == LV
+    centres = centroids(cavity, pixel_mm)
+    step = 0.7 * min(pixel_mm)
+    extent = [np.count_nonzero(inside.any((0, 1, 3 - axis))) * pixel_mm[axis] for axis in range(2)]
+    radii = np.arange(step / 2, 0.7 * max(extent) + 6, step)
+    has_cavity = cavity.any((2, 3))
+    septum = _septum(labels[ed][has_cavity[ed]], centres[ed][has_cavity[ed]], radii, pixel_mm)
+
+    def trace(frame: int) -> Array:
+        samples = [
+            along_rays(m[frame], centres[frame], (septum or 0) + ANGLES, radii[::-1], pixel_mm)
+            for m in (cavity, inside)
+        ]
+        found: Array = np.maximum.accumulate(samples, -1).sum(-1) * step * has_cavity[frame, :, None]
+        return found
+
+    inner, outer = np.stack(list(in_threads(trace, range(len(labels)))), 1)
+    return Contours(inner, outer, has_cavity, septum, apex_direction(inside.sum((2, 3))))
+
+
+def _septum(labels: Array, centres: Array, radii: Array, pixel_mm: tuple[float, float]) -> float | None:
+    """Give the mean direction of the arcs where the RV lies against the wall, whose ends are its insertions."""
+    angles = np.arange(180) * np.pi / 90
+    wall, right = (
+        along_rays(m, centres, angles, radii, pixel_mm) > 0.5 for m in (inside_epicardium(labels), labels == RV)
+    )
+    touching = (right & (radii < (wall * radii).max(-1, keepdims=True) + 5)).any(-1)
+    return float(np.angle((touching * np.exp(1j * angles)).sum())) if touching.any() else None
+
+
+def _smooth(radii: Array) -> tuple[Array, Array]:
+    """Give the first harmonics of radii, and their derivative by angle."""
+    spectrum = np.fft.rfft(radii)[..., : _HARMONICS + 1]
+    return np.fft.irfft(spectrum, RAYS), np.fft.irfft(spectrum * 1j * np.arange(_HARMONICS + 1), RAYS)

@@ -1,0 +1,183 @@
+"""Measure a segmentation: the one function behind `segment`, `measure` and the Logics."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cardiac_cine import __version__
+from cardiac_cine.cine import EPICARDIUM, LV, MYOCARDIUM, RV, Array, Cine, Segmentation
+from cardiac_cine.errors import CineError
+from cardiac_cine.measuring import function, quality
+from cardiac_cine.measuring.contours import trace_contours
+from cardiac_cine.measuring.quality import Finding
+from cardiac_cine.measuring.wall import Region, strain_curves, wall_regions
+from cardiac_cine.shapes import bounding_box
+
+_HEIGHT_CM, _WEIGHT_KG = (30, 250), (1, 400)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user may set. None leaves it to the labels and to the file."""
+
+    ed_frame: int | None = None
+    es_frame: int | None = None
+    height_cm: float | None = None
+    weight_kg: float | None = None
+
+    def check(self, frames: int) -> None:
+        """Refuse a frame that the cine lacks, and a body that nobody has."""
+        if any(frame is not None and not 0 <= frame < frames for frame in (self.ed_frame, self.es_frame)):
+            raise CineError(f"ED and ES must be frames from 0 to {frames - 1}.")
+        for value, (low, high), what in (
+            (self.height_cm, _HEIGHT_CM, "height in cm"),
+            (self.weight_kg, _WEIGHT_KG, "weight in kg"),
+        ):
+            if value is not None and not low <= value <= high:
+                raise CineError(f"Give the {what}, from {low} to {high}.")
+
+
+@dataclass(eq=False)
+class Measurements:
+    """Numbers by name and unit. What cannot be known is absent.
+
+    Attributes
+    ----------
+    curves
+        A value for each frame, NaN where the frame is unlabelled.
+    ed_frame, es_frame
+        None where only one frame is labelled.
+    """
+
+    values: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, Array] = field(default_factory=dict)
+    ed_frame: int | None = None
+    es_frame: int | None = None
+    regions: list[Region] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        """Give the content of `measurements.json`."""
+        numbers = self.values | {key: value for region in self.regions for key, value in region.values().items()}
+        frames = {} if self.ed_frame is None else {"ed_frame": self.ed_frame, "es_frame": self.es_frame}
+        return {
+            **{key: round(float(value), 3) for key, value in numbers.items()},
+            **frames,
+            "warnings": list(map(str, self.findings)),
+            "version": __version__,
+            **self.provenance,
+        }
+
+
+def measure(segmentation: Segmentation, choices: Choices = Choices()) -> Measurements:
+    """Measure labels of 1 LV cavity, 2 myocardium and 3 RV cavity, or of the inside of the epicardium.
+
+    Volume is area times slice distance. A frame with no label is unlabelled, and is passed over.
+    """
+    cine = segmentation.labels
+    choices.check(len(cine.voxels))
+    labels = np.ascontiguousarray(cine.voxels[..., *bounding_box(cine.voxels, 2)])
+    stack = labels.shape[1] > 1
+    unit, size = ("ml", cine.geometry.voxel_ml) if stack else ("area_mm2", float(np.prod(cine.geometry.pixel_mm)))
+    names = {"epicardial": 1} if cine.content == EPICARDIUM else {"lv": LV, "myocardium": MYOCARDIUM, "rv": RV}
+    amounts = {name: np.count_nonzero(labels == value, (2, 3)) * size for name, value in names.items()}
+    first = next(iter(amounts))
+    labelled = amounts[first].any(1)
+    if not labelled.any():
+        raise CineError("No frame holds the left ventricle. Segment at least one.")
+
+    result = Measurements(
+        provenance=segmentation.provenance | ({"input": cine.description} if cine.description else {})
+    )
+    result.findings = [Finding("input", note) for note in cine.notes] + [
+        Finding("method", w) for w in segmentation.warnings
+    ]
+    if cine.times_ms:
+        result.curves["time_ms"] = np.array(cine.times_ms)
+    curves = {name: np.where(a.any(1), a.sum(1), np.nan) for name, a in amounts.items() if a.any()}
+    result.curves |= {f"{name}_{unit}": curve for name, curve in curves.items()}
+    ed, es = _extremes(curves[first], choices)
+    if ed != es:
+        result.ed_frame, result.es_frame = ed, es
+    if not labelled.all():
+        message = (
+            f"{np.count_nonzero(~labelled)} of {len(labelled)} frames are unlabelled: ED and ES are among the others."
+        )
+        result.findings.append(Finding("unlabelled", message, int(labelled.argmin())))
+    whole_cycle = cine.is_cycle and bool(labelled.all())
+
+    if first == "lv" and stack:
+        _add_function(result, cine, curves, ed, es, choices)
+        _add_wall(result, cine, labels, amounts, ed, es)
+    else:
+        phases = {"_ed": ed, "_es": es} if ed != es else {"": ed}
+        result.values = {f"{n}{p}_{unit}": c[f] for n, c in curves.items() for p, f in phases.items() if c[f] > 0}
+    result.findings += quality.cut_off(cine.voxels)
+    for name in [name for name in curves if name != "myocardium"]:
+        title = "epicardium" if name == "epicardial" else name.upper()
+        result.findings += quality.gaps(title, amounts[name])
+        result.findings += quality.jump(title, amounts[name]) if whole_cycle else ()
+    if segmentation.confidence is not None:
+        result.findings += quality.doubt(segmentation.confidence, np.sum(list(amounts.values()), 0), ed, es)
+    return result
+
+
+def _extremes(curve: Array, choices: Choices) -> tuple[int, int]:
+    ed = int(np.nanargmax(curve)) if choices.ed_frame is None else choices.ed_frame
+    es = int(np.nanargmin(curve)) if choices.es_frame is None else choices.es_frame
+    if (
+        (choices.ed_frame, choices.es_frame) != (None, None)
+        and np.isfinite(curve).sum() > 1
+        and not curve[ed] > curve[es]
+    ):
+        raise CineError(f"Frame {ed} (ED) must be labelled, and larger than frame {es} (ES). Frames count from 0.")
+    return ed, es
+
+
+def _add_function(
+    result: Measurements, cine: Cine, curves: dict[str, Array], ed: int, es: int, choices: Choices
+) -> None:
+    values = result.values
+    sides = [side for side in ("lv", "rv") if side in curves]
+    for side in sides:
+        if ed != es:
+            values |= function.ventricle(side, curves[side], ed, es)
+        elif curves[side][ed] > 0:
+            values[f"{side}_volume_ml"] = curves[side][ed]
+    if "myocardium" in curves and curves["myocardium"][ed] > 0:
+        values["lv_mass_g"] = curves["myocardium"][ed] * function.MYOCARDIUM_G_PER_ML
+    if beat_ms := function.cycle_ms(cine):
+        values["heart_rate_bpm"] = 60_000 / beat_ms
+        for side in [side for side in sides if f"{side}_sv_ml" in values]:
+            values[f"{side}_cardiac_output_l_per_min"] = values[f"{side}_sv_ml"] * 60 / beat_ms
+            if np.isfinite(curves[side]).all():
+                values |= function.peak_rates(side, curves[side], result.curves["time_ms"], beat_ms)
+    height, weight = choices.height_cm or cine.height_cm or 0, choices.weight_kg or cine.weight_kg or 0
+    if _HEIGHT_CM[0] <= height <= _HEIGHT_CM[1] and _WEIGHT_KG[0] <= weight <= _WEIGHT_KG[1]:
+        values |= function.indexed(values, height, weight)
+
+
+def _add_wall(result: Measurements, cine: Cine, labels: Array, amounts: dict[str, Array], ed: int, es: int) -> None:
+    """Add what needs the contours: segments, strain, and the checks of coverage and of the wall."""
+    contours = trace_contours(labels, cine.geometry, ed)
+    findings, labelled = result.findings, amounts["lv"].any(1)
+    findings += quality.coverage(amounts["lv"], contours, cine.geometry.slice_mm, ed, es)
+    if "rv_sv_ml" in result.values:
+        findings += quality.stroke_volumes(amounts["lv"], amounts["rv"], ed, es)
+    if not amounts["myocardium"].any():
+        return
+    findings += quality.open_wall(contours)
+    findings += quality.drift(amounts["myocardium"], labelled)
+    if ed == es:
+        return
+    result.regions = wall_regions(contours, cine.geometry, ed, es)
+    if contours.septum is None:
+        findings.append(Finding("segments", "No RV touches the wall, so the AHA segments cannot be placed."))
+    elif not cine.geometry.oriented:
+        message = "The file has no patient orientation, so anterior and inferior segments are reported together."
+        findings.append(Finding("segments", message))
+    strains = strain_curves(contours, ed)
+    result.curves |= strains
+    result.values |= {f"es_{name}": curve[es] for name, curve in strains.items()}

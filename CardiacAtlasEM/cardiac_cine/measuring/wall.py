@@ -1,0 +1,112 @@
+"""Wall thickness and thickening in the 16 AHA segments, and strain from the contours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cardiac_cine.cine import TOWARDS_APEX, Array, Geometry
+from cardiac_cine.measuring.contours import ANGLES, Contours
+
+_LEVELS = ("basal", "mid", "apical")
+_SIX = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
+_FOUR = ("anterior", "septal", "inferior", "lateral")
+
+
+@dataclass(frozen=True)
+class Sector:
+    """An AHA segment's place: its third of the LV, and its middle in degrees from the septum towards anterior."""
+
+    number: int
+    level: int
+    wall: str
+    middle: float
+    width: float
+
+
+SECTORS = (
+    *(Sector(6 * level + i + 1, level, wall, 90 - 60 * i, 60) for level in (0, 1) for i, wall in enumerate(_SIX)),
+    *(Sector(13 + i, 2, wall, 90 - 90 * i, 90) for i, wall in enumerate(_FOUR)),
+)
+
+
+@dataclass(frozen=True)
+class Region:
+    """One segment; or, where anterior cannot be told from inferior, a segment and its mirror image."""
+
+    key: str
+    name: str
+    sectors: tuple[Sector, ...]
+    ed_mm: float
+    es_mm: float
+
+    @property
+    def thickening_percent(self) -> float:
+        """Gain in thickness from ED to ES."""
+        return 100 * (self.es_mm / self.ed_mm - 1)
+
+    def values(self) -> dict[str, float]:
+        """Give the region's entries in `measurements.json`."""
+        return {
+            f"{self.key}_thickness_ed_mm": self.ed_mm,
+            f"{self.key}_thickness_es_mm": self.es_mm,
+            f"{self.key}_thickening_percent": self.thickening_percent,
+        }
+
+
+def wall_regions(contours: Contours, geometry: Geometry, ed: int, es: int) -> list[Region]:
+    """Average the thickness over each region that has a wall at both ED and ES."""
+    if contours.septum is None or not contours.walled[[ed, es]].any((1, 2)).all():
+        return []
+    degrees = np.degrees(ANGLES) * (_to_anterior(contours, geometry) if geometry.oriented else 1)
+    thickness = contours.thickness[[ed, es]]
+    thirds = np.array([_thirds(contours, frame) for frame in (ed, es)])
+    regions = []
+    for key, name, sectors in _named(oriented=geometry.oriented):
+        rays = np.any([np.abs((degrees - s.middle + 180) % 360 - 180) < s.width / 2 for s in sectors], axis=0)
+        weights = thirds[:, sectors[0].level, :, None] * rays * contours.walled[[ed, es]]
+        if weights.any((1, 2)).all():
+            regions.append(Region(key, name, sectors, *np.average(thickness, (1, 2), weights).tolist()))
+    return regions
+
+
+def strain_curves(contours: Contours, ed: int) -> dict[str, Array]:
+    """Give the change from ED in endocardial length and in wall thickness, over slices walled on every frame."""
+    closed = (contours.walled.mean(-1) > 0.95).all(0)
+    if not closed.any():
+        return {}
+    length, thickness = contours.circumference[:, closed].sum(1), contours.thickness[:, closed].mean((1, 2))
+    return {
+        "contour_circumferential_strain_percent": 100 * (length / length[ed] - 1),
+        "contour_radial_strain_percent": 100 * (thickness / thickness[ed] - 1),
+    }
+
+
+def _named(*, oriented: bool) -> list[tuple[str, str, tuple[Sector, ...]]]:
+    if oriented:
+        return [(f"aha_{s.number:02d}", f"{s.number} {_LEVELS[s.level]} {s.wall}", (s,)) for s in SECTORS]
+    pairs: dict[str, tuple[Sector, ...]] = {}
+    for sector in SECTORS:
+        wall = next((wall for wall in ("septal", "lateral") if wall in sector.wall), "anterior and inferior")
+        name = f"{_LEVELS[sector.level]} {wall}"
+        pairs[name] = (*pairs.get(name, ()), sector)
+    return [(name.replace(" ", "_"), name, sectors) for name, sectors in pairs.items()]
+
+
+def _to_anterior(contours: Contours, geometry: Geometry) -> int:
+    """Give 1 where angles in the image grow from the septum towards the anterior wall, and -1 otherwise.
+
+    Seen from the apex, that turn is clockwise; but not in a heart that lies as the mirror image of the usual.
+    """
+    columns, rows = (geometry.ijk_to_lps[:3, :2] / geometry.pixel_mm[::-1]).T
+    apex = geometry.normal * contours.to_apex
+    septum = np.cos(contours.septum or 0) * columns + np.sin(contours.septum or 0) * rows
+    mirrored = apex @ (TOWARDS_APEX * [-1, 1, 1]) > 0.85 and septum[0] > 0.4
+    return 1 if (np.cross(columns, rows) @ apex < 0) != mirrored else -1
+
+
+def _thirds(contours: Contours, frame: int) -> Array:
+    """Give (level, slice): the share of each slice in each third of the cavity's length on one frame."""
+    held = (contours.walled[frame].mean(-1) > 0.5)[:: contours.to_apex]
+    ends = np.r_[0, held.cumsum()]
+    edges = np.linspace(0, held.sum(), 4)[:, None]
+    return np.diff(ends.clip(edges[:-1], edges[1:]))[:, :: contours.to_apex]

@@ -1,0 +1,79 @@
+"""An atlas, and its file."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cardiac_cine.archive import read_archive, write_archive
+from cardiac_cine.cine import Array
+from cardiac_cine.finding.search import Finder
+
+SHIPPED_ATLAS = Path(__file__).parents[1] / "models" / "atlas.npz"
+PHASES = 20
+ES_PHASE = 8
+VOXEL_MM = 2.5
+SHAPE = (52, 60, 72)
+"""From base to apex; across; from the RV to the LV's free wall."""
+_KIND, _VERSION = "atlas", 1
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """What is learned from a set of labelled hearts.
+
+    Attributes
+    ----------
+    maps
+        (phase, 3, *SHAPE) probabilities of the LV, myocardium and RV in 255ths. Phase 0 is ED. They are stored
+        sharp: blurring commutes with averaging, so each method applies its own.
+    template
+        The mean ED image, uint8, with blood bright.
+    background
+        The subclass of the background, 0 to 3, at each voxel.
+    finder
+        The atlas's mean outline, and the steps that refit it to an image.
+    """
+
+    maps: Array
+    template: Array
+    background: Array
+    finder: Finder
+    about: dict[str, Any] = field(default_factory=dict)
+    identity: str = "unsaved atlas"
+
+    def save(self, path: Path) -> None:
+        """Write the atlas. Phases are stored as differences, which compress to half."""
+        changes = np.diff(self.maps, axis=0, prepend=np.uint8(0))
+        arrays = {"ed": changes[0], "changes": changes[1:], "template": self.template, "background": self.background}
+        write_archive(path, _KIND, _VERSION, arrays | self.finder.to_arrays(), self.about)
+
+    @classmethod
+    def load(cls, path: Path | None = None) -> "Atlas":
+        """Read an atlas; by default the shipped one."""
+        file = read_archive(path or SHIPPED_ATLAS, _KIND, _VERSION)
+        maps = np.concatenate([file["ed"][None], file["changes"]])
+        for phase in range(1, len(maps)):
+            maps[phase] += maps[phase - 1]
+        return cls(maps, file["template"], file["background"], Finder.from_arrays(file), file.about, file.identity)
+
+
+def load_ed_maps(path: Path | None = None) -> Array:
+    """Read the (3, *SHAPE) maps at ED alone: all that a check of plausibility needs, in a twentieth of the time."""
+    return read_archive(path or SHIPPED_ATLAS, _KIND, _VERSION)["ed"]
+
+
+def phases_of(volumes: Array, *, cyclic: bool) -> Array:
+    """Align frames in time (figure 2): give each one's phase, from 0 at the largest LV through ES at the smallest.
+
+    `volumes` is NaN for frames that are not labelled. Frames that form no cycle are placed by their volume.
+    """
+    ed, es = int(np.nanargmax(volumes)), int(np.nanargmin(volumes))
+    if ed == es:
+        return np.zeros(len(volumes))
+    if not cyclic:
+        phases: Array = ES_PHASE * (volumes[ed] - volumes) / (volumes[ed] - volumes[es])
+        return phases
+    count = len(volumes)
+    return np.interp((np.arange(count) - ed) % count, [0, (es - ed) % count, count], [0, ES_PHASE, PHASES])

@@ -1,0 +1,205 @@
+"""Segment a folder of studies, side by side, into a folder each and one table."""
+
+import hashlib
+import json
+import multiprocessing
+import os
+import shutil
+import signal
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from atlas_em.atlas.model import load_ed_maps
+from atlas_em.learned.model import Network, PriorModel
+from atlas_em.pipeline import segment
+from atlas_em.settings import Settings
+from cardiac_cine import __version__
+from cardiac_cine.cine import Cine, Segmentation
+from cardiac_cine.errors import CineError
+from cardiac_cine.parallel import core_count
+from cardiac_cine.progress import Progress, silent
+from cardiac_cine.reading import read_cine
+from cardiac_cine.reading.volumes import stem, volumes_in
+from cardiac_cine.study import process
+from cardiac_cine.writing import Exports
+from cardiac_cine.writing.results import MEASUREMENTS, PARTIAL
+from cardiac_cine.writing.tables import write_table
+
+TABLE = "cohort.csv"
+
+
+@dataclass(frozen=True)
+class Job:
+    """How every study of a cohort is treated."""
+
+    settings: Settings
+    exports: Exports = Exports()
+    atlas: Path | None = None
+    model: Path | None = None
+    overwrite: bool = False
+
+
+def run_batch(
+    folder: Path, output: Path, job: Job, *, scheduler: str | None = None, progress: Progress = silent
+) -> dict[str, str]:
+    """Segment each folder, zip or volume directly in `folder`, and give each study's cause of failure, or "".
+
+    A result that was finished from the same files in the same way is kept. Failed studies are tried again.
+    """
+    folder, output = folder.resolve(), output.resolve()
+    studies = _studies(folder, output)
+    way = _way(job)
+    stamps = {name: _stamp(path, way) for name, path in studies.items()}
+    finished = {name: _result(output / name).get("batch_stamp") for name in studies if _result(output / name)}
+    if not job.overwrite and any(stamp != stamps[name] for name, stamp in finished.items()):
+        raise CineError(
+            "The output folder holds results from other files, settings or models. Choose another folder, or add "
+            "--overwrite."
+        )
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CineError(f"The results cannot be written ({error.strerror}). Choose another folder.") from error
+    for leftover in [*output.glob(f"{PARTIAL}*"), *output.glob(f"*/{PARTIAL}*")]:
+        shutil.rmtree(leftover, ignore_errors=True)
+
+    failures = {} if job.overwrite else dict.fromkeys(finished, "")
+    alone = False
+    while waiting := [name for name in studies if name not in failures]:
+        # A worker that dies takes the pool with it. The next study then runs alone, to learn whether it was the cause.
+        chosen = waiting[:1] if alone else waiting
+        try:
+            with _executor(scheduler, len(chosen)) as executor:
+                futures = {executor.submit(run_study, studies[n], output / n, job, stamps[n]): n for n in chosen}
+                for future in as_completed(futures):
+                    failures[futures[future]] = future.result()
+                    progress(len(failures) / len(studies), f"{len(failures)} of {len(studies)} studies")
+            alone = False
+        except BrokenExecutor:
+            if alone:
+                failures[chosen[0]] = "The process died on this study, most likely for lack of memory."
+            alone = not alone
+    failures = {name: failures[name] for name in studies}
+    _write_cohort(output, failures)
+    return failures
+
+
+def run_study(path: Path, folder: Path, job: Job, stamp: str) -> str:
+    """Segment one study, in a worker here or on a cluster. Give the cause of failure, or ""."""
+
+    def stamped(cine: Cine, progress: Progress) -> Segmentation:
+        result = segment(cine, job.settings, atlas=job.atlas, model=job.model, progress=progress)
+        return replace(result, provenance=result.provenance | {"batch_stamp": stamp})
+
+    try:
+        process(lambda: read_cine(path), stamped, folder, exports=job.exports, overwrite=True)
+    except CineError as error:
+        return str(error)
+    except Exception as error:  # noqa: BLE001 - one study must not end the cohort
+        return f"Unexpected {type(error).__name__}. Run `segment` on this study, and report what it prints."
+    return ""
+
+
+def _studies(folder: Path, output: Path) -> dict[str, Path]:
+    if not folder.is_dir() or folder == output:
+        raise CineError("Give a folder of studies, and another folder for the results.")
+    visible = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
+    paths = [
+        p for p in visible if (p.is_dir() and not output.is_relative_to(p)) or p.suffix.lower() in (".zip", ".dcm")
+    ]
+    paths = sorted(paths + volumes_in(folder, labels=False))
+    if not paths:
+        raise CineError("The folder holds no study. Put each in it as a folder, a zip, or a NIfTI or NRRD file.")
+    short = [path.name if path.is_dir() else stem(path).removesuffix(".zip") for path in paths]
+    uses = Counter(name.casefold() for name in short)
+    return {name if uses[name.casefold()] == 1 else path.name: path for name, path in zip(short, paths, strict=True)}
+
+
+def _way(job: Job) -> str:
+    """Describe how results are made. A missing file or package is refused here, once, and not for each study."""
+    load_ed_maps(job.atlas)
+    identity = ""
+    if job.settings.prior == "network":
+        model = PriorModel.load(job.model)
+        Network(model.locator)
+        identity = model.identity
+    atlas = job.atlas and hashlib.sha256(job.atlas.read_bytes()).hexdigest()
+    return repr((__version__, job.settings, job.exports, identity, atlas))
+
+
+def _stamp(path: Path, way: str) -> str:
+    """Digest the names, sizes and times of a study's files."""
+    files = [file for file in sorted(path.rglob("*")) if file.is_file()] if path.is_dir() else [path]
+    listing = [
+        (str(file.relative_to(path)), (state := file.stat()).st_size, int(state.st_mtime))
+        for file in files
+        if file.exists()
+    ]
+    return hashlib.sha256(ascii((way, listing)).encode()).hexdigest()[:16]
+
+
+def _result(folder: Path) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads((folder / MEASUREMENTS).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content
+
+
+def _write_cohort(output: Path, failures: dict[str, str]) -> None:
+    """Write a row a study, reading one result at a time."""
+    columns: dict[str, None] = {}
+    for name in (name for name, failure in failures.items() if not failure):
+        columns |= {key: None for key, value in _result(output / name).items() if isinstance(value, int | float)}
+
+    def row(name: str, failure: str) -> list[object]:
+        result = {} if failure else _result(output / name)
+        texts = [" | ".join(result.get("warnings", [])), result.get("input"), result.get("method")]
+        return [name, "failed" if failure else "ok", failure, *map(result.get, columns), *texts]
+
+    partial = output / f".{TABLE}"
+    header = ["study", "status", "error", *columns, "warnings", "input", "method"]
+    write_table(partial, header, (row(*item) for item in failures.items()))
+    partial.replace(output / TABLE)
+
+
+@contextmanager
+def _executor(scheduler: str | None, studies: int) -> Iterator[Executor]:
+    if scheduler is not None:
+        try:
+            from distributed import Client  # noqa: PLC0415 - an optional extra
+
+            client = Client(scheduler, timeout=15)
+        except ImportError as error:
+            raise CineError("--scheduler needs Dask. Install the `cluster` extra.") from error
+        except (OSError, ValueError) as error:
+            raise CineError("The Dask scheduler does not answer. Check its address.") from error
+        with client:
+            yield client.get_executor(pure=False)
+        return
+    workers = min(core_count(), studies)
+    threads = str(core_count() // workers)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (threads,))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(threads: str) -> None:
+    """Share the cores out, leave Ctrl-C to the parent, and end with it: an orphan would race a resumed run."""
+    os.environ["OMP_NUM_THREADS"] = threads
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()

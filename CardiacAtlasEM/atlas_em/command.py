@@ -1,0 +1,162 @@
+"""The `cardiac-atlas-em` command. Each subcommand imports what it needs, so that the others start quickly."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cardiac_cine import commands
+from cardiac_cine.errors import CineError
+from cardiac_cine.progress import Progress, span
+
+if TYPE_CHECKING:
+    from atlas_em.settings import Settings
+    from cardiac_cine.dataset import Subject
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and give its exit status."""
+    parser = commands.new_parser("cardiac-atlas-em", "Segment and measure the ventricles in short-axis cine MR.")
+    subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    segment = subcommands.add_parser("segment", help="label and measure one study")
+    segment.set_defaults(run=_segment)
+    commands.add_input(segment)
+    commands.add_output(segment, "DIR", required=False)
+
+    measure = subcommands.add_parser("measure", help="measure a label file, ours or another tool's")
+    measure.set_defaults(run=_measure)
+    measure.add_argument("input", type=Path, metavar="LABELS", help="NIfTI or NRRD labels, 3D or 4D")
+    measure.add_argument("--image", type=Path, metavar="INPUT", help="their study, for the report and DICOM SEG")
+    commands.add_output(measure, "DIR")
+    commands.add_labels(measure)
+
+    batch = subcommands.add_parser("batch", help="segment a folder of studies; run again to resume")
+    batch.set_defaults(run=_batch)
+    batch.add_argument("folder", type=Path, metavar="FOLDER", help="holds a folder, zip or file for each study")
+    batch.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster that sees the same paths")
+    commands.add_output(batch, "DIR")
+
+    for subcommand in (segment, batch):
+        subcommand.add_argument("--method", choices=("learned", "atlas", "published"), default="learned")
+        subcommand.add_argument("--atlas", type=Path, metavar="FILE", help="an atlas from build-atlas")
+        subcommand.add_argument("--model", type=Path, metavar="FILE", help="a learned prior from train-prior")
+        subcommand.add_argument(
+            "--papillary", choices=("cavity", "myocardium"), default="cavity", help="where they count"
+        )
+    for subcommand in (segment, measure):
+        commands.add_choices(subcommand)
+    for subcommand in (segment, measure, batch):
+        commands.add_exports(subcommand)
+
+    build = subcommands.add_parser("build-atlas", help="build an atlas from labelled studies")
+    build.set_defaults(run=_build_atlas)
+    commands.add_dataset(build)
+
+    train = subcommands.add_parser("train-prior", help="train the learned prior; run again to resume")
+    train.set_defaults(run=_train_prior)
+    commands.add_dataset(train)
+    train.add_argument(
+        "--fine-tune", nargs="?", const="", metavar="FILE", help="start from this prior, or the shipped one"
+    )
+    train.add_argument("--steps", type=int, metavar="N", help="default: 28000, or 2000 when fine-tuning")
+    train.add_argument("--seed", type=int, default=0, metavar="N")
+    return commands.run(parser, arguments)
+
+
+def _settings(options: argparse.Namespace) -> "Settings":
+    from atlas_em.settings import METHODS
+
+    if options.atlas and options.method == "learned":
+        raise CineError("An atlas serves the methods atlas and published. Add --method atlas, or leave it out.")
+    return replace(METHODS[options.method], papillary=options.papillary)
+
+
+def _label_values(options: argparse.Namespace) -> dict[str, int] | None:
+    from cardiac_cine.labelling import parse_values
+
+    return parse_values(options.labels) if options.labels else None
+
+
+def _segment(options: argparse.Namespace, progress: Progress) -> str:
+    from atlas_em.pipeline import segment
+
+    settings = _settings(options)
+    return commands.segment_command(
+        options, progress, lambda cine, p: segment(cine, settings, atlas=options.atlas, model=options.model, progress=p)
+    )
+
+
+def _measure(options: argparse.Namespace, progress: Progress) -> str:
+    from cardiac_cine.measuring import measure
+    from cardiac_cine.reading import read_cine
+    from cardiac_cine.study import read_segmentation
+    from cardiac_cine.writing import write_results
+
+    image = read_cine(options.image) if options.image else None
+    segmentation = read_segmentation(options.input, values=_label_values(options), image=image)
+    measurements = measure(segmentation, commands.choices_of(options))
+    exports = commands.exports_of(options, labels=False)
+    write_results(
+        options.output,
+        segmentation,
+        measurements,
+        image=image,
+        exports=exports,
+        overwrite=options.overwrite,
+        progress=progress,
+    )
+    return commands.summary(measurements)
+
+
+def _batch(options: argparse.Namespace, progress: Progress) -> str:
+    from atlas_em.batch import TABLE, Job, run_batch
+
+    atlas, model = (path and path.resolve() for path in (options.atlas, options.model))
+    job = Job(_settings(options), commands.exports_of(options), atlas, model, options.overwrite)
+    failures = run_batch(options.folder, options.output, job, scheduler=options.scheduler, progress=progress)
+    failed = sum(map(bool, failures.values()))
+    if failed == len(failures):
+        raise CineError(f"All {failed} studies failed. {TABLE} gives each one's cause.")
+    return f"{len(failures) - failed} studies done, {failed} failed. See {TABLE}."
+
+
+def _subjects(options: argparse.Namespace, progress: Progress) -> "list[Subject]":
+    from cardiac_cine.dataset import read_dataset
+
+    commands.check_new_file(options)
+    return read_dataset(options.dataset, values=_label_values(options), progress=progress)
+
+
+def _build_atlas(options: argparse.Namespace, progress: Progress) -> str:
+    from atlas_em.atlas.building import build_atlas
+
+    subjects = _subjects(options, span(progress, 0, 0.05))
+    build_atlas(subjects, licence=options.licence, progress=span(progress, 0.05, 1)).save(options.output)
+    return f"Built an atlas from {len(subjects)} subjects."
+
+
+def _train_prior(options: argparse.Namespace, progress: Progress) -> str:
+    from atlas_em.learned.model import SHIPPED_PRIOR, PriorModel
+
+    try:
+        from atlas_em.learned.training import train_prior
+    except ImportError as error:
+        raise CineError("Training needs PyTorch and onnx. Install the `train` extra.") from error
+    if options.seed < 0 or (options.steps is not None and options.steps < 1):
+        raise CineError("Give at least 1 step, and a seed of 0 or more.")
+    start = None if options.fine_tune is None else PriorModel.load(Path(options.fine_tune or SHIPPED_PRIOR))
+    subjects = _subjects(options, span(progress, 0, 0.01))
+    checkpoints = options.output.with_name(options.output.name + ".checkpoints")
+    model = train_prior(
+        subjects,
+        checkpoints,
+        start=start,
+        steps=options.steps,
+        seed=options.seed,
+        licence=options.licence,
+        progress=progress,
+    )
+    model.save(options.output)
+    return f"Trained on {len(subjects)} subjects."

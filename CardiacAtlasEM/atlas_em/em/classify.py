@@ -1,0 +1,213 @@
+"""Iterate equations 1 to 7.
+
+Voxels of which the prior is certain keep their class: they count in the histograms and as neighbours, but are
+not classified again. The others, a thin shell round each boundary, are held as flat lists.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from atlas_em.em import mrf
+from atlas_em.em.intensity import LEVELS, Mixture, grey_levels
+from atlas_em.em.mrf import CLASSES
+from cardiac_cine.cine import BACKGROUND, LV, MYOCARDIUM, Array
+from cardiac_cine.parallel import in_threads
+from cardiac_cine.progress import Progress, silent
+from cardiac_cine.shapes import largest_class
+
+_BLOCK = 16384
+"""Voxels classified at a time: their working arrays then fit in a core's cache."""
+
+
+@dataclass(frozen=True)
+class EMSettings:
+    """How the EM weighs its evidence. The defaults are the paper's.
+
+    Attributes
+    ----------
+    subclasses
+        Gaussians for the background, LV, myocardium and RV.
+    best_subclass
+        Whether a class is the best of its subclasses, and not their mixture.
+    likelihood_power, spatial_weight, temporal_weight
+        Factors on the log-likelihood, on G and on H. Below 1, they leave more to the prior.
+    tolerance
+        Stop once no mean or deviation moves by more than this share of the intensity range.
+    certainty
+        A voxel whose prior reaches this keeps its class.
+    """
+
+    subclasses: tuple[int, int, int, int] = (4, 1, 1, 1)
+    best_subclass: bool = True
+    likelihood_power: float = 1.0
+    spatial_weight: float = 1.0
+    temporal_weight: float = 1.0
+    iterations: int = 30
+    tolerance: float = 0.001
+    certainty: float = 0.995
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    """The EM's result.
+
+    Attributes
+    ----------
+    labels, levels
+        (frame, slice, row, column) most probable class, and grey level.
+    free, posterior
+        Flat indices of the voxels that were classified, and their (class, voxel) posterior.
+    interactions
+        G beside H.
+    """
+
+    labels: Array
+    levels: Array
+    free: Array
+    posterior: Array
+    mixtures: list[Mixture]
+    interactions: Array
+    iterations: int
+
+    def confidence(self) -> Array:
+        """Give (frame, slice): the mean posterior of the chosen class over the heart's voxels."""
+        images, area = np.prod(self.labels.shape[:2]), np.prod(self.labels.shape[2:])
+        doubt = (1 - self.posterior.max(0)) * (self.labels.ravel()[self.free] > 0)
+        total = np.bincount(self.free // area, doubt, images).reshape(self.labels.shape[:2])
+        confidence: Array = 1 - total / np.count_nonzero(self.labels, (2, 3)).clip(1)
+        return confidence
+
+    def muscle_like(self) -> Array:
+        """Mark the voxels whose grey level belongs to the cavity's subclass nearest the wall, or lies beyond it."""
+        cavity, wall = self.mixtures[LV], self.mixtures[MYOCARDIUM]
+        wall_mean = wall.shares @ wall.means
+        nearest = np.abs(cavity.means - wall_mean).argmin()
+        to_blood = cavity.means[np.abs(cavity.means - wall_mean).argmax()] - wall_mean
+        likeness = (np.arange(LEVELS) - wall_mean) * to_blood / max(to_blood**2, 1)
+        # A broad dark subclass also claims the tails of bright blood, and partial volumes that are mostly blood.
+        dark = ((cavity.responsibilities()[nearest] > 0.5) & (likeness < 0.5)) | (likeness < 0.15)
+        marks: Array = dark[self.levels]
+        return marks
+
+
+def posterior(prior: Array, likelihood: Array, energy: Array | None = None) -> Array:
+    """Equation 1, or with an energy equations 5 and 6, over (class, voxel) arrays.
+
+    Equation 5 leaves the atlas out, but the paper's text has it multiply every classification.
+    """
+    product = prior * likelihood
+    if energy is not None:
+        product *= np.exp(np.maximum(energy.min(0) - energy, -40))
+    product /= product.sum(0)
+    return product
+
+
+def classify(
+    voxels: Array,
+    prior: Array,
+    settings: EMSettings,
+    *,
+    cyclic: bool,
+    background: Array | None = None,
+    trusted: Array | None = None,
+    progress: Progress = silent,
+) -> Classification:
+    """Classify (frame, slice, row, column) voxels.
+
+    Parameters
+    ----------
+    prior
+        (class, frame, slice, row, column) float32 probabilities.
+    cyclic
+        Whether the frames form a cycle. Otherwise there is no temporal term.
+    background
+        (slice, row, column) map of the background's subclasses from 0. Without it, they are told by intensity.
+    trusted
+        (frame, slice) False where the intensities of an image are to be ignored.
+    """
+    levels = grey_levels(voxels)
+    labels = largest_class(prior)
+    surest = prior.max(0)
+    free = np.flatnonzero(surest < settings.certainty)
+    # A voxel's bin is its grey level and, where the background is mapped, the subclass that lies there.
+    organs = 1 if background is None else settings.subclasses[BACKGROUND]
+    bins = levels if background is None else levels + background.astype(np.uint16) * np.uint16(LEVELS)
+    mixtures = _first_mixtures(bins, organs, prior, settings)
+    free_prior = prior.reshape(CLASSES, -1).take(free, axis=1)
+    free_bins, ignored = bins.ravel()[free].astype(np.intp), organs * LEVELS
+    fixed = _histograms(bins, labels, ignored) - _histograms(free_bins, labels.ravel()[free], ignored)
+    if trusted is not None:  # a bin beyond the last is as likely in every class, and counts in no histogram
+        free_bins[~trusted.ravel()[free // levels[0, 0].size]] = ignored
+
+    # The posterior has a column for each free voxel, then one certain column for each class.
+    column = labels.ravel() + np.int32(len(free))
+    column[free] = np.arange(len(free))
+    cyclic = cyclic and settings.temporal_weight > 0
+    around = column[mrf.neighbours(free, levels.shape, cyclic=cyclic)].astype(np.intp)
+    current = np.concatenate([free_prior, np.eye(CLASSES, dtype=np.float32)], 1)
+    following = current.copy()
+    hard = largest_class(current)
+    weights = np.repeat([settings.spatial_weight, settings.temporal_weight], CLASSES)
+    interactions = np.zeros((CLASSES, 2 * CLASSES))
+
+    def step(block: slice) -> Array:
+        energy = None
+        if interactions.any():
+            near = current.take(around[:, block], axis=1)
+            counts = np.concatenate([near[:, :4].sum(1), near[:, 4:].sum(1)])
+            energy = mrf.energy((interactions * weights).astype(np.float32), counts)
+        result = posterior(free_prior[:, block], table.take(free_bins[block], axis=1), energy)
+        following[:, block], hard[block] = result, largest_class(result)
+        return np.array([np.bincount(free_bins[block], part, ignored + 1)[:ignored] for part in result])
+
+    blocks = [slice(start, min(start + _BLOCK, len(free))) for start in range(0, len(free), _BLOCK)]
+    done = 0
+    while done < settings.iterations and blocks:
+        progress(done / settings.iterations, "Classifying")
+        if done and weights.any():
+            near = hard.take(around)
+            interactions = mrf.estimate_interactions(hard[: len(free)], near[:4], near[4:])
+        likelihoods = np.array([mixture.likelihood(best=settings.best_subclass) for mixture in mixtures])
+        table = np.c_[np.tile(likelihoods**settings.likelihood_power, organs), np.ones(CLASSES)].astype(np.float32)
+        histograms = (fixed + sum(in_threads(step, blocks))).reshape(CLASSES, organs, LEVELS)
+        current, following = following, current
+        before = mixtures
+        mixtures = [m.refit(h.sum(0)) for m, h in zip(before, histograms, strict=True)]
+        if organs > 1:
+            mixtures[BACKGROUND] = Mixture.estimate(histograms[BACKGROUND])
+        done += 1
+        if done > 1 and max(map(_movement, before, mixtures)) < settings.tolerance:
+            break
+    labels.ravel()[free] = hard[: len(free)]
+    return Classification(labels, levels, free, current[:, : len(free)], mixtures, interactions, done)
+
+
+def _histograms(bins: Array, labels: Array, size: int) -> Array:
+    codes = labels.ravel().astype(np.uint16) * np.uint16(size) + bins.ravel()
+    return np.bincount(codes, minlength=CLASSES * size).reshape(CLASSES, size)
+
+
+def _first_mixtures(bins: Array, organs: int, prior: Array, settings: EMSettings) -> list[Mixture]:
+    """Start each class from where its prior passes 50%.
+
+    A thin wall blurred by 8 mm passes it nowhere, and starts from the top fifth of its range.
+    """
+    mixtures = []
+    for value, count in enumerate(settings.subclasses):
+        mask = prior[value] >= min(0.5, 0.8 * prior[value].max())
+        histograms = np.bincount(bins[mask], minlength=organs * LEVELS).reshape(organs, LEVELS)
+        if value == BACKGROUND and organs > 1:
+            mixture = Mixture.estimate(histograms)
+        else:
+            histogram = histograms.sum(0)
+            mixture = Mixture.split(histogram, count)
+            for _ in range(30 if count > 1 else 0):
+                mixture = mixture.refit(histogram)
+        mixtures.append(mixture)
+    return mixtures
+
+
+def _movement(before: Mixture, after: Mixture) -> float:
+    moved = np.maximum(np.abs(after.means - before.means), np.abs(after.variances**0.5 - before.variances**0.5))
+    return float(moved @ after.shares) / LEVELS

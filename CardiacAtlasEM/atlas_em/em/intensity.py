@@ -1,0 +1,70 @@
+"""The Gaussians of each class, estimated from histograms: equations 2 and 3 need nothing else of the voxels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cardiac_cine.cine import Array
+
+LEVELS = 256
+_GREY = np.arange(LEVELS, dtype=float)
+_LEAST_VARIANCE = 1.0
+_LEAST_DENSITY = 1e-9
+
+
+def grey_levels(voxels: Array) -> Array:
+    """Scale intensities to 0 to 255, less the outermost thousandth at either end."""
+    step = max(1, round((voxels.size / 50_000) ** 0.5))
+    low, high = np.quantile(voxels[..., ::step, ::step].astype(np.float32), [0.001, 0.999])
+    levels = voxels.astype(np.float32)
+    levels -= np.float32(low)
+    levels *= np.float32((LEVELS - 1) / max(high - low, 1e-20))
+    levels += 0.5
+    return levels.clip(0, LEVELS - 1, out=levels).astype(np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """The subclasses of one class, in grey levels. Each array is (subclass,)."""
+
+    means: Array
+    variances: Array
+    shares: Array
+
+    @classmethod
+    def estimate(cls, histograms: Array) -> "Mixture":
+        """Equations 2 and 3, from the (subclass, level) sums of the posterior over the voxels of each level."""
+        histograms = histograms + 1e-9
+        totals = histograms.sum(1)
+        means = histograms @ _GREY / totals
+        variances = (histograms * (_GREY - means[:, None]) ** 2).sum(1) / totals
+        return cls(means, variances.clip(_LEAST_VARIANCE), totals / totals.sum())
+
+    @classmethod
+    def split(cls, histogram: Array, count: int) -> "Mixture":
+        """Start `count` subclasses from equal shares of a class's histogram, darkest first."""
+        edges = np.linspace(0, histogram.sum(), count + 1)[:, None]
+        return cls.estimate(np.diff(np.r_[0, histogram.cumsum()].clip(edges[:-1], edges[1:])))
+
+    def densities(self) -> Array:
+        """Give each subclass's Gaussian at each level: (subclass, level)."""
+        variances = self.variances[:, None]
+        densities: Array = np.exp(-0.5 * (_GREY - self.means[:, None]) ** 2 / variances) / np.sqrt(
+            2 * np.pi * variances
+        )
+        return densities
+
+    def likelihood(self, *, best: bool) -> Array:
+        """Give the class's density at each level: its best subclass's, as in the paper, or the mixture's."""
+        density: Array = self.densities().max(0) if best else self.shares @ self.densities()
+        return density + _LEAST_DENSITY
+
+    def responsibilities(self) -> Array:
+        """Give the share of each level that goes to each subclass: (subclass, level)."""
+        weights = self.shares[:, None] * self.densities() + 1e-300
+        shares: Array = weights / weights.sum(0)
+        return shares
+
+    def refit(self, histogram: Array) -> "Mixture":
+        """Share a class's histogram among its subclasses, and estimate them again."""
+        return self.estimate(self.responsibilities() * histogram)

@@ -73,12 +73,6 @@ def _settings(options: argparse.Namespace) -> "Settings":
     return replace(METHODS[options.method], papillary=options.papillary)
 
 
-def _label_values(options: argparse.Namespace) -> dict[str, int] | None:
-    from cardiac_cine.labelling import parse_values
-
-    return parse_values(options.labels) if options.labels else None
-
-
 def _segment(options: argparse.Namespace, progress: Progress) -> str:
     from atlas_em.pipeline import segment
 
@@ -95,7 +89,7 @@ def _measure(options: argparse.Namespace, progress: Progress) -> str:
     from cardiac_cine.writing import write_results
 
     image = read_cine(options.image) if options.image else None
-    segmentation = read_segmentation(options.input, values=_label_values(options), image=image)
+    segmentation = read_segmentation(options.input, values=commands.label_values(options), image=image)
     measurements = measure(segmentation, commands.choices_of(options))
     exports = commands.exports_of(options, labels=False)
     write_results(
@@ -126,7 +120,7 @@ def _subjects(options: argparse.Namespace, progress: Progress) -> "list[Subject]
     from cardiac_cine.dataset import read_dataset
 
     commands.check_new_file(options)
-    return read_dataset(options.dataset, values=_label_values(options), progress=progress)
+    return read_dataset(options.dataset, values=commands.label_values(options), progress=progress)
 
 
 def _build_atlas(options: argparse.Namespace, progress: Progress) -> str:

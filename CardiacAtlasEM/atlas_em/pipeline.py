@@ -14,7 +14,7 @@ from atlas_em.mending import corrupt_images, mend
 from atlas_em.plausibility import assess, check_is_stack
 from atlas_em.prior import Prior, atlas_prior, blended, refitted_prior
 from atlas_em.settings import DEFAULT_METHOD, METHODS, Settings
-from cardiac_cine.cine import LV, MYOCARDIUM, Cine, Segmentation
+from cardiac_cine.cine import LV, MYOCARDIUM, Array, Cine, Segmentation
 from cardiac_cine.errors import CineError, no_heart
 from cardiac_cine.finding.search import find_heart
 from cardiac_cine.progress import Progress, silent, span
@@ -76,19 +76,31 @@ def segment(
 
 
 def make_prior(
-    cine: Cine, settings: Settings, *, atlas: Path | None = None, model: Path | None = None, progress: Progress = silent
+    cine: Cine,
+    settings: Settings,
+    *,
+    atlas: Path | None = None,
+    model: Path | None = None,
+    near_mm: Array | None = None,
+    progress: Progress = silent,
 ) -> tuple[Prior, str, tuple[str, ...]]:
-    """Give a method's prior, the identity of the file that it came from, and any doubts about it."""
+    """Give a method's prior, the identity of the file that it came from, and any doubts about it.
+
+    With `near_mm`, a point in the LV down the rows and along the columns, the heart is looked for only there.
+    """
     check_is_stack(cine)
     if settings.prior == "network":
         networks = PriorModel.load(model)
-        priors, identity = learned_priors(cine, networks, views=settings.views, progress=progress), networks.identity
+        priors, identity = (
+            learned_priors(cine, networks, views=settings.views, near_mm=near_mm, progress=progress),
+            networks.identity,
+        )
         ed_maps = load_ed_maps(atlas)
     elif model is not None:
         raise CineError(f"The method {settings.method} uses no network. Leave the model out, or choose learned.")
     else:
         loaded = Atlas.load(atlas)
-        heart = find_heart(cine, loaded.finder, progress=span(progress, 0, 0.8))
+        heart = find_heart(cine, loaded.finder, near_mm=near_mm, progress=span(progress, 0, 0.8))
         priors = iter([refitted_prior(cine, heart, 24 if settings.prior == "registered" else 8)])
         identity, ed_maps = loaded.identity, loaded.maps[0]
     for prior in priors:

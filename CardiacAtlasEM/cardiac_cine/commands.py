@@ -79,6 +79,13 @@ def choices_of(options: argparse.Namespace) -> "Choices":
     return Choices(options.ed_frame, options.es_frame, options.height, options.weight)
 
 
+def label_values(options: argparse.Namespace) -> dict[str, int] | None:
+    """Read `add_labels`'s option."""
+    from cardiac_cine.labelling import parse_values
+
+    return parse_values(options.labels) if options.labels else None
+
+
 def check_new_file(options: argparse.Namespace) -> None:
     """Refuse to start long work whose file may not be written."""
     if options.output.is_dir():
@@ -120,13 +127,10 @@ def segment_command(
 
 def summary(measurements: "Measurements") -> str:
     """Give the main numbers and the warnings, for the terminal."""
-    from cardiac_cine.measuring.names import rows
+    from cardiac_cine.measuring.names import main_values, rows
 
-    main = {
-        key: value for key, value in measurements.values.items() if key.endswith(("_ml", "ef_percent", "_g", "_mm2"))
-    }
     lines = [measurements.provenance["input"]] if "input" in measurements.provenance else []
-    lines += [f"{name:<22}{value:>8} {unit}" for name, value, unit in rows(main)]
+    lines += [f"{name:<22}{value:>8} {unit}" for name, value, unit in rows(main_values(measurements.values))]
     return "\n".join(lines + [f"Warning: {finding}" for finding in measurements.findings])
 
 

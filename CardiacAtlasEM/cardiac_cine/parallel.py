@@ -18,8 +18,13 @@ def core_count() -> int:
 
 def in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
     """Map in order on up to eight cores. The caller's thread stays free to report progress, and to cancel."""
-    pool = ThreadPoolExecutor(min(core_count(), 8))
+    work = list(items)
+    threads = min(core_count(), len(work), 8)
+    if threads < 2:
+        yield from map(function, work)
+        return
+    pool = ThreadPoolExecutor(threads)
     try:
-        yield from pool.map(function, items)
+        yield from pool.map(function, work)
     finally:
         pool.shutdown(cancel_futures=True)

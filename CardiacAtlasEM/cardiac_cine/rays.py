@@ -3,7 +3,7 @@
 import numpy as np
 
 from cardiac_cine.cine import Array
-from cardiac_cine.window import interpolate
+from cardiac_cine.interpolation import Bilinear
 
 
 def centroids(masks: Array, pixel_mm: tuple[float, float]) -> Array:
@@ -22,4 +22,4 @@ def along_rays(masks: Array, centres: Array, angles: Array, radii: Array, pixel_
         for axis, trig in enumerate((np.sin, np.cos))
     )
     padded = np.pad(masks, ((0, 0), (1, 1), (1, 1))).astype(np.float32)
-    return interpolate(padded, np.arange(len(masks))[:, None, None], rows, columns)
+    return Bilinear(padded.shape, np.arange(len(masks))[:, None, None], rows, columns).read(padded)

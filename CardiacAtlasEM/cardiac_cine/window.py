@@ -121,22 +121,3 @@ def _footprint(to_source: Array, shape: tuple[int, int], source_shape: tuple[int
     low = np.floor(corners.min(1)).clip(0, np.subtract(source_shape, 1)).astype(int)
     high = (np.ceil(corners.max(1)) + 1).clip(1, source_shape).astype(int)
     return slice(int(low[0]), int(high[0])), slice(int(low[1]), int(high[1]))
-
-
-def interpolate(images: Array, index: Array, rows: Array, columns: Array) -> Array:
-    """Read (image, row, column) `images` bilinearly at scattered points. Beyond an edge, the edge repeats.
-
-    `index` names each point's image, and broadcasts against `rows` and `columns`.
-    """
-    height, width = images.shape[-2:]
-    rows, columns = rows.clip(0, height - 1.001), columns.clip(0, width - 1.001)
-    top, left = np.floor(rows), np.floor(columns)
-    rows -= top
-    columns -= left
-    corner = (top * width + left).astype(np.intp) + index * (height * width)
-    flat = images.reshape(-1)
-    upper, lower = flat.take(corner), flat[width:].take(corner)
-    upper += columns * (flat[1:].take(corner) - upper)
-    lower += columns * (flat[width + 1 :].take(corner) - lower)
-    upper += rows * (lower - upper)
-    return upper

@@ -21,7 +21,9 @@ _LEAST_DEPTH_MM = 1.0
 _MARGIN_MM = 6
 
 
-def learned_priors(cine: Cine, model: PriorModel, *, views: int, progress: Progress) -> Iterator[Prior]:
+def learned_priors(
+    cine: Cine, model: PriorModel, *, views: int, near_mm: Array | None, progress: Progress
+) -> Iterator[Prior]:
     """Give a prior for each place where the heart may be, likeliest first. Each costs a pass over all frames.
 
     Parameters
@@ -31,7 +33,7 @@ def learned_priors(cine: Cine, model: PriorModel, *, views: int, progress: Progr
     """
     progress(0, "Finding the heart")
     locator, segmenter = Network(model.locator), Network(model.segmenter)
-    for window in _windows(cine, locator, segmenter):
+    for window in _windows(cine, locator, segmenter, near_mm):
         yield _prior(cine, window, segmenter, views, progress)
 
 
@@ -54,7 +56,7 @@ def _logits(cine: Cine, frame: int, into_window: Resampler, network: Network, vi
     return total
 
 
-def _windows(cine: Cine, locator: Network, segmenter: Network) -> Iterator[Window]:
+def _windows(cine: Cine, locator: Network, segmenter: Network, near_mm: Array | None) -> Iterator[Window]:
     """Give a window round each place where the locator sees cavity and wall pile up through the stack.
 
     The locator may take a stomach or a vessel for a ventricle too, so it only starts the segmenter off on one
@@ -68,11 +70,13 @@ def _windows(cine: Cine, locator: Network, segmenter: Network) -> Iterator[Windo
     mean = maps.mean(0)
     cavity, wall = ndimage.gaussian_filter(mean[[LV, MYOCARDIUM]], 16 / LOCATOR_PIXEL_MM, mode="constant", axes=(1, 2))
     depth_mm = np.sqrt(cavity * wall) * geometry.slice_mm
+    points_mm = np.tensordot(whole.to_mm[:2, :2], np.indices(whole.shape), 1) + whole.to_mm[:2, 2, None, None]
+    if near_mm is not None:
+        depth_mm[np.hypot(*(points_mm - near_mm[:, None, None])) > 30] = 0
     for _ in range(_CANDIDATES):
         if depth_mm.max() < _LEAST_DEPTH_MM:
             return
-        peak = np.unravel_index(depth_mm.argmax(), depth_mm.shape)
-        apart_mm = LOCATOR_PIXEL_MM * np.hypot(*(np.indices(whole.shape) - np.reshape(peak, (2, 1, 1))))
+        apart_mm = np.hypot(*(points_mm - points_mm.reshape(2, -1)[:, depth_mm.argmax(), None, None]))
         depth_mm[apart_mm < 50] = 0
         rough = heart_window((mean[LV] + mean[MYOCARDIUM]) * (apart_mm < 40), mean[RV] * (apart_mm < 75), whole.to_mm)
         fullest = frames[(maps[:, LV] * (apart_mm < 40)).sum((1, 2)).argmax()]

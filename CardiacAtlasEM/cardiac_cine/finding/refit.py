@@ -20,7 +20,8 @@ from cardiac_cine.finding.outline import (
     apex_direction,
     boundaries,
 )
-from cardiac_cine.window import Window, interpolate
+from cardiac_cine.interpolation import Bilinear
+from cardiac_cine.window import Window
 
 PIXEL_MM = 1.5
 REACH = (2.2, 1.8, 1.4, 1.1, 1.0, 1.0, 1.0)
@@ -145,7 +146,7 @@ def _profiles(slices: Slices, guesses: Hypotheses, reach: float) -> Array:
     )
     images = slices.blurred if reach > 1.5 else slices.sharp
     index = np.arange(images.shape[0] * images.shape[1]).reshape(*images.shape[:2], 1, 1)
-    values = interpolate(images, index, rows, columns)
+    values = Bilinear(images.shape, index, rows, columns).read(images)
     values *= guesses.polarity.reshape(-1, 1, 1, 1, 1)
     return values
 

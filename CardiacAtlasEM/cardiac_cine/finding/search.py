@@ -9,7 +9,7 @@ from scipy import ndimage
 from cardiac_cine.archive import Archive
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import no_heart
-from cardiac_cine.finding.outline import ANGLE, CENTRE, HAS_LV, HAS_RV, RADII, apex_direction, boundaries, mirror
+from cardiac_cine.finding.outline import ANGLE, CENTRE, HAS_LV, HAS_RV, RADII, boundaries, mirror
 from cardiac_cine.finding.refit import PIXEL_MM, REACH, Hypotheses, Slices, advance, features, predict
 from cardiac_cine.finding.rings import ring_centres
 from cardiac_cine.progress import Progress, silent
@@ -63,21 +63,10 @@ class Finder:
 
 @dataclass(frozen=True, eq=False)
 class Heart:
-    """(frame, slice, SIZE) outlines in mm, and their expected overlap with the truth, from 0 to 1."""
+    """(frame, slice, SIZE) outlines in mm; and 1 where blood is brighter than the wall, else -1."""
 
     outlines: Array
-    quality: float
-
-    @property
-    def apex_direction(self) -> int:
-        """1 where the slices run from base to apex, and -1 otherwise."""
-        return int(apex_direction(self.outlines))
-
-    @property
-    def cavity_areas(self) -> Array:
-        """(frame, slice) area of the LV's cavity in square mm."""
-        areas: Array = np.pi * (boundaries(self.outlines)[..., 0, :] ** 2).mean(-1) * (self.outlines[..., HAS_LV] > 0)
-        return areas
+    polarity: int
 
 
 def find_heart(cine: Cine, finder: Finder, *, near_mm: Array | None = None, progress: Progress = silent) -> Heart:
@@ -127,7 +116,7 @@ def find_heart(cine: Cine, finder: Finder, *, near_mm: Array | None = None, prog
         outlines[..., part] = np.where(best_run(outlines[..., part]), 1, -1) * np.abs(outlines[..., part]).clip(0.01)
     if not (outlines[..., HAS_LV] > 0).any():
         raise no_heart()
-    return Heart(outlines, float(quality.max()))
+    return Heart(outlines, int(best.polarity[0]))
 
 
 def distant_frames(voxels: Array) -> list[int]:

@@ -26,6 +26,11 @@ def name_and_unit(key: str) -> tuple[str, str]:
     return name[0].upper() + name[1:] + " index" * suffix.endswith("_per_m2"), _UNITS[suffix]
 
 
+def main_values(values: dict[str, float]) -> dict[str, float]:
+    """Keep the volumes, ejection fractions and mass."""
+    return {key: value for key, value in values.items() if key.endswith(("_ml", "ef_percent", "_g", "_mm2"))}
+
+
 def rows(values: dict[str, float]) -> list[tuple[str, str, str]]:
     """Give each value's name, its digits and its unit."""
     return [(name_and_unit(k)[0], f"{v:.{2 if abs(v) < 10 else 1}f}", name_and_unit(k)[1]) for k, v in values.items()]

@@ -54,7 +54,7 @@ def list_series(path: str | os.PathLike[str]) -> dict[str, str]:
     from cardiac_cine.reading import dicom  # noqa: PLC0415 - pydicom is slow to import
 
     with _opening(Path(path)):
-        return {name: str(stack) for name, stack in dicom.scan([Path(path)]).stacks().items()}
+        return {name: str(stack) for name, stack in dicom.scan([Path(path)]).stacks.items()}
 
 
 @contextmanager

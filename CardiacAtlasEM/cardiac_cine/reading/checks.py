@@ -61,6 +61,18 @@ def stack_frames(frames: Sequence[Cine]) -> Cine:
     return replace(first, voxels=np.concatenate([frame.voxels for frame in frames]))
 
 
+def at_each_depth(depths: Array) -> list[Array]:
+    """Group the indices of images that lie in one plane, but for rounding, in order of depth."""
+    order = np.argsort(depths, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(depths[order]) > 0.25) + 1)
+
+
+def is_even(depths: Array) -> bool:
+    """Tell whether slices are equally far apart, but for rounding."""
+    gaps = np.diff(depths)
+    return len(gaps) < 2 or bool(np.ptp(gaps) <= 0.02 * np.median(gaps) + 0.2)
+
+
 def known_times(values: Sequence[float], unit: str) -> tuple[float, ...] | None:
     """Give frame times in ms, or None unless they could be one heartbeat's. 0, 1, 2, ... is a placeholder."""
     factor = {"s": 1000.0, "sec": 1000.0, "ms": 1.0, "msec": 1.0, "us": 0.001}.get(unit.strip().lower())

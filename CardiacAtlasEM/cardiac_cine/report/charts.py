@@ -11,7 +11,7 @@ from cardiac_cine.measuring.wall import Region
 from cardiac_cine.structures import EPICARDIA, VENTRICLES
 
 _RAMP = np.array([(255, 247, 214), (199, 233, 180), (127, 205, 187), (65, 182, 196), (29, 130, 185), (37, 72, 154)])
-_BULLSEYES: dict[str, tuple[Callable[[Region], float], float, int]] = {
+BULLSEYES: dict[str, tuple[Callable[[Region], float], float, int]] = {
     "Thickness at ED, mm": (lambda region: region.ed_mm, 20, 1),
     "Thickness at ES, mm": (lambda region: region.es_mm, 20, 1),
     "Thickening, %": (lambda region: region.thickening_percent, 120, 0),
@@ -78,33 +78,23 @@ def curves_chart(curves: Mapping[str, Array], times_ms: Array | None, marks: Map
     return _svg(440, 280, parts)
 
 
-def bullseyes(regions: Sequence[Region]) -> str:
-    """Draw thickness at ED and ES and thickening, as seen from the apex: base outside, septum to the left."""
-    parts = []
-    for number, (title, (value_of, full, digits)) in enumerate(_BULLSEYES.items()):
-        centre = complex(150 + 290 * number, 160)
-        parts += [_text(centre.real, 14, title), _text(centre.real - 128, 160, "RV", colour="#777")]
-        if all(len(region.sectors) == 1 for region in regions):
-            parts += [_text(centre.real, y, name, colour="#777") for y, name in ((36, "anterior"), (284, "inferior"))]
-        for region in regions:
-            value = value_of(region)
-            fill = tuple(int(np.interp(value / full, np.linspace(0, 1, len(_RAMP)), channel)) for channel in _RAMP.T)
-            for sector in region.sectors:
-                outer = 114 - 32 * sector.level
-                start, middle, end = (
-                    -np.exp(1j * np.radians(sector.middle + side * sector.width)) for side in (-0.5, 0, 0.5)
-                )
-                a, b, c, d = (
-                    f"{point.real:.1f} {point.imag:.1f}"
-                    for point in centre
-                    + np.array([outer * start, outer * end, (outer - 32) * end, (outer - 32) * start])
-                )
-                arcs = f"M{a}A{outer} {outer} 0 0 1 {b}L{c}A{outer - 32} {outer - 32} 0 0 0 {d}Z"
-                label = centre + (outer - 16) * middle
-                parts.append(f'<path d="{arcs}" fill="rgb{fill}" stroke="white" stroke-width="2"/>')
-                parts.append(
-                    _text(
-                        label.real, label.imag, f"{value:.{digits}f}", colour="white" if value > 0.7 * full else "#111"
-                    )
-                )
-    return _svg(880, 296, parts)
+def bullseye(regions: Sequence[Region], title: str) -> str:
+    """Draw one of `BULLSEYES` as seen from the apex: the base outside, the septum to the left."""
+    value_of, full, digits = BULLSEYES[title]
+    centre = complex(150, 160)
+    parts = [_text(centre.real, 14, title), _text(centre.real - 128, centre.imag, "RV", colour="#777")]
+    if all(len(region.sectors) == 1 for region in regions):
+        parts += [_text(centre.real, y, name, colour="#777") for y, name in ((36, "anterior"), (284, "inferior"))]
+    for region in regions:
+        value = value_of(region)
+        fill = tuple(int(np.interp(value / full, np.linspace(0, 1, len(_RAMP)), channel)) for channel in _RAMP.T)
+        for sector in region.sectors:
+            outer, inner = 114 - 32 * sector.level, 82 - 32 * sector.level
+            start, middle, end = -np.exp(1j * np.radians(sector.middle + np.array([-0.5, 0, 0.5]) * sector.width))
+            corners = centre + np.array([outer * start, outer * end, inner * end, inner * start])
+            a, b, c, d = (f"{point.real:.1f} {point.imag:.1f}" for point in corners)
+            arcs = f"M{a}A{outer} {outer} 0 0 1 {b}L{c}A{inner} {inner} 0 0 0 {d}Z"
+            parts.append(f'<path d="{arcs}" fill="rgb{fill}" stroke="white" stroke-width="2"/>')
+            label, ink = centre + (outer - 16) * middle, "white" if value > 0.7 * full else "#111"
+            parts.append(_text(label.real, label.imag, f"{value:.{digits}f}", colour=ink))
+    return _svg(290, 296, parts)

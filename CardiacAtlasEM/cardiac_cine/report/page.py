@@ -10,7 +10,7 @@ from cardiac_cine import __version__
 from cardiac_cine.cine import Cine, Segmentation
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.names import rows
-from cardiac_cine.report.charts import bullseyes, curves_chart
+from cardiac_cine.report.charts import BULLSEYES, bullseye, curves_chart
 from cardiac_cine.report.pictures import Painter, data_url
 
 _STYLE = """
@@ -42,7 +42,7 @@ def report_page(segmentation: Segmentation, measurements: Measurements, image: C
     parts += _curves(measurements, marks) if marks else []
     if regions := measurements.regions:
         table = [(r.name, f"{r.ed_mm:.1f}", f"{r.es_mm:.1f}", f"{r.thickening_percent:.0f}") for r in regions]
-        parts += ["<h2>Wall</h2>", bullseyes(regions)]
+        parts += ["<h2>Wall</h2>", *(bullseye(regions, title) for title in BULLSEYES)]
         parts.append(f'<div class="wall">{_table(["Segment", "ED, mm", "ES, mm", "Thickening, %"], table)}</div>')
     parts += _pictures(segmentation, image, marks)
     about = {"version": __version__, **measurements.provenance}

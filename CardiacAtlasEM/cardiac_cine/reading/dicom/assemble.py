@@ -8,21 +8,25 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine, Geometry
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress, silent
-from cardiac_cine.reading.checks import check_no_frame_missing, check_size, checked, known_times
+from cardiac_cine.reading.checks import check_no_frame_missing, check_size, checked, is_even, known_times
 from cardiac_cine.reading.dicom.pixels import read_pixels
 from cardiac_cine.reading.dicom.planes import Plane
-from cardiac_cine.reading.dicom.stacks import Run, Stack, is_even, normal
+from cardiac_cine.reading.dicom.stacks import Run, Stack, normal
+
+
+def check(stack: Stack) -> Geometry:
+    """Give a stack's geometry, from its headers alone, if it is a complete and regular grid."""
+    check_size((stack.frames, len(stack.runs), *stack.first.shape))
+    try:
+        _check_frames(stack)
+        return _geometry(stack)
+    except CineError as error:
+        raise CineError(" ".join([str(error), *stack.notes])) from None
 
 
 def load(stack: Stack, *, progress: Progress = silent) -> Cine:
-    """Read a stack's voxels, if it is a complete and regular grid."""
-    first = stack.first
-    check_size((stack.frames, len(stack.runs), *first.shape))
-    try:
-        _check_frames(stack)
-        geometry = _geometry(stack)
-    except CineError as error:
-        raise CineError(" ".join([str(error), *stack.notes])) from None
+    """Read a stack's voxels."""
+    first, geometry = stack.first, check(stack)
     sources = tuple(zip(*map(_in_time_order, stack.runs), strict=True))
     notes = stack.notes
     if first.phases and first.phases > stack.frames:

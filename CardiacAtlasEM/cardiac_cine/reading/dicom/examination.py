@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from cardiac_cine.cine import FEWEST_CYCLE_FRAMES
-from cardiac_cine.errors import CineError
+from cardiac_cine.errors import AmbiguousStudyError, CineError
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading.checks import colour_error
 from cardiac_cine.reading.dicom.files import stored_files
@@ -24,8 +25,9 @@ class Examination:
     damaged: int = 0
     colour: int = 0
 
+    @cached_property
     def stacks(self) -> dict[str, Stack]:
-        """Give every stack, named by its first series number, with a letter where two share one."""
+        """Every stack, named by its first series number, with a letter where two share one."""
         if not self.planes:
             if self.colour:
                 raise colour_error()
@@ -42,20 +44,24 @@ class Examination:
             for index, stack in enumerate(same)
         }
 
+    def whole(self, name: str) -> Stack:
+        """Give a stack, unless some of its images fell into another."""
+        _check_nothing_left_out(self.stacks[name], self.stacks.values())
+        return self.stacks[name]
+
     def choose(self, series: str | None = None) -> Stack:
         """Give the stack that the user named, or else the one short-axis cine. Anything less clear is refused."""
-        stacks = self.stacks()
+        stacks = self.stacks
         if series in stacks:
             chosen = stacks[series]
         elif series is not None:
             numbers = series.replace(",", " ").split()
             planes = [plane for plane in self.planes if str(plane.series_number) in numbers]
             if {str(plane.series_number) for plane in planes} != set(numbers) or not numbers:
-                raise CineError(f"There is no series {series}. Choose one with --series:{_listed(stacks)}")
+                raise _question(f"There is no series {series}.", stacks)
             return replace(self, planes=planes).choose()
         else:
-            chosen = _short_axis(stacks)
-            _check_nothing_left_out(chosen, stacks.values())
+            chosen = self.whole(_short_axis(stacks))
         if self.damaged:
             chosen = replace(chosen, notes=(*chosen.notes, f"{self.damaged} damaged DICOM files were left out."))
         return chosen
@@ -87,24 +93,22 @@ def _letters(index: int) -> str:
     return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("a") + index % 26)
 
 
-def _listed(stacks: dict[str, Stack]) -> str:
-    return "".join(f"\n  {name}: {stack}" for name, stack in stacks.items())
+def _question(cause: str, stacks: dict[str, Stack]) -> CineError:
+    return AmbiguousStudyError(cause, {name: str(stack) for name, stack in stacks.items()})
 
 
-def _short_axis(stacks: dict[str, Stack]) -> Stack:
+def _short_axis(stacks: dict[str, Stack]) -> str:
     def merit(stack: Stack) -> tuple[bool, ...]:
         cycle = stack.frames >= FEWEST_CYCLE_FRAMES
         return cycle, stack.first.could_be_cine, len(stack.runs) > 2, stack.is_short_axis, len(stack.runs) > 4
 
     if len({stack.first.study[:2] for stack in stacks.values()}) > 1:
-        raise CineError(
-            f"The input holds more than one patient. Give one patient's files, or choose with --series:{_listed(stacks)}"
-        )
+        raise _question("The input holds more than one patient.", stacks)
     best = max(map(merit, stacks.values()))
     equals = {name: stack for name, stack in stacks.items() if merit(stack) == best}
     if len(equals) > 1:
-        raise CineError(f"More than one stack could be the short-axis cine. Choose with --series:{_listed(equals)}")
-    return next(iter(equals.values()))
+        raise _question("More than one stack could be the short-axis cine.", equals)
+    return next(iter(equals))
 
 
 def _check_nothing_left_out(chosen: Stack, stacks: Iterable[Stack]) -> None:

@@ -9,9 +9,9 @@ from typing import TypeVar
 import numpy as np
 
 from cardiac_cine.cine import FEWEST_CYCLE_FRAMES, TOWARDS_APEX, Array
+from cardiac_cine.reading.checks import at_each_depth, is_even
 from cardiac_cine.reading.dicom.planes import Plane
 
-SAME_PLACE_MM = 0.25
 _Item = TypeVar("_Item")
 
 Run = list[Plane]
@@ -70,12 +70,6 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[li
     return list(groups.values())
 
 
-def is_even(depths: Array) -> bool:
-    """Tell whether slices are equally far apart, but for rounding."""
-    gaps = np.diff(depths)
-    return len(gaps) < 2 or bool(np.ptp(gaps) <= 0.02 * np.median(gaps) + 0.2)
-
-
 def find_stacks(planes: list[Plane]) -> list[Stack]:
     """Group planes of one study, size, orientation and kind; and part those groups that were acquired twice."""
     families: list[list[Plane]] = []
@@ -97,9 +91,7 @@ def _alike(one: Plane, other: Plane) -> bool:
 
 def _stacks_of(family: list[Plane]) -> list[Stack]:
     depths = np.array([plane.position for plane in family]) @ normal(family[0])
-    order = np.argsort(depths, kind="stable")
-    parts = np.split(order, np.flatnonzero(np.diff(depths[order]) > SAME_PLACE_MM) + 1)
-    places = [_runs_at([family[index] for index in part]) for part in parts]
+    places = [_runs_at([family[index] for index in part]) for part in at_each_depth(depths)]
     moving = [[run for run in runs if len(run) > 1] for runs in places]
     if any(moving):  # a still image among the cine's, such as a localiser, is no repeat of it
         series = {run[0].series_uid for runs in moving for run in runs}

@@ -1,0 +1,133 @@
+"""Measurements as tables and plots, and labels as beating surfaces."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util import numpy_support
+
+from cardiac_cine.cine import Array
+from cardiac_cine.measuring import Measurements
+from cardiac_cine.measuring.names import name_and_unit, rows
+from cardiac_cine.parallel import in_threads
+from cardiac_cine.report.charts import curve_colour
+from cardiac_cine.scene import nodes
+from cardiac_cine.scene.nodes import Node
+from cardiac_cine.scene.result import Result
+from cardiac_cine.surfaces import Mesh, frame_surfaces
+
+
+def update_tables(result: Result, measurements: Measurements) -> None:
+    """Fill the result's three tables and its volume plot, making them the first time."""
+    owner, name = result.sequence, result.sequence.GetName()
+    names, _, units = zip(*rows(measurements.values), strict=True)
+    _fill(
+        nodes.companion(owner, "Table", "vtkMRMLTableNode", f"{name} measurements"),
+        {"Measurement": names, "Value": np.round(list(measurements.values.values()), 2), "Unit": units},
+    )
+    regions = measurements.regions
+    if regions or nodes.linked(owner, "Wall"):
+        wall = np.round([(r.ed_mm, r.es_mm, r.thickening_percent) for r in regions], 1).reshape(-1, 3).T
+        columns = dict(zip(("ED (mm)", "ES (mm)", "Thickening (%)"), wall, strict=True))
+        _fill(
+            nodes.companion(owner, "Wall", "vtkMRMLTableNode", f"{name} wall"),
+            {"Segment": [r.name for r in regions], **columns},
+        )
+    titles = {key: "{} ({})".format(*name_and_unit(key)) for key in measurements.curves}
+    curves = {"Frame": np.arange(len(result.cine.voxels))} | {
+        titles[k]: c.round(2) for k, c in measurements.curves.items()
+    }
+    drawn = {titles[key]: curve_colour(key) for key in titles if key.endswith(("_ml", "_mm2"))}
+    update_plot(owner, "Curves", f"{name} curves", curves, titles.get("time_ms", "Frame"), drawn)
+
+
+def clear_tables(sequence: Node) -> None:
+    """Empty the tables of a result that can no longer be measured."""
+    for role in ("Table", "Wall", "Curves") if sequence else ():
+        if table := nodes.linked(sequence, role):
+            _fill(table, {})
+
+
+def update_plot(
+    owner: Node, role: str, name: str, columns: Mapping[str, Array], across: str, drawn: Mapping[str, Sequence[int]]
+) -> Node:
+    """Fill a table, and give a chart that draws some of its columns, in their colours, against another."""
+    table = nodes.companion(owner, role, "vtkMRMLTableNode", name)
+    _fill(table, columns)
+    chart = nodes.companion(owner, f"{role}Chart", "vtkMRMLPlotChartNode", f"{name} chart")
+    chart.SetXAxisTitle(across)
+    chart.RemoveAllPlotSeriesNodeIDs()
+    for number, (column, colour) in enumerate(drawn.items()):
+        series = nodes.companion(owner, f"{role}Series{number}", "vtkMRMLPlotSeriesNode", column)
+        series.SetName(column)
+        series.SetAndObserveTableNodeID(table.GetID())
+        series.SetXColumnName(across)
+        series.SetYColumnName(column)
+        series.SetPlotType(series.PlotTypeScatter)
+        series.SetMarkerStyle(series.MarkerStyleCircle)
+        series.SetMarkerSize(4)
+        series.SetColor(*(channel / 255 for channel in colour))
+        chart.AddAndObservePlotSeriesNodeID(series.GetID())
+    return chart
+
+
+def update_surfaces(result: Result, labels: Array, frames: Iterable[int]) -> None:
+    """Mesh some frames again; or all, into a new model sequence for each structure, the first time."""
+    missing = [s for s in result.structures if nodes.linked(result.sequence, f"Surface{s.value}") is None]
+    for structure in missing:
+        models = [slicer.vtkMRMLModelNode() for _ in labels]
+        sequence = nodes.add_alongside(result.image, f"{structure.name} surface", models)
+        nodes.link(result.sequence, f"Surface{structure.value}", sequence)
+        display = nodes.proxy_of(sequence).GetDisplayNode()
+        display.SetColor(*(channel / 255 for channel in structure.colour))
+        display.SetOpacity(0.35 if structure.key == "myocardium" else 1)
+        display.SetScalarVisibility(False)
+        display.SetVisibility2D(False)
+    numbers = list(range(len(labels)) if missing else frames)
+    cine = replace(result.cine, voxels=labels, content=result.about["content"] if result.about else "")
+    for number, meshes in zip(numbers, in_threads(lambda number: frame_surfaces(cine, number), numbers), strict=True):
+        for structure in result.structures:
+            model = nodes.linked(result.sequence, f"Surface{structure.value}").GetNthDataNode(number)
+            model.SetAndObservePolyData(
+                _poly_data(meshes[structure.key]) if structure.key in meshes else vtk.vtkPolyData()
+            )
+    for structure in result.structures:
+        nodes.linked(result.sequence, f"Surface{structure.value}").StorableModified()
+    slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(result.browser)
+
+
+def shown_nodes(sequence: Node) -> list[Node]:
+    """List the proxies that show a result: its segmentation and its surfaces."""
+    sequences = [sequence, *(nodes.linked(sequence, f"Surface{value}") for value in (1, 2, 3))]
+    return [proxy for one in sequences if one and (proxy := nodes.proxy_of(one))]
+
+
+def _fill(table: Node, columns: Mapping[str, Any]) -> None:
+    with slicer.util.NodeModify(table):
+        table.RemoveAllColumns()
+        for title, values in columns.items():
+            if isinstance(values, np.ndarray):
+                column = numpy_support.numpy_to_vtk(values.astype(float), deep=True)
+            else:
+                column = vtk.vtkStringArray()
+                for value in values:
+                    column.InsertNextValue(value)
+            column.SetName(title)
+            table.AddColumn(column)
+        table.SetUseColumnTitleAsColumnHeader(True)
+        table.SetLocked(True)
+
+
+def _poly_data(mesh: Mesh) -> Any:
+    points, cells, surface = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
+    points.SetData(numpy_support.numpy_to_vtk(mesh.points * np.array([-1, -1, 1], np.float32), deep=True))
+    cells.SetData(3, numpy_support.numpy_to_vtkIdTypeArray(mesh.triangles.astype(np.int64).ravel(), deep=True))
+    surface.SetPoints(points)
+    surface.SetPolys(cells)
+    normals = vtk.vtkTriangleMeshPointNormals()
+    normals.SetInputData(surface)
+    normals.Update()
+    return normals.GetOutput()

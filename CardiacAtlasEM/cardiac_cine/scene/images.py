@@ -1,0 +1,171 @@
+"""Cines from volume nodes, and volume sequences from cines."""
+
+import os
+import uuid
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.errors import CineError
+from cardiac_cine.nifti_header import FLIP_XY
+from cardiac_cine.progress import Progress, silent
+from cardiac_cine.reading import read_cine
+from cardiac_cine.reading.checks import checked, colour_error, geometry_of, known_times, stack_frames
+from cardiac_cine.reading.regroup import regroup
+from cardiac_cine.sample import synthetic_sample
+from cardiac_cine.scene import nodes
+from cardiac_cine.scene.nodes import Node
+
+_DETAILS = ("cycle_ms", "description", "height_cm", "weight_kg")
+_sources: dict[str, Any] = {}
+"""The DICOM files behind the sequences loaded since Slicer started. A saved scene must not name them."""
+
+
+def load_study(path: str | os.PathLike[str], series: str | None = None, progress: Progress = silent) -> Node:
+    """Read a study into a volume sequence."""
+    return add_cine(read_cine(path, series=series, progress=progress), "Cine")
+
+
+def load_sample() -> Node:
+    """Add the synthetic sample as a volume sequence."""
+    return add_cine(synthetic_sample()[0], "Synthetic cine")
+
+
+def add_cine(cine: Cine, name: str) -> Node:
+    """Add a volume sequence with its browser. Its index is in ms only where the times are known."""
+    with nodes.all_or_nothing():
+        sequence = nodes.add_node("vtkMRMLSequenceNode", name)
+        sequence.SetIndexName("time" if cine.times_ms else "frame")
+        sequence.SetIndexUnit("ms" if cine.times_ms else "")
+        for index, volume in zip(cine.times_ms or range(len(cine.voxels)), volume_nodes(cine), strict=True):
+            sequence.SetDataNodeAtValue(volume, str(index))
+        token = uuid.uuid4().hex
+        _sources[token] = cine.sources
+        details = {key: getattr(cine, key) for key in _DETAILS}
+        nodes.store(
+            sequence, "Study", details | {"notes": cine.notes, "oriented": cine.geometry.oriented, "token": token}
+        )
+        nodes.play(sequence).GetProxyNode(sequence).SetName(sequence.GetName())
+    return sequence
+
+
+def volume_nodes(cine: Cine) -> list[Node]:
+    """Give a volume node for each frame, outside the scene."""
+    voxels, matrix = cine.geometry.as_stored(cine.voxels)
+    volumes = [slicer.vtkMRMLScalarVolumeNode() for _ in voxels]
+    for volume, frame in zip(volumes, voxels, strict=True):
+        volume.SetIJKToRASMatrix(nodes.vtk_matrix(FLIP_XY @ matrix))
+        # Slicer takes no 64-bit integers.
+        slicer.util.updateVolumeFromArray(volume, frame.astype(float) if frame.dtype.itemsize == 8 else frame)
+    return volumes
+
+
+def cine_of(node: Node) -> Cine:
+    """Read a volume sequence, its proxy, a multi-volume or a plain volume, in the node's own coordinates."""
+    if node is None:
+        raise CineError("No cine is chosen. Load a study, or the sample.")
+    sequence = nodes.sequence_behind(node)
+    frames = nodes.frames_of(sequence) if sequence else [node]
+    if not frames or not all(frame.IsA("vtkMRMLVolumeNode") and frame.GetImageData() for frame in frames):
+        raise CineError("The chosen node holds no images. Choose a volume, or a sequence of volumes.")
+    cines = [_read(frame) for frame in frames]
+    triggers = [frame.GetAttribute("DICOM.triggerTime") for frame in frames]
+    if all(triggers) and cines[0].voxels.shape[1] == 1:
+        return checked(regroup(cines, [float(trigger) for trigger in triggers]))
+    cine = stack_frames(cines)
+    cine = replace(cine, times_ms=_times(sequence or node, len(cine.voxels)))
+    if sequence and (study := nodes.stored(sequence, "Study")):
+        sources = _sources.get(study["token"])
+        cine = replace(
+            cine,
+            geometry=replace(cine.geometry, oriented=study["oriented"]),
+            notes=tuple(study["notes"]),
+            sources=sources if _still_match(sources, cine) else None,
+            **{key: study[key] for key in _DETAILS},
+        )
+    return checked(cine)
+
+
+def to_world(node: Node) -> Array:
+    """Give the LPS matrix of the linear transforms above a node or its proxy. A warp is left out."""
+    shown = nodes.proxy_of(node) if node.IsA("vtkMRMLSequenceNode") else node
+    parent, matrix = shown and shown.GetParentTransformNode(), vtk.vtkMatrix4x4()
+    if parent and parent.IsTransformToWorldLinear():
+        parent.GetMatrixTransformToWorld(matrix)
+    world: Array = FLIP_XY @ slicer.util.arrayFromVTKMatrix(matrix) @ FLIP_XY
+    return world
+
+
+def in_world(cine: Cine, node: Node) -> Cine:
+    """Move a cine to where its node is shown, so that a transform's scale counts in the volumes."""
+    return replace(cine, geometry=replace(cine.geometry, ijk_to_lps=to_world(node) @ cine.geometry.ijk_to_lps))
+
+
+def pixel_at(points: Node, node: Node) -> tuple[float, float]:
+    """Give the row and column, in a node's cine, of the last point of a markups node."""
+    placed = [
+        n
+        for n in range(points.GetNumberOfControlPoints())
+        if points.GetNthControlPointPositionStatus(n) == points.PositionDefined
+    ]
+    if not placed:
+        raise CineError("No point has been placed. Click in the LV's cavity.")
+    matrix = FLIP_XY @ in_world(cine_of(node), node).geometry.ijk_to_lps
+    column, row, *_ = np.linalg.solve(
+        matrix, [*slicer.util.arrayFromMarkupsControlPoints(points, world=True)[placed[-1]], 1]
+    )
+    return float(row), float(column)
+
+
+def sequence_for(node: Node, cine: Cine) -> Node:
+    """Give the volume sequence that results for `cine` play with: the node's own, or else a new one in its place."""
+    if not nodes.in_scene(node):
+        raise CineError("The cine was removed from the scene during the run. Load it again.")
+    sequence = nodes.sequence_behind(node)
+    if sequence is None or sequence.GetNumberOfDataNodes() != len(cine.voxels):
+        shown = nodes.proxy_of(sequence) if sequence else node
+        sequence = add_cine(cine, "Cine")
+        nodes.proxy_of(sequence).SetAndObserveTransformNodeID(shown.GetTransformNodeID() if shown else None)
+    return sequence
+
+
+def _read(volume: Node) -> Cine:
+    image, matrix = volume.GetImageData(), vtk.vtkMatrix4x4()
+    if image.GetNumberOfScalarComponents() > 1 and not volume.IsA("vtkMRMLMultiVolumeNode"):
+        raise colour_error()
+    volume.GetIJKToRASMatrix(matrix)
+    first_voxel = np.eye(4)
+    first_voxel[:3, 3] = image.GetExtent()[::2]
+    geometry = geometry_of(FLIP_XY @ slicer.util.arrayFromVTKMatrix(matrix) @ first_voxel)
+    return Cine(np.moveaxis(voxels_of(image), -1, 0), geometry)
+
+
+def voxels_of(image: Any) -> Array:
+    """View vtkImageData as (k, j, i, component)."""
+    from vtk.util.numpy_support import vtk_to_numpy
+
+    voxels: Array = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(*image.GetDimensions()[::-1], -1)
+    return voxels
+
+
+def _times(node: Node, count: int) -> tuple[float, ...] | None:
+    """Give times that were measured. MultiVolumeImporter makes others up from the repetition time."""
+    if labels := node.GetAttribute("MultiVolume.FrameLabels"):
+        measured = node.GetAttribute("MultiVolume.FrameIdentifyingDICOMTagName") == "TriggerTime"
+        values, unit = labels.split(","), "ms" if measured else ""
+    elif node.IsA("vtkMRMLSequenceNode") and node.GetIndexType() == node.NumericIndex:
+        values, unit = [node.GetNthIndexValue(number) for number in range(count)], node.GetIndexUnit()
+    else:
+        return None
+    return known_times([float(value) for value in values], unit) if unit and len(values) == count else None
+
+
+def _still_match(sources: Any, cine: Cine) -> bool:
+    """Tell whether a sequence still lies on the grid of its DICOM files, after whatever the user did to it."""
+    if not sources or (len(sources), len(sources[0]), *sources[0][0].shape) != cine.voxels.shape:
+        return False
+    return bool(np.allclose(sources[0][0].position, cine.geometry.ijk_to_lps[:3, 3], atol=0.1))

@@ -1,0 +1,126 @@
+"""Small helpers for MRML nodes."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import slicer
+
+from cardiac_cine.cine import Array
+
+Node = Any
+_PREFIX = "CardiacCine."
+
+
+def add_node(kind: str, name: str) -> Node:
+    """Add a node with a name that no other has."""
+    return slicer.mrmlScene.AddNewNodeByClass(kind, slicer.mrmlScene.GenerateUniqueName(name))
+
+
+def nodes_of(kind: str) -> list[Node]:
+    """List the scene's nodes of a class."""
+    return list(slicer.util.getNodesByClass(kind))
+
+
+def in_scene(node: Node) -> bool:
+    """Tell whether a node is still in the scene."""
+    return node is not None and bool(slicer.mrmlScene.IsNodePresent(node))
+
+
+def store(node: Node, name: str, value: object) -> None:
+    """Keep a JSON value in a node, where it is saved with the scene."""
+    node.SetAttribute(_PREFIX + name, json.dumps(value))
+
+
+def stored(node: Node, name: str) -> Any:
+    """Give what `store` kept, or None."""
+    return json.loads(node.GetAttribute(_PREFIX + name) or "null")
+
+
+def link(node: Node, role: str, other: Node) -> None:
+    """Refer from one node to another, or to None."""
+    node.SetNodeReferenceID(_PREFIX + role, other.GetID() if other else None)
+
+
+def linked(node: Node, role: str) -> Node:
+    """Give the node that `link` referred to, or None."""
+    return node.GetNodeReference(_PREFIX + role)
+
+
+def companion(owner: Node, role: str, kind: str, name: str) -> Node:
+    """Give the node that plays a role for another, and make it if there is none."""
+    if linked(owner, role) is None:
+        link(owner, role, add_node(kind, name))
+    return linked(owner, role)
+
+
+@contextmanager
+def all_or_nothing() -> Iterator[None]:
+    """Remove the nodes that the block added, if it raises. It must not process events, or a user's would go too."""
+    before = {node.GetID() for node in nodes_of("vtkMRMLNode")}
+    try:
+        yield
+    except BaseException:
+        for node in nodes_of("vtkMRMLNode"):
+            if node.GetID() not in before and in_scene(node):
+                slicer.mrmlScene.RemoveNode(node)
+        raise
+
+
+def vtk_matrix(matrix: Array) -> Any:
+    """Give a 4 x 4 array as a vtkMatrix4x4."""
+    return slicer.util.vtkMatrixFromArray(matrix)
+
+
+def frames_of(sequence: Node) -> list[Node]:
+    """List a sequence's data nodes."""
+    return [sequence.GetNthDataNode(number) for number in range(sequence.GetNumberOfDataNodes())]
+
+
+def browser_of(sequence: Node) -> Node:
+    """Give the first browser that plays a sequence, or None."""
+    return slicer.modules.sequences.logic().GetFirstBrowserNodeForSequenceNode(sequence)
+
+
+def sequence_behind(node: Node) -> Node:
+    """Give a sequence itself, the sequence of a proxy, or None."""
+    if node.IsA("vtkMRMLSequenceNode"):
+        return node
+    browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(node)
+    return browser.GetSequenceNode(node) if browser else None
+
+
+def proxy_of(sequence: Node) -> Node:
+    """Give the node that shows a sequence's current frame, or None."""
+    browser = browser_of(sequence)
+    return browser.GetProxyNode(sequence) if browser else None
+
+
+def play(sequence: Node) -> Node:
+    """Give a sequence's browser, and make one if it has none."""
+    if browser_of(sequence) is None:
+        browser = add_node("vtkMRMLSequenceBrowserNode", f"{sequence.GetName()} browser")
+        browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+        browser.SetPlaybackRateFps(sequence.GetNumberOfDataNodes())
+        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
+    return browser_of(sequence)
+
+
+def add_alongside(image: Node, name: str, frames: list[Node], *, editable: bool = False) -> Node:
+    """Add a sequence with an image sequence's index values, in its browser and under its transform."""
+    browser = play(image)
+    sequence = add_node("vtkMRMLSequenceNode", name)
+    sequence.SetIndexName(image.GetIndexName())
+    sequence.SetIndexUnit(image.GetIndexUnit())
+    sequence.SetIndexType(image.GetIndexType())
+    for number, frame in enumerate(frames):
+        sequence.SetDataNodeAtValue(frame, image.GetNthIndexValue(number))
+    browser.AddSynchronizedSequenceNodeID(sequence.GetID())
+    if editable:  # without this, edits vanish at the next frame; and turning it off again erases the current one
+        browser.SetSaveChanges(sequence, True)
+    slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
+    proxy = browser.GetProxyNode(sequence)
+    proxy.SetName(sequence.GetName())
+    proxy.SetAndObserveTransformNodeID(browser.GetProxyNode(image).GetTransformNodeID())
+    return sequence

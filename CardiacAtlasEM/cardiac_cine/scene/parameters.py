@@ -1,0 +1,80 @@
+"""Keep a panel's widgets and its parameter node alike, so that settings are saved with the scene."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import slicer
+import vtk
+from slicer.util import VTKObservationMixin
+
+from cardiac_cine.scene import nodes
+
+_KINDS = {
+    "QComboBox": ("currentIndex", "currentIndexChanged(int)"),
+    "QCheckBox": ("checked", "toggled(bool)"),
+    "QSpinBox": ("value", "valueChanged(int)"),
+    "QDoubleSpinBox": ("value", "valueChanged(double)"),
+    "ctkPathLineEdit": ("currentPath", "currentPathChanged(QString)"),
+    "qMRMLNodeComboBox": ("currentNodeID", "currentNodeIDChanged(QString)"),
+}
+
+
+class Parameters(VTKObservationMixin):
+    """Binds widgets, by name, to the parameter node that `get_node` gives, through every scene."""
+
+    def __init__(
+        self, ui: Any, names: Sequence[str], get_node: Callable[[], Any], on_change: Callable[[], None]
+    ) -> None:
+        super().__init__()
+        self._get_node, self._on_change = get_node, on_change
+        self._widgets = {name: getattr(ui, name) for name in names}
+        self._defaults = {name: getattr(w, _KINDS[w.className()][0]) for name, w in self._widgets.items()}
+        self._node: Any = None
+        self._busy = False
+        for widget in self._widgets.values():
+            widget.connect(_KINDS[widget.className()][1], self._to_node)
+        scene = slicer.mrmlScene
+        self.addObserver(scene, scene.StartCloseEvent, self._detach)
+        self.addObserver(scene, scene.StartImportEvent, self._detach)
+        self.addObserver(scene, scene.EndCloseEvent, self.attach)
+        self.addObserver(scene, scene.EndImportEvent, self.attach)
+
+    def attach(self, *_: object) -> None:
+        """Take the scene's parameter node, and show its values."""
+        self._detach()
+        self._node = self._get_node()
+        self.addObserver(self._node, vtk.vtkCommand.ModifiedEvent, self._to_widgets)
+        self._to_widgets()
+
+    def _detach(self, *_: object) -> None:
+        self.removeObservers(self._to_widgets)
+        self._node = None
+
+    def _to_widgets(self, *_: object) -> None:
+        if self._busy:
+            return
+        self._busy = True
+        try:
+            for name, widget in self._widgets.items():
+                if widget.className() == "qMRMLNodeComboBox":
+                    widget.setCurrentNode(nodes.linked(self._node, name))
+                else:
+                    value = nodes.stored(self._node, name)
+                    setattr(widget, _KINDS[widget.className()][0], self._defaults[name] if value is None else value)
+        finally:
+            self._busy = False
+        self._on_change()
+
+    def _to_node(self, *_: object) -> None:
+        if self._busy or self._node is None:
+            return
+        self._busy = True
+        try:
+            for name, widget in self._widgets.items():
+                if widget.className() == "qMRMLNodeComboBox":
+                    nodes.link(self._node, name, widget.currentNode())
+                else:
+                    nodes.store(self._node, name, getattr(widget, _KINDS[widget.className()][0]))
+        finally:
+            self._busy = False
+        self._on_change()

@@ -1,0 +1,192 @@
+"""A segmentation sequence, together with its image and with what a method knew of it."""
+
+import base64
+import hashlib
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cardiac_cine.cine import Array, Cine, Segmentation
+from cardiac_cine.errors import CineError
+from cardiac_cine.labelling import standard_labels
+from cardiac_cine.measuring import Choices, Measurements, measure
+from cardiac_cine.progress import Progress, silent
+from cardiac_cine.scene import images, nodes, segments
+from cardiac_cine.scene.nodes import Node
+from cardiac_cine.structures import Structure, structures_of
+from cardiac_cine.writing import Exports, write_results
+
+_FORMAT = 1
+
+
+def segment_into_scene(node: Node, name: str, segment: Callable[[Cine], Segmentation]) -> Node:
+    """Segment a node's cine, and only then add the result, as a new sequence: earlier ones keep their edits."""
+    cine = images.cine_of(node)
+    segmentation = segment(images.in_world(cine, node))
+    labels, structures = segmentation.labels.voxels, structures_of(segmentation)
+    with nodes.all_or_nothing():
+        image = images.sequence_for(node, cine)
+        frames = [segments.new_frame(frame, cine.geometry, structures) for frame in labels]
+        sequence = nodes.add_alongside(image, name, frames, editable=True)
+        nodes.link(sequence, "Image", image)
+        confidence = None if segmentation.confidence is None else segmentation.confidence.round(3).tolist()
+        about = {"content": segmentation.labels.content, "warnings": segmentation.warnings, "confidence": confidence}
+        nodes.store(
+            sequence,
+            "Result",
+            about | {"format": _FORMAT, "provenance": segmentation.provenance, "digest": _digest(labels)},
+        )
+        _store_baseline(sequence, labels)
+        display = nodes.proxy_of(sequence).GetDisplayNode()
+        display.SetOpacity2DFill(0.12)
+        display.SetSliceIntersectionThickness(2)
+    return sequence
+
+
+def maps_into_scene(node: Node, compute: Callable[[Cine], dict[str, Array]]) -> dict[str, Node]:
+    """Compute maps on the grid of a node's cine, and add each as a volume sequence that plays with it."""
+    cine = images.cine_of(node)
+    maps = compute(images.in_world(cine, node))
+    with nodes.all_or_nothing():
+        image = images.sequence_for(node, cine)
+        return {n: nodes.add_alongside(image, n, images.volume_nodes(replace(cine, voxels=v))) for n, v in maps.items()}
+
+
+def labels_on(node: Node, image: Node) -> Cine:
+    """Give any segmentation on an image's grid, numbered by segment. One that is no sequence is the shown frame's."""
+    cine, sequence = images.cine_of(image), nodes.sequence_behind(node)
+    shown = (nodes.proxy_of(sequence) or nodes.frames_of(sequence)[0]) if sequence else node
+    frames = (
+        _frames(sequence, nodes.sequence_behind(image), len(cine.voxels)) if sequence else {_shown_frame(image): node}
+    )
+    keys = dict.fromkeys(key for frame in frames.values() for key in frame.GetSegmentation().GetSegmentIDs())
+    matrix = np.linalg.inv(images.to_world(shown)) @ images.to_world(image) @ cine.geometry.ijk_to_lps
+    labels = np.zeros(cine.voxels.shape, np.uint8)
+    for number, frame in frames.items():
+        values = {key: value for value, key in enumerate(keys, 1)}
+        labels[number] = segments.read_frame(frame, replace(cine.geometry, ijk_to_lps=matrix), labels.shape[1:], values)
+    return replace(images.in_world(cine, image), voxels=labels)
+
+
+class Result:
+    """A view of a segmentation sequence or its proxy: ours, or another tool's that plays with a volume sequence."""
+
+    def __init__(self, node: Node) -> None:
+        sequence = node and nodes.sequence_behind(node)
+        if not sequence or sequence.GetDataNodeClassName() != "vtkMRMLSegmentationNode":
+            raise CineError("That is not a segmentation sequence. Choose one, or press Apply to make one.")
+        self.sequence, self.browser = sequence, nodes.browser_of(sequence)
+        self.image = nodes.linked(sequence, "Image") or (self.browser and self.browser.GetMasterSequenceNode())
+        if not self.browser or not self.image or self.image is sequence:
+            raise CineError("The segmentation does not play with a cine. Add both to one sequence browser.")
+        self.about = nodes.stored(sequence, "Result")
+        if self.about and self.about["format"] > _FORMAT:
+            raise CineError("The result was saved by a newer release of this extension. Upgrade.")
+        self.cine = images.cine_of(self.image)
+        """The image, in its node's own coordinates."""
+
+    @property
+    def structures(self) -> tuple[Structure, ...]:
+        """What the labels stand for."""
+        return structures_of(self._with(self.cine.voxels[:0]))
+
+    @property
+    def choices(self) -> Choices:
+        """The frames, height and weight that were set for this result in a panel."""
+        return Choices(**nodes.stored(self.sequence, "Choices") or {})
+
+    def labels(self) -> Array:
+        """Read the labels as they are now, edits included."""
+        if not self.about:
+            return standard_labels(labels_on(self.sequence, self.image).voxels)
+        values = {structure.key: structure.value for structure in self.structures}
+        labels = np.zeros(self.cine.voxels.shape, np.uint8)
+        for number, frame in _frames(self.sequence, self.image, len(labels)).items():
+            labels[number] = segments.read_frame(frame, self.cine.geometry, labels.shape[1:], values)
+        return labels
+
+    def segmentation(self) -> Segmentation:
+        """Give the labels where they are shown. Once edited, they say so, and the method's confidence lapses."""
+        found = self._with(self.labels())
+        if self.about and _digest(found.labels.voxels) != self.about["digest"]:
+            found = replace(found, confidence=None, provenance=found.provenance | {"edited": True})
+        return replace(found, labels=images.in_world(found.labels, self.image))
+
+    def export(
+        self,
+        folder: Path,
+        exports: Exports,
+        *,
+        choices: Choices | None = None,
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> Measurements:
+        """Measure the labels as they are now, and write the same files as the command."""
+        segmentation = self.segmentation()
+        measurements = measure(segmentation, choices or self.choices)
+        write_results(
+            folder, segmentation, measurements, image=self.cine, exports=exports, overwrite=overwrite, progress=progress
+        )
+        return measurements
+
+    @property
+    def baseline(self) -> Array:
+        """The labels after the last automatic step. What differs from them is the user's edit."""
+        self._check_ours()
+        content = zlib.decompress(base64.b64decode(nodes.stored(self.sequence, "Baseline")))
+        if len(content) != self.cine.voxels.size:
+            raise CineError("The cine has changed size since it was segmented. Press Apply again.")
+        return np.frombuffer(content, np.uint8).reshape(self.cine.voxels.shape)
+
+    def change(self, old: Array, new: Array, baseline: Array) -> None:
+        """Turn `old` labels into `new`, but for voxels that the user has edited since `old` was read."""
+        self._check_ours()
+        current = self.labels()
+        updated = np.where(current == old, new, current)
+        for number, frame in _frames(self.sequence, self.image, len(current)).items():
+            if (updated[number] != current[number]).any():
+                segments.write_frame(frame, updated[number], self.cine.geometry, self.structures)
+                frame.StorableModified()
+        self.sequence.StorableModified()
+        _store_baseline(self.sequence, baseline)
+
+    def _check_ours(self) -> None:
+        if not self.about:
+            raise CineError("Only a result of this extension can be corrected here. Use Segment Editor.")
+
+    def _with(self, labels: Array) -> Segmentation:
+        if not self.about:
+            return Segmentation(replace(self.cine, voxels=labels))
+        about = self.about
+        confidence = None if about["confidence"] is None else np.array(about["confidence"])
+        return Segmentation(
+            replace(self.cine, voxels=labels, content=about["content"]),
+            confidence,
+            tuple(about["warnings"]),
+            about["provenance"],
+        )
+
+
+def _frames(sequence: Node, image: Node, count: int) -> dict[int, Node]:
+    """Match a sequence's items to an image's frames by index value. A frame with none is unlabelled."""
+    if image is None or image.GetNumberOfDataNodes() != count:
+        raise CineError("The segmentation sequence does not have the cine's frames. Segment the cine's own sequence.")
+    found = {number: sequence.GetDataNodeAtValue(image.GetNthIndexValue(number), True) for number in range(count)}
+    return {number: frame for number, frame in found.items() if frame is not None}
+
+
+def _shown_frame(image: Node) -> int:
+    sequence = nodes.sequence_behind(image)
+    browser = sequence and nodes.browser_of(sequence)
+    return max(int(browser.GetSelectedItemNumber()), 0) if browser else 0
+
+
+def _digest(labels: Array) -> str:
+    return hashlib.sha256(np.ascontiguousarray(labels).data).hexdigest()[:16]
+
+
+def _store_baseline(sequence: Node, labels: Array) -> None:
+    nodes.store(sequence, "Baseline", base64.b64encode(zlib.compress(labels.tobytes(), 2)).decode())

@@ -1,0 +1,190 @@
+"""The results section of both panels: numbers that follow edits, warnings, the bullseye, and exports."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import qt
+import slicer
+from slicer.i18n import tr as _
+from slicer.util import VTKObservationMixin
+
+from cardiac_cine.cine import Array
+from cardiac_cine.errors import CineError
+from cardiac_cine.measuring import Choices, Measurements, measure
+from cardiac_cine.measuring.names import main_values, rows
+from cardiac_cine.progress import Progress
+from cardiac_cine.report.charts import BULLSEYES, bullseye
+from cardiac_cine.scene import display, nodes, views
+from cardiac_cine.scene.result import Result
+from cardiac_cine.scene.runner import Runner
+from cardiac_cine.writing import Exports, check_destination
+
+SETTINGS = ("resultSelector", "bullseyeComboBox", "meshesCheckBox", "dicomSegCheckBox")
+_CHOICES = {
+    "ed_frame": "edSpinBox",
+    "es_frame": "esSpinBox",
+    "height_cm": "heightSpinBox",
+    "weight_kg": "weightSpinBox",
+}
+_SETTLE_MS = 400
+
+
+class ResultsSection(VTKObservationMixin):
+    """Shows the segmentation that `resultSelector` holds."""
+
+    def __init__(self, ui: Any, runner: Runner) -> None:
+        super().__init__()
+        self._ui, self._runner = ui, runner
+        self._node: Any = None
+        self._shown: tuple[Array, Choices] | None = None
+        self.measurements: Measurements | None = None
+        self._timer = qt.QTimer()
+        self._timer.singleShot, self._timer.interval = True, _SETTLE_MS
+        self._timer.connect("timeout()", self._follow_edits)
+        for name in _CHOICES.values():
+            getattr(ui, name).connect("editingFinished()", self._choose)
+        ui.bullseyeComboBox.connect("currentIndexChanged(int)", self._draw_bullseye)
+        ui.warningList.connect("itemClicked(QListWidgetItem*)", lambda: runner.run(self._jump))
+        for button, work in (
+            (ui.showButton, self.show),
+            (ui.exportButton, self._export),
+            (ui.reportButton, self._report),
+        ):
+            button.connect("clicked()", lambda work=work: runner.run(work))
+
+    def cleanup(self) -> None:
+        """Stop watching."""
+        self._timer.stop()
+        self.removeObservers()
+
+    def result(self) -> Result:
+        """Give the chosen result."""
+        return Result(self._ui.resultSelector.currentNode())
+
+    def watch(self) -> None:
+        """Follow the selector's choice. Numbers of the result before it never stay on show."""
+        node = self._ui.resultSelector.currentNode()
+        if node is self._node:
+            return
+        self.cleanup()
+        self._node, self._shown = node, None
+        self._present(None, "")
+        sequence = node and nodes.sequence_behind(node)
+        chosen = (sequence and nodes.stored(sequence, "Choices")) or {}
+        for key, name in _CHOICES.items():
+            box = getattr(self._ui, name)
+            box.value = box.minimum if chosen.get(key) is None else chosen[key]
+        for widget in (self._ui.playWidget, self._ui.seekWidget):
+            widget.setMRMLSequenceBrowserNode(nodes.browser_of(sequence) if sequence else None)
+        if node:
+            for event in ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved"):
+                self.addObserver(node, getattr(slicer.vtkSegmentation, event), self._edited)
+            self.addObserver(node, node.TransformModifiedEvent, self._moved)
+            self._timer.start()
+
+    def show(self, progress: Progress) -> None:
+        """Put the contours on screen first, and then the numbers and surfaces."""
+        result = self.result()
+        labels = result.labels()
+        views.show_result(result, labels)
+        progress(1, _("Measuring"))
+        self.refresh()
+        views.show_result(result, labels)
+        if self.measurements:
+            views.jump_to(result, self.measurements.ed_frame, None)
+
+    def refresh(self) -> None:
+        """Measure again, if the labels or the choices have changed."""
+        self._timer.stop()
+        try:
+            result = self.result()
+            segmentation, choices = result.segmentation(), result.choices
+            labels, before = segmentation.labels.voxels, self._shown
+            changed = np.flatnonzero((labels != before[0]).any((1, 2, 3))) if before else np.arange(len(labels))
+            if before and not len(changed) and choices == before[1]:
+                return
+            measurements = measure(segmentation, choices)
+        except CineError as error:
+            self._shown = None
+            self._present(None, str(error))
+            display.clear_tables(nodes.sequence_behind(self._node) if self._node else None)
+            return
+        self._shown = labels, choices
+        self._present(measurements, "")
+        display.update_tables(result, measurements)
+        display.update_surfaces(result, labels, changed)
+
+    def _edited(self, *_: object) -> None:
+        self._timer.start()
+
+    def _moved(self, *_: object) -> None:
+        self._shown = None
+        self._timer.start()
+
+    def _follow_edits(self) -> None:
+        if self._runner.busy:
+            self._timer.start()
+        elif nodes.in_scene(self._node):
+            self.refresh()
+
+    def _choose(self) -> None:
+        """Keep the choices with their result: one patient's weight must not pass to the next."""
+        if sequence := self._node and nodes.sequence_behind(self._node):
+            boxes = {key: getattr(self._ui, name) for key, name in _CHOICES.items()}
+            nodes.store(sequence, "Choices", {key: box.value for key, box in boxes.items() if box.value != box.minimum})
+            self.refresh()
+
+    def _present(self, measurements: Measurements | None, problem: str) -> None:
+        ui, self.measurements = self._ui, measurements
+        lines = (
+            [f"{name}: {value} {unit}" for name, value, unit in rows(main_values(measurements.values))]
+            if measurements
+            else []
+        )
+        half = (len(lines) + 1) // 2
+        ui.summaryLabel.text, ui.secondSummaryLabel.text = problem or "\n".join(lines[:half]), "\n".join(lines[half:])
+        ui.warningList.clear()
+        ui.warningList.addItems([str(finding) for finding in measurements.findings] if measurements else [])
+        ui.warningList.visible = ui.warningList.count > 0
+        ui.exportButton.enabled = ui.reportButton.enabled = ui.showButton.enabled = measurements is not None
+        self._draw_bullseye()
+
+    def _draw_bullseye(self) -> None:
+        regions = self.measurements.regions if self.measurements else []
+        self._ui.wallSection.visible = bool(regions)
+        if regions:
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "bullseye.svg")
+                path.write_text(bullseye(regions, list(BULLSEYES)[self._ui.bullseyeComboBox.currentIndex]))
+                self._ui.bullseyeLabel.setPixmap(qt.QPixmap(str(path)))
+
+    def _jump(self, progress: Progress) -> None:
+        if self.measurements:
+            finding = self.measurements.findings[self._ui.warningList.currentRow]
+            views.jump_to(self.result(), finding.frame, finding.slice)
+
+    def _export(self, progress: Progress) -> None:
+        if not (folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Export to"))):
+            return
+        exports = Exports(meshes=self._ui.meshesCheckBox.checked, dicom_seg=self._ui.dicomSegCheckBox.checked)
+        replacing = check_destination(Path(folder), exports, overwrite=True)
+        if not replacing or slicer.util.confirmOkCancelDisplay(_("The folder holds earlier results. Replace them?")):
+            self.result().export(Path(folder), exports, overwrite=True, progress=progress)
+
+    def _report(self, progress: Progress) -> None:
+        from cardiac_cine.report.page import report_page
+
+        if not (
+            path := qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Save report"), "report.html", "*.html")
+        ):
+            return
+        result = self.result()
+        segmentation = result.segmentation()
+        page = report_page(segmentation, measure(segmentation, result.choices), result.cine)
+        try:
+            Path(path).write_bytes(page)
+        except OSError as error:
+            raise CineError(f"The report cannot be written ({error.strerror}). Choose another place.") from error
+        qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(path))

@@ -1,0 +1,61 @@
+"""Run long work on the main thread, with progress, Cancel and errors in a dialog."""
+
+from collections.abc import Callable
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from slicer.util import VTKObservationMixin
+
+from cardiac_cine.errors import CineError
+from cardiac_cine.progress import Progress
+
+
+class _CancelledError(Exception):
+    """Raised out of the progress callback."""
+
+
+class Runner(VTKObservationMixin):
+    """Python's threads starve while Qt's event loop idles, so the work runs here and lets events through."""
+
+    def __init__(self, ui: Any, on_change: Callable[[], None]) -> None:
+        super().__init__()
+        self._ui, self._on_change = ui, on_change
+        self.busy = self._cancelled = False
+        ui.progressArea.visible = False
+        ui.cancelButton.connect("clicked()", self.cancel)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self.cancel)
+
+    def cancel(self, *_: object) -> None:
+        """Stop the work at its next report of progress."""
+        self._cancelled = True
+
+    def run(self, work: Callable[[Progress], object]) -> None:
+        """Do `work`, unless other work is under way."""
+        if self.busy:
+            return
+        self._cancelled = False
+        self._set_busy(True)
+        try:
+            with slicer.util.tryWithErrorDisplay(_("An unexpected error occurred. Please report it.")):
+                try:
+                    work(self._progress)
+                except _CancelledError:
+                    pass
+                except CineError as error:
+                    slicer.util.errorDisplay(str(error), textFormat=qt.Qt.PlainText)
+        finally:
+            self._set_busy(False)
+
+    def _set_busy(self, busy: bool) -> None:
+        self.busy = self._ui.progressArea.visible = busy
+        self._ui.progressBar.value = 0
+        self._on_change()
+
+    def _progress(self, fraction: float, step: str) -> None:
+        self._ui.progressBar.value = round(100 * fraction)
+        self._ui.progressBar.format = f"{step}: %p%"
+        slicer.app.processEvents()
+        if self._cancelled:
+            raise _CancelledError

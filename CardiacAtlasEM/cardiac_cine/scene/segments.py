@@ -1,0 +1,89 @@
+"""Labels as segmentation nodes, and back."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+
+from cardiac_cine.cine import Array, Geometry
+from cardiac_cine.errors import CineError
+from cardiac_cine.nifti_header import FLIP_XY
+from cardiac_cine.scene import nodes
+from cardiac_cine.scene.images import voxels_of
+from cardiac_cine.scene.nodes import Node
+from cardiac_cine.structures import CATEGORY, Structure
+
+TERMINOLOGY = "Cardiac cine MR"
+"""The name of the context in CardiacAtlasEM/Resources/CardiacCine.term.json."""
+_LABELMAP = "Binary labelmap"
+
+
+def new_frame(labels: Array, geometry: Geometry, structures: Sequence[Structure]) -> Node:
+    """Give a segmentation node, outside the scene, for one frame's (slice, row, column) labels."""
+    node = slicer.vtkMRMLSegmentationNode()
+    write_frame(node, labels, geometry, structures)
+    return node
+
+
+def write_frame(node: Node, labels: Array, geometry: Geometry, structures: Sequence[Structure]) -> None:
+    """Put labels into the structures' segments, which share one labelmap. Other segments stay as they are."""
+    segmentation, image = node.GetSegmentation(), _oriented_image(labels, geometry)
+    converter = slicer.vtkSegmentationConverter
+    segmentation.SetConversionParameter(
+        converter.GetReferenceImageGeometryParameterName(), converter.SerializeImageGeometry(image)
+    )
+    for structure in structures:
+        segment = segmentation.GetSegment(structure.key) or _new_segment(structure)
+        segment.SetLabelValue(structure.value)
+        segment.AddRepresentation(_LABELMAP, image)
+        if segmentation.GetSegment(structure.key) is None:
+            segmentation.AddSegment(segment, structure.key)
+    image.Modified()
+
+
+def read_frame(node: Node, geometry: Geometry, shape: tuple[int, ...], values: Mapping[str, int]) -> Array:
+    """Give the (slice, row, column) labels of the segments that `values` names by ID. The first wins an overlap."""
+    labels = np.zeros(shape, np.uint8)
+    stored, matrix = geometry.as_stored(labels)
+    segmentation = node.GetSegmentation()
+    for key, value in reversed(list(values.items())):
+        if (segment := segmentation.GetSegment(key)) is None:
+            continue
+        if (image := segment.GetRepresentation(_LABELMAP)) is None:
+            raise CineError("The segmentation has no labelmap. Create one in the Segmentations module.")
+        own = vtk.vtkMatrix4x4()
+        image.GetImageToWorldMatrix(own)
+        if not image.IsEmpty() and not np.allclose(slicer.util.arrayFromVTKMatrix(own), FLIP_XY @ matrix, atol=1e-3):
+            resample = slicer.vtkOrientedImageDataResample.ResampleOrientedImageToReferenceOrientedImage
+            resample(image, _oriented_image(labels, geometry), resampled := slicer.vtkOrientedImageData())
+            image = resampled
+        if image.IsEmpty() or image.GetPointData().GetScalars() is None:
+            continue
+        first = np.array(image.GetExtent()[4::-2])  # editing shrinks a labelmap to its content
+        inside = voxels_of(image)[..., 0][
+            tuple(slice(max(-at, 0), max(n - at, 0)) for at, n in zip(first, stored.shape, strict=True))
+        ]
+        target = stored[tuple(slice(max(at, 0), max(at, 0) + n) for at, n in zip(first, inside.shape, strict=True))]
+        target[inside == segment.GetLabelValue()] = value
+    return labels
+
+
+def _new_segment(structure: Structure) -> Any:
+    segment = slicer.vtkSegment()
+    segment.SetName(structure.name)
+    segment.SetColor(*(channel / 255 for channel in structure.colour))
+    entry = f"{TERMINOLOGY}~SCT^{'^'.join(CATEGORY)}~SCT^{structure.code}^{structure.meaning}~^^~Anatomic codes - DICOM master list~^^~^^"
+    segment.SetTag(segment.GetTerminologyEntryTagName(), entry)
+    return segment
+
+
+def _oriented_image(labels: Array, geometry: Geometry) -> Any:
+    stored, matrix = geometry.as_stored(labels)
+    image = slicer.vtkOrientedImageData()
+    image.SetDimensions(stored.shape[::-1])
+    image.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
+    image.SetImageToWorldMatrix(nodes.vtk_matrix(FLIP_XY @ matrix))
+    voxels_of(image)[..., 0] = stored
+    return image

@@ -1,0 +1,108 @@
+"""Turn Slicer's views to a cine and its result."""
+
+import numpy as np
+import slicer
+
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.errors import CineError
+from cardiac_cine.nifti_header import FLIP_XY
+from cardiac_cine.scene import display, images, nodes
+from cardiac_cine.scene.layout import register_layout
+from cardiac_cine.scene.nodes import Node
+from cardiac_cine.scene.result import Result
+from cardiac_cine.shapes import bounding_box
+
+_VIEWS = {"Red": 0.5, "Yellow": 0.2, "Green": 0.8}
+"""How far through the heart each slice view looks."""
+
+
+def show_cine(sequence: Node, cine: Cine, mask: Array | None = None) -> None:
+    """Show a cine in its acquisition plane, where it would otherwise be a thin line; centred on a mask, if given."""
+    slicer.util.setSliceViewerLayers(background=nodes.proxy_of(sequence), foreground=None)
+    slicer.modules.sequences.setToolBarActiveBrowserNode(nodes.browser_of(sequence))
+    matrix = _to_ras(sequence, cine)
+    mask = np.ones((1, *cine.voxels.shape[1:]), bool) if mask is None or not mask.any() else mask
+    rows, columns = bounding_box(mask)
+    across = 1.3 * max((a.stop - a.start) * mm for a, mm in zip((rows, columns), cine.geometry.pixel_mm, strict=True))
+    right, down = (matrix[:3, :2] / np.linalg.norm(matrix[:3, :2], axis=0)).T
+    up = np.cross(normal := np.cross(down, right) / np.linalg.norm(np.cross(down, right)), right)
+    for name, depth in _VIEWS.items():
+        index = np.quantile(np.flatnonzero(mask.any((0, 2, 3))), depth, method="nearest")
+        centre = matrix @ [(columns.start + columns.stop - 1) / 2, (rows.start + rows.stop - 1) / 2, index, 1]
+        if view := _slice_view(name):
+            pose = np.r_[np.stack([right, up, normal, centre[:3]], 1), [[0, 0, 0, 1]]]
+            view.GetSliceToRAS().DeepCopy(nodes.vtk_matrix(pose))
+            view.SetXYZOrigin(0, 0, 0)
+            width, height, _ = view.GetDimensions()
+            mm = across / max(min(width, height), 1)
+            view.SetFieldOfView(mm * width, mm * height, view.GetFieldOfView()[2])
+            view.UpdateMatrices()
+        if name == "Red":
+            for camera in nodes.nodes_of("vtkMRMLCameraNode"):
+                camera.SetFocalPoint(*centre[:3])
+                camera.SetPosition(*(centre[:3] + 2.2 * across * (up + 0.3 * normal)))
+                camera.SetViewUp(*normal)
+                camera.ResetClippingRange()
+
+
+def show_result(result: Result, labels: Array) -> None:
+    """Put a result's contours, surfaces, table and curves on screen, and hide those of other results."""
+    register_layout(choose=True)
+    show_only(result.sequence)
+    show_cine(result.image, result.cine, labels > 0)
+    if table := nodes.linked(result.sequence, "Table"):
+        slicer.app.applicationLogic().GetSelectionNode().SetActiveTableID(table.GetID())
+        slicer.app.applicationLogic().PropagateTableSelection()
+    if chart := nodes.linked(result.sequence, "CurvesChart"):
+        show_chart(chart)
+
+
+def show_only(chosen: Node) -> None:
+    """Hide the contours and surfaces of all our results but one, or None."""
+    for sequence in nodes.nodes_of("vtkMRMLSequenceNode"):
+        if sequence is chosen or nodes.stored(sequence, "Result"):
+            for node in display.shown_nodes(sequence):
+                node.SetDisplayVisibility(sequence is chosen)
+
+
+def show_chart(chart: Node) -> None:
+    """Put a chart in the plot view."""
+    register_layout(choose=True)
+    slicer.app.applicationLogic().GetSelectionNode().SetActivePlotChartID(chart.GetID())
+    slicer.app.applicationLogic().PropagatePlotChartSelection()
+
+
+def overlay(sequence: Node) -> None:
+    """Show a sequence of maps over the cine."""
+    proxy = nodes.proxy_of(sequence)
+    proxy.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeFileViridis.txt")
+    slicer.util.setSliceViewerLayers(foreground=proxy, foregroundOpacity=0.5)
+
+
+def jump_to(result: Result, frame: int | None, index: int | None) -> None:
+    """Stop the cine at a frame, and show a slice in the red view."""
+    if frame is not None:
+        result.browser.SetPlaybackActive(False)
+        result.browser.SetSelectedItemNumber(frame)
+    if index is not None and (view := _slice_view("Red")):
+        view.JumpSliceByOffsetting(*(_to_ras(result.image, result.cine) @ [0, 0, index, 1])[:3])
+
+
+def shown_slice(result: Result) -> int:
+    """Give the slice in the red view."""
+    pose = np.linalg.inv(_to_ras(result.image, result.cine)) @ slicer.util.arrayFromVTKMatrix(
+        _slice_view("Red").GetSliceToRAS()
+    )
+    index = round(float(pose[2, 3]))
+    if np.abs(pose[2, :2]).max() > 0.01 or not 0 <= index < result.cine.voxels.shape[1]:
+        raise CineError("The red view shows no slice of the stack. Press Show, and scroll to the slice.")
+    return index
+
+
+def _slice_view(name: str) -> Node:
+    return slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceNode")
+
+
+def _to_ras(sequence: Node, cine: Cine) -> Array:
+    matrix: Array = FLIP_XY @ images.in_world(cine, sequence).geometry.ijk_to_lps
+    return matrix

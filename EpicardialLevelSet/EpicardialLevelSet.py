@@ -1,0 +1,327 @@
+"""The EpicardialLevelSet module. CardiacAtlasEM, which holds the shared package, may load later: import on use."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+if TYPE_CHECKING:
+    from cardiac_cine.cine import Cine
+    from cardiac_cine.progress import Progress
+    from epicardial_levelset.model import Model
+    from epicardial_levelset.settings import Settings
+
+Node = Any
+FilePath = str | os.PathLike[str]
+
+
+def _silent(fraction: float, step: str) -> None:
+    """Ignore progress."""
+
+
+class EpicardialLevelSet(ScriptedLoadableModule):
+    """Registers the module."""
+
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = _("Epicardial Level Set")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
+        parent.dependencies = ["CardiacAtlasEM", "Markups"]
+        parent.contributors = ["The Cardiac Cine contributors"]
+        parent.helpText = _(
+            "Follows the epicardium through a cine MR: by itself, from a point or a segmentation, or from one frame "
+            "that you draw, in any view. Load a study or the sample, and press Apply. Research use only."
+        )
+        parent.acknowledgementText = _(
+            "The method is that of Ghoreyshi and Vidal, 2007. The shipped models are learned from ACDC (Bernard et "
+            "al., IEEE TMI 37(11), 2018) and the example study of biv-me (Dillon et al., FIMH 2025), and are for "
+            "non-commercial research under CC BY-NC-SA 4.0."
+        )
+
+
+class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
+    """Segments the epicardium. `CardiacAtlasEMLogic` measures, shows and exports the result."""
+
+    def loadStudy(self, path: FilePath, series: str | None = None, progress: "Progress" = _silent) -> Node:
+        """Read DICOM (a folder or a zip), NIfTI or NRRD into a volume sequence."""
+        from cardiac_cine.scene import images
+
+        return images.load_study(path, series, progress)
+
+    def segment(
+        self,
+        cine: Node,
+        method: "str | Settings" = "learned",
+        *,
+        start: Node = None,
+        progress: "Progress" = _silent,
+        **options: Any,
+    ) -> Node:
+        """Give a new segmentation sequence in the cine's browser.
+
+        `start` is a point list whose last point lies in the LV, a segmentation, or None to find the heart.
+        `options` are `region` ("lv" or "heart"), `model` (a file) and `dynamics` (True or False).
+        """
+        from cardiac_cine.scene.result import segment_into_scene
+        from epicardial_levelset.pipeline import segment
+
+        settings, model, given = self._prepare(cine, method, start, **options)
+        return segment_into_scene(
+            cine, "Epicardium", lambda c: segment(c, settings, model=model, start=given, progress=progress)
+        )
+
+    def follow(
+        self,
+        cine: Node,
+        drawing: Node,
+        method: "str | Settings" = "learned",
+        *,
+        progress: "Progress" = _silent,
+        **options: Any,
+    ) -> Node:
+        """Follow a drawing through the cycle: a segmentation sequence, or a segmentation of the frame on show."""
+        from cardiac_cine.scene.result import labels_on, segment_into_scene
+        from epicardial_levelset.pipeline import follow
+
+        drawn = labels_on(drawing, cine)
+        settings, model = self._configure(method, **options)
+        return segment_into_scene(
+            cine, "Epicardium", lambda c: follow(c, drawn, settings, model=model, progress=progress)
+        )
+
+    def newDrawing(self, cine: Node) -> Node:
+        """Give an empty segmentation sequence to draw some frames in."""
+        import numpy as np
+
+        from cardiac_cine.cine import EPICARDIUM, Segmentation
+        from cardiac_cine.scene.result import segment_into_scene
+
+        def empty(image: "Cine") -> Segmentation:
+            return Segmentation(replace(image, voxels=np.zeros(image.voxels.shape, np.uint8), content=EPICARDIUM))
+
+        return segment_into_scene(cine, "Drawing", empty)
+
+    def maps(
+        self,
+        cine: Node,
+        method: "str | Settings" = "learned",
+        *,
+        start: Node = None,
+        progress: "Progress" = _silent,
+        **options: Any,
+    ) -> dict[str, Node]:
+        """Give the AR coefficients and the log-likelihood ratio behind `segment` as volume sequences, by name."""
+        from cardiac_cine.scene.result import maps_into_scene
+        from epicardial_levelset.pipeline import fit_contours
+
+        settings, model, given = self._prepare(cine, method, start, **options)
+        return maps_into_scene(cine, lambda image: fit_contours(image, settings, model, given, progress)[0].maps(image))
+
+    def histograms(self, cue: str = "mean", *, region: str | None = None, model: FilePath | None = None) -> Node:
+        """Give a chart of a model's histograms of one cue, inside and outside the region."""
+        from cardiac_cine.scene import display
+        from epicardial_levelset.model import Model
+
+        values, inside, outside = Model.load(Path(model) if model else None, region).histogram(cue)
+        columns = {cue: values, "Inside": inside, "Outside": outside}
+        colours = {"Inside": (240, 176, 40), "Outside": (64, 150, 238)}
+        return display.update_plot(self.getParameterNode(), "Histograms", "Histograms", columns, cue, colours)
+
+    def train(
+        self,
+        dataset: FilePath,
+        file: FilePath,
+        region: str = "lv",
+        labels: dict[str, int] | None = None,
+        progress: "Progress" = _silent,
+    ) -> None:
+        """Train a model on a folder of labelled studies. `labels` declares their values."""
+        from cardiac_cine.progress import span
+        from epicardial_levelset.training import read_masks, train
+
+        subjects = read_masks(Path(dataset), region, labels, span(progress, 0, 0.2))
+        train(subjects, region, progress=span(progress, 0.2, 1)).save(Path(file))
+
+    def _configure(
+        self,
+        method: "str | Settings",
+        *,
+        region: str | None = None,
+        model: FilePath | None = None,
+        dynamics: bool = True,
+    ) -> "tuple[Settings, Model]":
+        from cardiac_cine.scene.methods import chosen_settings
+        from epicardial_levelset.model import Model
+        from epicardial_levelset.settings import METHODS
+
+        settings = chosen_settings(method, METHODS)
+        return replace(settings, dynamics=settings.dynamics and dynamics), Model.load(
+            Path(model) if model else None, region
+        )
+
+    def _prepare(
+        self, cine: Node, method: "str | Settings", start: Node, **options: Any
+    ) -> "tuple[Settings, Model, Cine | tuple[float, float] | None]":
+        from cardiac_cine.scene import images
+        from cardiac_cine.scene.result import labels_on
+        from cardiac_cine.scene.methods import ensure_network
+
+        settings, model = self._configure(method, **options)
+        if start is not None and not start.IsA("vtkMRMLMarkupsNode"):
+            return settings, model, labels_on(start, cine)
+        if settings.network:
+            ensure_network("bands")
+        return settings, model, None if start is None else images.pixel_at(start, cine)
+
+
+class EpicardialLevelSetWidget(ScriptedLoadableModuleWidget):
+    """The panel."""
+
+    AUTOMATIC, POINT, SEGMENTATION, DRAWING = range(4)
+
+    def setup(self) -> None:
+        """Build the panel."""
+        from cardiac_cine.scene.panel import Panel
+
+        super().setup()
+        self.logic = EpicardialLevelSetLogic()
+        chosen = ("startComboBox", "pointSelector", "startSelector", "regionComboBox")
+        self.panel = Panel(self, (*chosen, "methodComboBox", "dynamicsCheckBox", "modelPath", "cueComboBox"))
+        self.ui = ui = self.panel.ui
+        self.panel.on_click(ui.placeButton, self.onPlace)
+        self.panel.on_click(ui.drawButton, self.onDraw)
+        self.panel.on_click(ui.mapsButton, self.onMaps)
+        self.panel.on_click(ui.histogramsButton, self.onHistograms)
+        self.panel.on_click(ui.trainButton, self.onTrain)
+        self.panel.enter()
+
+    def enter(self) -> None:
+        """Pick up a cine that was loaded elsewhere."""
+        self.panel.enter()
+
+    def cleanup(self) -> None:
+        """Let go of the scene."""
+        self.panel.cleanup()
+
+    def updateState(self) -> str:
+        """Show what the chosen start needs, and say why Apply cannot be pressed, if so."""
+        ui, way = self.ui, self.ui.startComboBox.currentIndex
+        ui.pointArea.visible, ui.segmentationArea.visible = way == self.POINT, way >= self.SEGMENTATION
+        ui.drawButton.visible = way == self.DRAWING
+        ui.drawButton.enabled = ui.mapsButton.enabled = ui.inputSelector.currentNode() is not None
+        if way != self.AUTOMATIC and self._start() is None:
+            return str(
+                _("Place a point in the LV.") if way == self.POINT else _("Choose a segmentation, or draw a frame.")
+            )
+        file = ui.modelPath.currentPath
+        return _("The model file under Advanced does not exist.") if file and not Path(file).is_file() else ""
+
+    def apply(self, progress: "Progress") -> Node:
+        """Segment the chosen cine."""
+        cine = self.ui.inputSelector.currentNode()
+        if self.ui.startComboBox.currentIndex == self.DRAWING:
+            return self.logic.follow(cine, self._start(), progress=progress, **self._options())
+        return self.logic.segment(cine, start=self._start(), progress=progress, **self._options())
+
+    def onPlace(self, progress: "Progress") -> None:
+        """Let the next click in a slice view place the point."""
+        from cardiac_cine.scene import nodes
+
+        points = self.ui.pointSelector.currentNode() or nodes.add_node("vtkMRMLMarkupsFiducialNode", "LV")
+        self.ui.pointSelector.setCurrentNode(points)
+        slicer.modules.markups.logic().SetActiveList(points)
+        slicer.modules.markups.logic().StartPlaceMode(False)
+
+    def onDraw(self, progress: "Progress") -> None:
+        """Open Segment Editor on a new, empty drawing."""
+        from cardiac_cine.scene import nodes
+        from cardiac_cine.scene.result import Result
+
+        drawing = Result(self.logic.newDrawing(self.ui.inputSelector.currentNode()))
+        self.ui.inputSelector.setCurrentNode(nodes.proxy_of(drawing.image))
+        self.ui.startSelector.setCurrentNode(nodes.proxy_of(drawing.sequence))
+        self.panel.open_editor(drawing)
+
+    def onMaps(self, progress: "Progress") -> None:
+        """Add the maps, and show the likelihood ratio."""
+        from cardiac_cine.scene import views
+
+        maps = self.logic.maps(
+            self.ui.inputSelector.currentNode(), start=self._start(), progress=progress, **self._options()
+        )
+        views.overlay(maps["Log-likelihood ratio"])
+
+    def onHistograms(self, progress: "Progress") -> None:
+        """Plot the chosen cue's histograms."""
+        from cardiac_cine.scene import views
+        from epicardial_levelset.cues import RANGES
+
+        options, cue = self._options(), list(RANGES)[self.ui.cueComboBox.currentIndex]
+        views.show_chart(self.logic.histograms(cue, region=options["region"], model=options["model"]))
+
+    def onTrain(self, progress: "Progress") -> None:
+        """Train a model for the chosen region, and choose it."""
+        if asked := self.panel.ask_dataset("model"):
+            self.logic.train(*asked, self._options()["region"], self.panel.label_values(), progress)
+            self.ui.modelPath.currentPath = str(asked[1])
+
+    def _start(self) -> Node:
+        way = self.ui.startComboBox.currentIndex
+        return (
+            None
+            if way == self.AUTOMATIC
+            else (self.ui.pointSelector if way == self.POINT else self.ui.startSelector).currentNode()
+        )
+
+    def _options(self) -> dict[str, Any]:
+        return {
+            "method": ("learned", "bands", "published")[self.ui.methodComboBox.currentIndex],
+            "region": ("lv", "heart")[self.ui.regionComboBox.currentIndex],
+            "model": self.ui.modelPath.currentPath,
+            "dynamics": self.ui.dynamicsCheckBox.checked,
+        }
+
+
+class EpicardialLevelSetTest(ScriptedLoadableModuleTest):
+    """Runs on the synthetic sample, and downloads nothing."""
+
+    def setUp(self) -> None:
+        """Start from an empty scene."""
+        slicer.mrmlScene.Clear()
+
+    def runTest(self) -> None:
+        """Run the tests, from Reload and Test."""
+        for test in (self.test_logic, self.test_panel):
+            self.setUp()
+            test()
+
+    def test_logic(self) -> None:
+        """The contours match the sample's true epicardium."""
+        from cardiac_cine.sample import synthetic_sample
+        from cardiac_cine.scene import images
+        from cardiac_cine.scene.result import Result
+        from cardiac_cine.shapes import dice, inside_epicardium
+
+        cine, truth = synthetic_sample()
+        segmentation = EpicardialLevelSetLogic().segment(images.add_cine(cine, "Sample"), "bands")
+        self.assertGreater(dice(Result(segmentation).labels() > 0, inside_epicardium(truth.voxels)), 0.9)
+        self.delayDisplay("Logic: passed")
+
+    def test_panel(self) -> None:
+        """Two clicks give a result."""
+        ui = slicer.util.getModuleWidget("EpicardialLevelSet").ui
+        ui.methodComboBox.currentIndex = 1
+        ui.sampleButton.click()
+        ui.applyButton.click()
+        self.assertIn("Epicardial ED", ui.summaryLabel.text)
+        self.delayDisplay("Panel: passed")

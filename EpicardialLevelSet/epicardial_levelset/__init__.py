@@ -1,0 +1,1 @@
+"""The epicardium by a level set with priors on shape, intensity and dynamics (Ghoreyshi and Vidal 2007)."""

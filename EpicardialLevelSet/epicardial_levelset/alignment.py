@@ -1,0 +1,66 @@
+"""Align training masks by similarity transforms (equations 8 and 9), and measure their distance functions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from cardiac_cine.cine import Array
+from cardiac_cine.interpolation import Bilinear
+from cardiac_cine.rays import centroids
+from cardiac_cine.shapes import signed_distance
+from epicardial_levelset.descent import descend
+from epicardial_levelset.shape import ANGLE, ANGLES, CENTRE, GRID, LOG_SCALE, MIDDLE, POSE, best_turn, radial_profiles
+
+_RADIUS, _LONGEST = 11.0, 19.0
+"""A shape's mean radius on the model's grid, and the most that its longest may be."""
+
+
+def alignment_energy(masks: Array, reference: Array, poses: Array) -> tuple[Array, Array]:
+    """Equations 8 and 9: give each (image, row, column) mask's energy, and its gradient by the (image, 4) poses."""
+    points, down, along = _posed(masks.shape, poses, GRID)
+    values, by_row, by_column = points.read_with_slopes(masks)
+    error = values - reference
+    changes = [by_row, by_column, by_row * down + by_column * along, by_row * along - by_column * down]
+    return 0.5 * (error**2).sum((1, 2)), np.stack([(error * change).sum((1, 2)) for change in changes], 1)
+
+
+def aligned_distances(stacks: Sequence[Array]) -> Array:
+    """Give (image, GRID, GRID) distance functions of masks aligned to their mean.
+
+    Each stack holds one heart's (image, row, column) masks, and is first turned as a whole.
+    """
+    side = max(max(stack.shape[1:]) for stack in stacks)
+    masks = np.concatenate([np.pad(s, [(0, 0), *((0, side - n) for n in s.shape[1:])]) for s in stacks]).astype(
+        np.float32
+    )
+    poses = np.zeros((len(masks), POSE), np.float32)
+    poses[:, CENTRE] = centroids(masks, (1, 1))
+    profiles = radial_profiles(masks, poses[:, CENTRE])
+    poses[:, LOG_SCALE] = np.log(np.maximum(profiles.mean(1) / _RADIUS, profiles.max(1) / _LONGEST).clip(0.05))
+    sizes = [len(stack) for stack in stacks]
+    hearts = [part.mean(0) for part in np.split(profiles, np.cumsum(sizes)[:-1])]
+    typical = hearts[0]
+    for _ in range(3):
+        turns = [best_turn(heart, typical) for heart in hearts]
+        typical = np.mean([np.roll(heart, -turn) for heart, turn in zip(hearts, turns, strict=True)], axis=0)
+    poses[:, ANGLE] = ANGLES[turns].repeat(sizes)
+
+    soft = ndimage.gaussian_filter(masks, 0.7, axes=(1, 2))
+    reference = _posed(masks.shape, poses, GRID)[0].read(soft).mean(0)
+    steps = np.tile([0.3, 0.3, 0.02, 0.03], (len(poses), 1))
+    poses = descend(lambda poses: alignment_energy(soft, reference, poses)[1], poses, steps, 12)
+    fine = _posed(masks.shape, poses, 2 * GRID)[0].read(masks)
+    distances = np.array([signed_distance(mask >= mask.max() / 2, (0.5, 0.5)) for mask in fine])
+    return ndimage.gaussian_filter(
+        distances.reshape(-1, GRID, 2, GRID, 2).mean((2, 4)), 0.5, mode="nearest", axes=(1, 2)
+    )
+
+
+def _posed(shape: tuple[int, ...], poses: Array, samples: int) -> tuple[Bilinear, Array, Array]:
+    """Lay the model's grid on each mask. Also give each point's offset from the mask's centre."""
+    line = ((np.arange(samples) + 0.5) * GRID / samples - 0.5 - MIDDLE).astype(poses.dtype)
+    row, column, log_scale, angle = poses.T[:, :, None, None]
+    sin, cos = np.exp(log_scale) * np.sin(angle), np.exp(log_scale) * np.cos(angle)
+    down, along = cos * line[:, None] + sin * line, cos * line - sin * line[:, None]
+    return Bilinear(shape, np.arange(len(poses))[:, None, None], row + down, column + along), down, along

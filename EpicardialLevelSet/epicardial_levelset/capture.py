@@ -1,0 +1,46 @@
+"""Bring contours that may be far off to the best pose nearby. Descent alone sees only a few mm."""
+
+from itertools import product
+
+import numpy as np
+from scipy import fft
+
+from cardiac_cine.cine import Array
+from epicardial_levelset import histograms
+from epicardial_levelset.cues import PIXEL_MM
+from epicardial_levelset.evolution import Problem
+from epicardial_levelset.shape import ANGLE, CENTRE, LOG_SCALE
+
+_REACH = 9
+"""In pixels."""
+_LOG_SCALES = np.linspace(-0.24, 0.24, 7)
+
+
+def capture(problem: Problem, contours: Array, held: Array) -> Array:
+    """Shift, scale and turn (frame, slice, parameter) contours as one, by trying every shift at once.
+
+    The slices decide together, as the small ones at the apex would be drawn to any dark spot on their own.
+    """
+    size = problem.cues.values.shape[-2:]
+    frame = int(held.sum(1).argmax())
+    images = frame * held.shape[1] + np.flatnonzero(held[frame])
+    pixels = (images[:, None] * np.prod(size) + np.arange(np.prod(size))).ravel()
+    table = histograms.log_likelihoods(problem.densities, problem.weights, problem.cues.levels(pixels))
+    gains = np.moveaxis((table[:, :-1] - table[:, -1:]).reshape(len(images), *size, -1), -1, 0)
+    padded = [fft.next_fast_len(side + _REACH, real=True) for side in size]
+    spectra = fft.rfft2(gains, padded)
+
+    is_round = problem.shape.radii.std() < 0.06 * problem.shape.radii.mean()
+    best, change = -np.inf, np.zeros(contours.shape[-1], np.float32)
+    for log_scale, turn in product(_LOG_SCALES, [0] if is_round else np.radians(range(0, 360, 45))):
+        trial = np.zeros_like(change)
+        trial[LOG_SCALE], trial[ANGLE] = log_scale, turn
+        distances = PIXEL_MM * problem.shape.distances(contours[frame, held[frame]] + trial, *map(np.arange, size))
+        bands = histograms.band_of(distances) == np.arange(len(gains)).reshape(-1, 1, 1, 1)
+        scores = fft.irfft2((spectra * fft.rfft2(bands.astype(np.float32), padded).conj()).sum((0, 1)), padded)
+        scores = np.roll(scores, _REACH, (0, 1))[: 2 * _REACH + 1, : 2 * _REACH + 1]
+        if scores.max() > best:
+            trial[CENTRE] = np.subtract(np.unravel_index(scores.argmax(), scores.shape), _REACH)
+            best, change = scores.max(), trial
+    moved: Array = contours + change
+    return moved

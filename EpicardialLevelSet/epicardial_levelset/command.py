@@ -1,0 +1,68 @@
+"""The `epicardial-levelset` command."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cardiac_cine import commands
+from cardiac_cine.progress import Progress, span
+from epicardial_levelset.settings import DEFAULT_METHOD, METHODS
+
+if TYPE_CHECKING:
+    from cardiac_cine.cine import Cine, Segmentation
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and give its exit status."""
+    parser = commands.new_parser("epicardial-levelset", "Follow the epicardium through a cine MR with a level set.")
+    subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    segment = subcommands.add_parser("segment", help="label the inside of the epicardium in one study")
+    segment.set_defaults(run=_segment)
+    commands.add_input(segment)
+    commands.add_output(segment, "DIR", required=False)
+    segment.add_argument("--region", choices=("lv", "heart"), help="default: the model's, and the shipped one is lv")
+    segment.add_argument("--method", choices=list(METHODS), default=DEFAULT_METHOD)
+    segment.add_argument("--model", type=Path, metavar="FILE", help="a model from train")
+    segment.add_argument("--no-dynamics", action="store_true", help="leave the autoregressive cues out")
+    start = segment.add_mutually_exclusive_group()
+    start.add_argument("--point", nargs=2, type=float, metavar=("COLUMN", "ROW"), help="start from a pixel in the LV")
+    start.add_argument("--start", type=Path, metavar="LABELS", help="start from a segmentation")
+    start.add_argument("--drawn", type=Path, metavar="LABELS", help="learn from the drawn frames, and follow them")
+    commands.add_choices(segment)
+    commands.add_exports(segment)
+
+    train = subcommands.add_parser("train", help="train a model on labelled studies")
+    train.set_defaults(run=_train)
+    commands.add_dataset(train)
+    train.add_argument("--region", choices=("lv", "heart"), default="lv")
+    return commands.run(parser, arguments)
+
+
+def _segment(options: argparse.Namespace, progress: Progress) -> str:
+    from cardiac_cine.reading import read_labels
+    from epicardial_levelset.model import Model
+    from epicardial_levelset.pipeline import follow, segment
+
+    settings = replace(METHODS[options.method], dynamics=not options.no_dynamics)
+    model = Model.load(options.model, options.region)
+
+    def run(cine: "Cine", progress: Progress) -> "Segmentation":
+        if options.drawn:
+            return follow(cine, read_labels(options.drawn), settings, model=model, progress=progress)
+        start = read_labels(options.start) if options.start else options.point and tuple(options.point[::-1])
+        return segment(cine, settings, model=model, start=start, progress=progress)
+
+    return commands.segment_command(options, progress, run)
+
+
+def _train(options: argparse.Namespace, progress: Progress) -> str:
+    from epicardial_levelset.training import read_masks, train
+
+    commands.check_new_file(options)
+    subjects = read_masks(options.dataset, options.region, commands.label_values(options), span(progress, 0, 0.2))
+    model = train(subjects, options.region, licence=options.licence, progress=span(progress, 0.2, 1))
+    model.save(options.output)
+    return f"Trained on {len(subjects)} subjects, of which {model.about['cycles']} are whole cycles."

@@ -1,0 +1,84 @@
+"""What is measured at each pixel of a window round the region."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.parallel import in_threads
+from cardiac_cine.rays import centroids
+from cardiac_cine.shapes import bounding_box
+from cardiac_cine.window import Window
+from epicardial_levelset.dynamics import WINDOW, autoregression, sliding_window
+
+PIXEL_MM = 2.0
+LEVELS = 32
+RANGES = {"mean": (-0.3, 1.7), "a1": (-1.0, 1.2), "a2": (-1.2, 0.6), "intensity": (-0.3, 1.7), "edge": (-0.6, 0.6)}
+"""The span of each cue's histograms. The first three are the paper's."""
+DYNAMIC = np.array([name.startswith("a") for name in RANGES])
+PUBLISHED = np.arange(len(RANGES)) < 3
+
+
+@dataclass(frozen=True, eq=False)
+class Cues:
+    """(cue, frame, slice, row, column) values in the order of `RANGES`. Without a cycle, the dynamics are 0."""
+
+    values: Array
+    has_dynamics: bool
+
+    def levels(self, pixels: Array) -> Array:
+        """Give the (cue, pixel) histogram bins of flat pixel indices."""
+        low, high = np.array(list(RANGES.values()), np.float32).T[..., None]
+        scaled = (self.values.reshape(len(RANGES), -1).take(pixels, axis=1) - low) * (LEVELS / (high - low))
+        bins: Array = scaled.clip(0, LEVELS - 1).astype(np.intp)
+        return bins
+
+
+def window_round(
+    mask: Array, pixel_mm: tuple[float, float], margin_mm: float, corner: tuple[int, int] = (0, 0)
+) -> Window:
+    """Give the upright window round a (..., row, column) mask whose first pixel is the image's `corner`."""
+    box = bounding_box(mask)
+    down, along = (
+        (at + (axis.start + axis.stop - 1) / 2) * mm for axis, mm, at in zip(box, pixel_mm, corner, strict=True)
+    )
+    rows, columns = (
+        int(((a.stop - a.start) * mm + 2 * margin_mm) / PIXEL_MM) for a, mm in zip(box, pixel_mm, strict=True)
+    )
+    return Window((down, along), PIXEL_MM, (rows, columns))
+
+
+def measure_cues(cine: Cine, window: Window, inside: Array, polarity: int = 1) -> Cues:
+    """Measure the cues of every frame and slice.
+
+    Parameters
+    ----------
+    inside
+        (frame, slice, row, column) rough masks in the window; some frames may be empty. They set each slice's
+        grey scale, from about 0 in the wall to 1 in blood, and the centre from which edges are taken.
+    """
+    sampler = window.sampler(cine.voxels.shape, cine.geometry.pixel_mm)
+    values = np.zeros((len(RANGES), *inside.shape), np.float32)
+    mean, first, second, intensity, edge = values
+    intensity[:] = sampler(cine.voxels) * polarity
+    whole = np.quantile(intensity[inside][::5], [0.08, 0.85])
+    has_dynamics = len(cine.voxels) >= WINDOW
+
+    def measure(index: int) -> None:
+        images, mask = intensity[:, index], inside[:, index]
+        own = np.quantile(images[mask][::2], [0.08, 0.85]) if mask.any() else whole
+        low, high = (0.7 * own + 0.3 * whole).tolist()
+        images -= low
+        images /= max(high - low, 1e-20)
+        mean[:, index] = images
+        if has_dynamics:
+            frames = sliding_window(images)
+            mean[:, index] = sum(frames) / len(frames)
+            first[:, index], second[:, index] = autoregression([frame - mean[:, index] for frame in frames])
+        outward = np.indices(window.shape) - centroids(mask.sum(0), (1, 1))[:, None, None]
+        outward = (outward / np.hypot(*outward).clip(1)).astype(np.float32)
+        down, along = np.gradient(images, axis=(1, 2))
+        edge[:, index] = down * outward[0] + along * outward[1]
+
+    list(in_threads(measure, range(inside.shape[1])))
+    return Cues(values, has_dynamics)

@@ -1,0 +1,35 @@
+"""The autoregressive model of each pixel's intensity (equations 1 to 7)."""
+
+import numpy as np
+
+from cardiac_cine.cine import Array
+
+WINDOW = 5
+"""F, in frames."""
+ORDER = 2
+"""p."""
+REGULARISATION = 0.002
+"""Eta, for intensities in which blood is about 1."""
+
+
+def sliding_window(frames: Array, window: int = WINDOW) -> list[Array]:
+    """Give, for every frame at once, the frames of the window centred on it. It wraps round the cycle."""
+    padded = frames.take(range(-(window // 2), len(frames) + window - window // 2 - 1), 0, mode="wrap")
+    return [padded[offset : offset + len(frames)] for offset in range(window)]
+
+
+def autoregression(deviations: list[Array], order: int = ORDER, regularisation: float = REGULARISATION) -> list[Array]:
+    """Equation 7: give a_1 to a_p, from the F frames of a window less their mean."""
+
+    def product(lag: int, other: int) -> Array:
+        total: Array = sum(deviations[f - lag] * deviations[f - other] for f in range(order, len(deviations)))
+        return total
+
+    lags = range(1, order + 1)
+    # The rows of [Phi Phi' + eta I | Phi U']. They are positive definite, so elimination needs no pivoting.
+    rows = [[product(i, j) + regularisation * (i == j) for j in (*lags, 0)] for i in lags]
+    for pivot in range(order):
+        rows[pivot] = [entry / rows[pivot][pivot] for entry in rows[pivot]]
+        for row in set(range(order)) - {pivot}:
+            rows[row] = [entry - rows[row][pivot] * above for entry, above in zip(rows[row], rows[pivot], strict=True)]
+    return [row[-1] for row in rows]

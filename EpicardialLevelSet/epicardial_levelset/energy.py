@@ -1,0 +1,97 @@
+"""The energy of contours, and its gradient: the paper's likelihood, and the default's priors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cardiac_cine.cine import Array
+from cardiac_cine.interpolation import Bilinear
+from epicardial_levelset.cues import PIXEL_MM
+from epicardial_levelset.histograms import BAND_MM
+from epicardial_levelset.settings import Settings
+from epicardial_levelset.shape import ANGLE, CENTRE, COEFFICIENTS, LOG_SCALE, MIDDLE, POSE, ShapeModel, into_model
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Pixels near some contours, listed contour by contour.
+
+    Attributes
+    ----------
+    counts
+        (contour,) number of pixels of each; at least 1.
+    table
+        (pixel, band) log-likelihood of the pixel, were it to lie at each of `bands_mm` from the contour.
+    """
+
+    counts: Array
+    rows: Array
+    columns: Array
+    table: Array
+    bands_mm: Array
+
+
+def likelihood_energy(shape: ShapeModel, contours: Array, evidence: Evidence) -> tuple[float, Array]:
+    """Equation 15, with its gradients by pose (16) and by shape coefficients (17, 18).
+
+    A pixel's log-likelihood runs linearly from one band to the next. With two bands, its slope is the paper's
+    log(P_in / P_out) times the delta function.
+    """
+    counts, table = evidence.counts, evidence.table
+    down, along = into_model(contours.T[:POSE].repeat(counts, 1), evidence.rows, evidence.columns)
+    composed = shape.compose(contours)
+    points = Bilinear(composed.shape, np.arange(len(contours)).repeat(counts), down + MIDDLE, along + MIDDLE)
+    phi, by_down, by_along = points.read_with_slopes(composed)
+
+    scale = np.exp(contours[:, LOG_SCALE])
+    position = phi * (scale * (PIXEL_MM / BAND_MM)).repeat(counts) - float(evidence.bands_mm[0] / BAND_MM)
+    within = position.clip(0, table.shape[1] - 1.0001)
+    band = np.floor(within)
+    entry = np.arange(0, table.size, table.shape[1]) + band.astype(np.intp)
+    lower = table.ravel().take(entry)
+    rise = table.ravel()[1:].take(entry) - lower
+    energy = -float((lower + rise * (within - band)).sum())
+
+    force = rise * (within == position) * (-PIXEL_MM / BAND_MM)
+    by_down *= force
+    by_along *= force
+    parts = [by_down, by_along, force * phi - by_down * down - by_along * along, by_along * down - by_down * along]
+    sum_down, sum_along, by_scale, by_angle = (np.add.reduceat(part, counts.cumsum() - counts) for part in parts)
+    sin, cos = np.sin(contours[:, ANGLE]), np.cos(contours[:, ANGLE])
+    by_pose = [-sum_down * cos - sum_along * sin, sum_down * sin - sum_along * cos, scale * by_scale, scale * by_angle]
+    by_shape = np.tensordot(points.spread(force), shape.modes, ((1, 2), (1, 2))) * scale[:, None]
+    return energy, np.concatenate([np.transpose(by_pose), by_shape], 1)
+
+
+def prior_energy(
+    contours: Array, held: Array, movement: Array, settings: Settings, *, cyclic: bool
+) -> tuple[float, Array]:
+    """Give the cost of unusual shapes and of bends in a contour's path through frames and slices, with its gradient.
+
+    Bends, not changes, are charged, so that the heart may beat and taper freely. Breath-holds shift slices, so
+    their centres are not coupled.
+
+    Parameters
+    ----------
+    contours, movement
+        (frame, slice, parameter) contours, and the pixels that they move for a unit of each parameter.
+    held
+        (frame, slice) where there is a contour.
+    """
+    gradient = np.zeros_like(contours)
+    gradient[..., COEFFICIENTS] = settings.shape_weight * contours[..., COEFFICIENTS] * held[..., None]
+    energy = 0.5 * float((gradient * contours).sum())
+    for axis, weight in ((0, settings.frame_coupling * cyclic), (1, settings.slice_coupling)):
+        triples = held & np.roll(held, 1, axis) & np.roll(held, -1, axis)
+        stiffness = weight * movement**2 * triples[..., None]
+        if axis == 1:
+            stiffness[:, [0, -1]] = stiffness[..., CENTRE] = 0
+        bend = _second_difference(contours, axis)
+        energy += 0.5 * float((stiffness * bend**2).sum())
+        gradient += _second_difference(stiffness * bend, axis)
+    return energy, gradient
+
+
+def _second_difference(values: Array, axis: int) -> Array:
+    difference: Array = np.roll(values, 1, axis) + np.roll(values, -1, axis) - 2 * values
+    return difference

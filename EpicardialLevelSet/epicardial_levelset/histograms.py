@@ -1,0 +1,53 @@
+"""Histograms of each cue by distance from the contour, and the log-likelihoods that follow from them."""
+
+import numpy as np
+from scipy import ndimage
+
+from cardiac_cine.cine import Array
+from epicardial_levelset.cues import LEVELS, RANGES
+
+BAND_MM = 2.0
+BANDS_MM = np.arange(-9, 8, BAND_MM)
+"""Middle of each band, negative inside. The first and last take in all that lies beyond them."""
+REGIONS_MM = np.array([-1.0, 1.0])
+"""Inside and outside as two bands. The ramp between them is the smoothed Heaviside of equation 15."""
+SECTORS = 12
+
+
+def band_of(distances_mm: Array) -> Array:
+    """Give the nearest band."""
+    return np.rint((distances_mm - float(BANDS_MM[0])) / BAND_MM).clip(0, len(BANDS_MM) - 1).astype(np.intp)
+
+
+def count(levels: Array, distances_mm: Array, groups: Array | int = 0, group_count: int = 1) -> Array:
+    """Give (cue, group, level, band) counts of pixels with (cue, pixel) levels."""
+    shape = (group_count, LEVELS, len(BANDS_MM))
+    rest = groups * (LEVELS * len(BANDS_MM)) + band_of(distances_mm)
+    counts = [np.bincount(cue * len(BANDS_MM) + rest, minlength=np.prod(shape)) for cue in levels]
+    return np.reshape(counts, (len(RANGES), *shape)).astype(np.float32)
+
+
+def densities(counts: Array, *, banded: bool = True) -> Array:
+    """Turn (..., level, band) counts into smooth probabilities of each level: by band, or inside and outside."""
+    if not banded:
+        counts = np.stack([counts[..., BANDS_MM < 0].sum(-1), counts[..., BANDS_MM > 0].sum(-1)], -1)
+    smooth = ndimage.gaussian_filter1d(counts, 0.8, axis=-2, mode="nearest")
+    result: Array = 0.98 * (smooth + 1e-6) / (smooth + 1e-6).sum(-2, keepdims=True) + 0.02 / LEVELS
+    return result
+
+
+def adapted(general: Array, counts: Array, share: float) -> Array:
+    """Mix a model's (cue, 1, level, band) densities with a subject's counts by slice and sector."""
+    by_sector = counts.reshape(len(RANGES), -1, SECTORS, *counts.shape[-2:])
+    own = densities((by_sector + 0.35 * (np.roll(by_sector, 1, 2) + np.roll(by_sector, -1, 2))).reshape(counts.shape))
+    mixed: Array = share * own + (1 - share) * general
+    return mixed
+
+
+def log_likelihoods(densities: Array, weights: Array, levels: Array, groups: Array | int = 0) -> Array:
+    """Give (pixel, band): the weighted sum over cues, which equation 15 takes as independent."""
+    tables = (np.log(densities) * weights[:, None, None, None]).astype(np.float32)
+    total = np.zeros((levels.shape[1], tables.shape[-1]), np.float32)
+    for cue in np.flatnonzero(weights):
+        total += tables[cue].reshape(-1, tables.shape[-1]).take(groups * LEVELS + levels[cue], axis=0)
+    return total

@@ -1,0 +1,28 @@
+"""The two regions, as masks and as distances."""
+
+import numpy as np
+
+from cardiac_cine.cine import MYOCARDIUM, Array
+from cardiac_cine.errors import CineError
+from cardiac_cine.shapes import bounding_box, inside_epicardium, signed_distance
+from cardiac_cine.window import Window
+
+MARGIN_MM = 14.0
+"""Of the window round a region."""
+
+
+def region_mask(labels: Array, region: str) -> Array:
+    """Mark a region in ventricular labels. They have no RV wall, so `heart` ends at the RV's cavity."""
+    if not (labels == MYOCARDIUM).any():
+        raise CineError("The labels hold no myocardium, so they give no epicardium. Add it, or give one filled region.")
+    mask: Array = inside_epicardium(labels) if region == "lv" else labels > 0
+    return mask
+
+
+def distances_in_window(masks: Array, window: Window, pixel_mm: tuple[float, float]) -> Array:
+    """Give the signed distances in mm of (image, row, column) masks, measured on their own grid, in a window."""
+    box = bounding_box(masks, round(MARGIN_MM / min(pixel_mm)))
+    near = np.zeros(masks.shape, np.float32)
+    near[:, *box] = [signed_distance(mask[box], pixel_mm) - MARGIN_MM for mask in masks]
+    distances: Array = window.sample(near, pixel_mm) + np.float32(MARGIN_MM)
+    return distances

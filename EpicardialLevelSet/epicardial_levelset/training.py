@@ -1,0 +1,86 @@
+"""Learn shapes, histograms and the weights of the cues from labelled subjects."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy import optimize, special
+
+from cardiac_cine.cine import Array
+from cardiac_cine.dataset import Subject, read_subjects
+from cardiac_cine.labelling import standard_labels, values_in, whole_numbers
+from cardiac_cine.progress import Progress, silent
+from epicardial_levelset import histograms
+from epicardial_levelset.alignment import aligned_distances
+from epicardial_levelset.cues import DYNAMIC, RANGES, measure_cues, window_round
+from epicardial_levelset.histograms import BANDS_MM
+from epicardial_levelset.model import Model
+from epicardial_levelset.regions import MARGIN_MM, distances_in_window, region_mask
+from epicardial_levelset.shape import ShapeModel
+
+_MOST_SHAPES = 1200
+_PIXELS_A_SUBJECT = 2000
+
+
+def read_masks(
+    folder: Path, region: str, values: Mapping[str, int] | None = None, progress: Progress = silent
+) -> list[Subject]:
+    """Read subjects with 1 inside the region. Labels of one value are the region itself."""
+
+    def interpret(voxels: Array) -> Array:
+        labels = whole_numbers(voxels)
+        if len(values_in(labels)) != 1:
+            labels = region_mask(standard_labels(labels, values), region)
+        return (labels > 0).astype(np.uint8)
+
+    return read_subjects(folder, interpret, progress)
+
+
+def train(subjects: Sequence[Subject], region: str, *, licence: str = "", progress: Progress = silent) -> Model:
+    """Train on subjects whose labels are 1 inside the region. Dynamics come from those that are whole cycles."""
+    random = np.random.default_rng(0)
+    stacks, counts, samples = [], [], []
+    for number, subject in enumerate(subjects):
+        progress(0.7 * number / len(subjects), "Measuring subjects")
+        pixel_mm, masks = subject.cine.geometry.pixel_mm, subject.labels > 0
+        window = window_round(masks, pixel_mm, MARGIN_MM)
+        inside = window.sample(masks, pixel_mm)
+        cues = measure_cues(subject.cine, window, inside > 0.5)
+        held = (inside > 0.5).sum((2, 3)) >= 8
+        distances = distances_in_window(masks[held], window, pixel_mm).ravel()
+        levels = cues.levels(np.flatnonzero(np.broadcast_to(held[..., None, None], inside.shape)))
+        known = cues.has_dynamics | ~DYNAMIC
+        counts.append(histograms.count(levels, distances) * known[:, None, None, None] / held.sum())
+        near = random.choice(
+            np.flatnonzero(np.abs(distances) < BANDS_MM[-1]), _PIXELS_A_SUBJECT * (1 + 9 * cues.has_dynamics)
+        )
+        samples.append((levels[:, near], histograms.band_of(distances[near]), known))
+        shapes = random.permutation(inside[held])[: -(-_MOST_SHAPES // len(subjects))]
+        stacks.append(shapes)
+
+    progress(0.7, "Aligning shapes")
+    total = np.sum(counts, axis=0, dtype=np.float32)
+    shape = ShapeModel.of(aligned_distances(stacks + [stack[:, ::-1] for stack in stacks]))  # files come mirrored too
+    progress(0.9, "Weighing cues")
+    about = {"subjects": len(subjects), "cycles": sum(bool(known.all()) for *_, known in samples), "licence": licence}
+    return Model(region, shape, total, _cue_weights(histograms.densities(total), samples), about)
+
+
+def _cue_weights(densities: Array, samples: list[tuple[Array, Array, Array]]) -> Array:
+    """Find the weights under which the cues best tell a pixel's band. The cues overlap, so 1 is too much."""
+    one_cue = partial(histograms.log_likelihoods, densities)
+    evidence = np.concatenate(
+        [[one_cue(weights * known, levels) for weights in np.eye(len(RANGES))] for levels, _, known in samples], 1
+    )
+    bands = np.concatenate([bands for _, bands, _ in samples])
+    possible = np.unique(bands)
+    true, evidence = evidence[:, np.arange(len(bands)), bands].mean(1, dtype=float), evidence[..., possible]
+
+    def cost(weights: Array) -> tuple[float, Array]:
+        scores = np.tensordot(weights, evidence, 1)
+        expected = (special.softmax(scores, 1) * evidence).sum(2).mean(1)
+        return special.logsumexp(scores, 1).mean() - weights @ true, expected - true
+
+    weights: Array = optimize.minimize(cost, np.zeros(len(RANGES)), jac=True, bounds=[(0, 2)] * len(RANGES)).x
+    return weights

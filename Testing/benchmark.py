@@ -1,0 +1,17 @@
+"""Measure accuracy and speed on the real studies in the folder that CARDIAC_DATA names."""
+
+import argparse
+import importlib
+
+from support import real_data
+
+NAMES = ("accuracy", "robustness", "stages", "levelset", "checks", "peers", "speed")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=NAMES)
+    parser.add_argument("methods", nargs="*", help="for accuracy and robustness: learned, atlas, published")
+    options = parser.parse_args()
+    if real_data.FOLDER is None:
+        parser.error("set CARDIAC_DATA to the folder of real studies")
+    importlib.import_module(f"benchmarks.{options.name}").main(*options.methods)

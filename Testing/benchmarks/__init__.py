@@ -1,0 +1,12 @@
+"""Every figure in docs/ comes from one of these. Run them with `python Testing/benchmark.py NAME`."""
+
+
+def table(title, header, rows):
+    """Print a Markdown table, a row as soon as it is known."""
+    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(f'{cell:.3f}' if isinstance(cell, float) else str(cell) for cell in row)} |", flush=True)
+
+
+def triple(values, digits=3):
+    return " / ".join(f"{value:.{digits}f}" for value in values)

@@ -1,0 +1,190 @@
+"""Start the scene, the module logics and the application's stand-ins, and load the two modules."""
+
+import importlib
+import os
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.util import find_spec
+from types import ModuleType, SimpleNamespace
+
+import pydicom
+import slicer
+import vtk
+from PySide6 import QtCore, QtGui, QtWidgets
+
+from host import scripted
+from host.pythonqt import Class, Wrapper, unwrap, wrap
+from host.widgets import UiLoader
+
+LOGICS = {
+    "Volumes": "vtkSlicerVolumesLogic",
+    "Segmentations": "vtkSlicerSegmentationsModuleLogic",
+    "Sequences": "vtkSlicerSequencesLogic",
+    "Tables": "vtkSlicerTablesLogic",
+    "Plots": "vtkSlicerPlotsLogic",
+    "Markups": "vtkSlicerMarkupsLogic",
+    "Transforms": "vtkSlicerTransformLogic",
+    "Models": "vtkSlicerModelsLogic",
+    "Units": "vtkSlicerUnitsLogic",
+    "Cameras": "vtkSlicerCamerasModuleLogic",
+    "SubjectHierarchy": "vtkSlicerSubjectHierarchyModuleLogic",
+    "Terminologies": "vtkSlicerTerminologiesModuleLogic",
+    "Colors": "vtkSlicerColorLogic",
+}
+
+
+@dataclass
+class Desk:
+    """What a user would see and answer."""
+
+    answers: list = field(default_factory=list)
+    errors: list = field(default_factory=list)
+    opened: list = field(default_factory=list)
+    samples: list = field(default_factory=list)
+    modules: dict = field(default_factory=dict)
+    editor: SimpleNamespace = field(default_factory=SimpleNamespace)
+    alive: list = field(default_factory=list)
+
+    def answer(self, *_):
+        return self.answers.pop(0)
+
+
+class Application(QtCore.QObject):
+    startupCompleted = QtCore.Signal()
+
+    def __init__(self, logic):
+        super().__init__()
+        self.applicationLogic = lambda: logic
+
+    def processEvents(self):
+        QtWidgets.QApplication.processEvents()
+
+    def testingEnabled(self):
+        return True
+
+
+def add_module(name, **members):
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(members)
+    if name.startswith("slicer."):
+        setattr(slicer, name.removeprefix("slicer."), module)
+    return module
+
+
+@cache
+def start():
+    """Give the desk. The two modules are imported from wherever `sys.path` has them."""
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    desk = Desk()
+    desk.alive.append(QtWidgets.QApplication([]))
+    application = Application(_start_scene(desk))
+    slicer.app = Wrapper(application)
+    _stand_in_for_qt(desk)
+    _stand_in_for_slicer(desk)
+    for name in ("EpicardialLevelSet", "CardiacAtlasEM"):
+        desk.modules[name] = getattr(importlib.import_module(name), name)(SimpleNamespace())
+    application.startupCompleted.emit()
+    return desk
+
+
+def _start_scene(desk):
+    scene = slicer.mrmlScene = slicer.vtkMRMLScene()
+    folder = tempfile.TemporaryDirectory()
+    crosshair = slicer.vtkMRMLCrosshairNode()
+    crosshair.SetCrosshairName("default")
+    scene.AddNode(crosshair)
+    cache_manager, io_manager = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
+    io_manager.SetCacheManager(cache_manager)
+    scene.SetCacheManager(cache_manager)
+    scene.SetDataIOManager(io_manager)
+    application = slicer.vtkSlicerApplicationLogic()
+    application.SetMRMLScene(scene)
+    application.SetTemporaryPath(folder.name)
+    application.SetSliceLogics(vtk.vtkCollection())
+    application.SetViewLogics(vtk.vtkCollection())
+    slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
+    slicer.modules = SimpleNamespace()
+    for name, kind in LOGICS.items():
+        logic = getattr(slicer, kind)()
+        logic.SetMRMLApplicationLogic(application)
+        if name == "Terminologies":
+            logic.SetModuleShareDirectory(folder.name)
+        vtk.vtkObject.GlobalWarningDisplayOff()  # the wheel has no terminology or colour files
+        logic.SetMRMLScene(scene)
+        vtk.vtkObject.GlobalWarningDisplayOn()
+        application.SetModuleLogic(name, logic)
+        setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
+    slicer.modules.sequences.setToolBarActiveBrowserNode = lambda browser: browser.GetID()
+    layout = slicer.vtkMRMLLayoutLogic()
+    layout.SetMRMLScene(scene)
+    for name in ("Red", "Yellow", "Green"):
+        view = slicer.vtkMRMLSliceLogic()
+        view.SetMRMLApplicationLogic(application)
+        view.SetMRMLScene(scene)
+        view.AddSliceNode(name)
+        application.GetSliceLogics().AddItem(view)
+    desk.alive += [folder, layout]
+    return application
+
+
+def _stand_in_for_qt(desk):
+    class InputDialog(QtWidgets.QInputDialog):
+        def exec_(self):
+            self.setTextValue(self.comboBoxItems()[desk.answer()])
+            return 1
+
+    classes = {"QTimer": QtCore.QTimer, "QFile": QtCore.QFile, "QUrl": QtCore.QUrl, "Qt": QtCore.Qt}
+    classes |= {"QPixmap": QtGui.QPixmap, "QUiLoader": UiLoader, "QInputDialog": InputDialog}
+    classes["QFileDialog"] = SimpleNamespace(
+        **dict.fromkeys(("getExistingDirectory", "getOpenFileName", "getSaveFileName"), desk.answer)
+    )
+    classes["QDesktopServices"] = SimpleNamespace(openUrl=lambda url: desk.opened.append(url.toLocalFile()))
+    add_module("qt", **{name: Class(target) for name, target in classes.items()})
+
+
+def _stand_in_for_slicer(desk):
+    def pip_ensure(requirements, requester):
+        if find_spec(requirements.partition(">")[0]) is None:
+            raise RuntimeError("User declined package installation")
+
+    @cache
+    def widget_of(name):
+        if name == "SegmentEditor":
+            editor = SimpleNamespace(
+                setSegmentationNode=lambda node: setattr(desk.editor, "segmentation", node),
+                setSourceVolumeNode=lambda node: setattr(desk.editor, "source", node),
+            )
+            return SimpleNamespace(editor=editor, selectParameterNode=lambda: None)
+        parent = QtWidgets.QWidget()
+        QtWidgets.QVBoxLayout(parent)
+        widget = getattr(sys.modules[name], f"{name}Widget")(wrap(parent))
+        widget.setup()
+        parent.show()
+        return widget
+
+    def register_sample(*, category, sampleName, uris, fileNames, thumbnailFileName, customDownloader):
+        desk.samples.append(SimpleNamespace(name=sampleName, thumbnail=thumbnailFileName, load=customDownloader))
+
+    add_module("slicer.ScriptedLoadableModule", **{n: v for n, v in vars(scripted).items() if n.startswith("Scripted")})
+    add_module("slicer.i18n", tr=lambda text: text, translate=lambda context, text: text)
+    add_module("slicer.packaging", pip_ensure=pip_ensure)
+    add_module("DICOMLib", DICOMLoadable=scripted.DICOMLoadable, DICOMPlugin=scripted.DICOMPlugin)
+    add_module("SampleData", SampleDataLogic=SimpleNamespace(registerCustomSampleDataSource=register_sample))
+    slicer.dicomDatabase = SimpleNamespace(
+        fileValue=lambda file, tag: pydicom.dcmread(file, stop_before_pixels=True)[tag.replace(",", "")].value
+    )
+    slicer.util.getModuleWidget = widget_of
+    slicer.util.selectModule = desk.opened.append
+    slicer.util.mainWindow = lambda: None
+    slicer.util.errorDisplay = lambda text, **options: desk.errors.append(text)
+    slicer.util.confirmOkCancelDisplay = desk.answer
+
+
+def screenshot(widget, path, width=440):
+    """Draw a panel."""
+    parent = unwrap(widget.parent)
+    QtWidgets.QApplication.processEvents()
+    parent.resize(width, parent.sizeHint().height())
+    parent.grab().save(str(path))

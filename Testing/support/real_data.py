@@ -1,0 +1,64 @@
+"""The real studies in the folder that CARDIAC_DATA names."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from cardiac_cine.cine import LV, MYOCARDIUM, RV, Cine
+from cardiac_cine.dataset import read_dataset
+from cardiac_cine.labelling import onto_grid
+from cardiac_cine.reading import read_cine, read_labels
+from cardiac_cine.shapes import dice
+
+FOLDER = Path(os.environ["CARDIAC_DATA"]).resolve() if os.environ.get("CARDIAC_DATA") else None
+
+
+@dataclass(frozen=True)
+class Sunnybrook:
+    name: str
+    cine: Cine
+    endo: np.ndarray
+    epi: np.ndarray
+
+    @property
+    def ed(self):
+        return int(self.epi.any((1, 2, 3)).argmax())
+
+
+@cache
+def validation():
+    return read_dataset(FOLDER / "acdc" / "validation")
+
+
+@cache
+def sunnybrook():
+    studies = []
+    for folder in sorted((FOLDER / "sunnybrook").iterdir()):
+        cine = read_cine(folder / "dicom.zip")
+        masks = [read_labels(folder / f"{name}.nii.gz") for name in ("endo", "epi")]
+        endo, epi = (onto_grid(mask, cine.geometry, cine.voxels.shape[1:]).voxels > 0 for mask in masks)
+        studies.append(Sunnybrook(folder.name, cine, endo, epi))
+    return studies
+
+
+@cache
+def siemens(series=None):
+    return read_cine(FOLDER / "siemens", series=series)
+
+
+def cycles():
+    return {study.name: study.cine for study in sunnybrook()} | {"siemens": siemens()}
+
+
+def class_dice(labels, truth):
+    """(frame, 3) Dice of the LV, myocardium and RV."""
+    return np.array([[dice(a == k, b == k) for k in (LV, MYOCARDIUM, RV)] for a, b in zip(labels, truth, strict=True)])
+
+
+def contoured_dice(mask, truth):
+    """Mean Dice over the contoured frames, on their contoured slices: an empty slice is unlabelled."""
+    held = truth.any((2, 3))
+    return float(np.mean([dice(mask[f, held[f]], truth[f, held[f]]) for f in np.flatnonzero(held.any(1))]))

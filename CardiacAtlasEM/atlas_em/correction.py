@@ -61,7 +61,7 @@ def set_end_slice(
     small or smaller, and filled on those where it is about as large or larger.
     """
     values = [LV, MYOCARDIUM] if ventricle == "lv" else [RV]
-    order = apex_direction(inside_epicardium(labels).sum((2, 3))) * (1 if end == "apex" else -1)
+    order = apex_direction(inside_epicardium(labels).sum((2, 3)), cine.geometry) * (1 if end == "apex" else -1)
     result = labels.copy()
     outward = result[:, ::order]
     last = index if order == 1 else labels.shape[1] - 1 - index

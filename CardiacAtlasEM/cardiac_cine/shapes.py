@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from cardiac_cine.cine import LV, MYOCARDIUM, Array
+from cardiac_cine.cine import LV, MYOCARDIUM, TOWARDS_APEX, Array, Geometry
 
 Box = tuple[slice, slice]
 
@@ -31,13 +31,18 @@ def signed_distance(mask: Array, pixel_mm: tuple[float, float]) -> Array:
     return np.where(mask, half - inside, ndimage.distance_transform_edt(~mask, pixel_mm) - half).astype(np.float32)
 
 
-def apex_direction(areas: Array) -> int:
-    """Give 1 where an LV with these (..., slice) areas narrows towards the last slice, and -1 otherwise."""
+def apex_direction(areas: Array, geometry: Geometry | None = None) -> int:
+    """Give 1 where an LV with these (..., slice) areas narrows towards the last slice, and -1 otherwise.
+
+    Where it hardly narrows, as in a few middle slices, the patient's orientation decides.
+    """
     areas = areas.reshape(-1, areas.shape[-1]).astype(float)
     held = areas > 0
     index = np.arange(areas.shape[1])
-    middle = (held * index).sum(1, keepdims=True) / held.sum(1, keepdims=True).clip(1)
-    return 1 if (areas * (index - middle)).sum() <= 0 else -1
+    offsets = index - (held * index).sum(1, keepdims=True) / held.sum(1, keepdims=True).clip(1)
+    narrowing = -(areas * offsets).sum() / max((areas * np.abs(offsets)).sum(), 1e-9)
+    usual = 0.1 * geometry.normal @ TOWARDS_APEX if geometry and geometry.oriented else 0
+    return 1 if narrowing + usual >= 0 else -1
 
 
 def largest_class(probabilities: Array) -> Array:

@@ -9,6 +9,7 @@ from cardiac_cine.cine import Array
 from epicardial_levelset import histograms
 from epicardial_levelset.cues import PIXEL_MM
 from epicardial_levelset.evolution import Problem
+from epicardial_levelset.histograms import BAND_MM, BANDS_MM
 from epicardial_levelset.shape import ANGLE, CENTRE, LOG_SCALE
 
 _REACH = 9
@@ -26,7 +27,7 @@ def capture(problem: Problem, contours: Array, held: Array) -> Array:
     images = frame * held.shape[1] + np.flatnonzero(held[frame])
     pixels = (images[:, None] * np.prod(size) + np.arange(np.prod(size))).ravel()
     table = histograms.log_likelihoods(problem.densities, problem.weights, problem.cues.levels(pixels))
-    gains = np.moveaxis((table[:, :-1] - table[:, -1:]).reshape(len(images), *size, -1), -1, 0)
+    gains = np.moveaxis((table - np.log(np.exp(table).mean(1, keepdims=True))).reshape(len(images), *size, -1), -1, 0)
     padded = [fft.next_fast_len(side + _REACH, real=True) for side in size]
     spectra = fft.rfft2(gains, padded)
 
@@ -36,8 +37,10 @@ def capture(problem: Problem, contours: Array, held: Array) -> Array:
         trial = np.zeros_like(change)
         trial[LOG_SCALE], trial[ANGLE] = log_scale, turn
         distances = PIXEL_MM * problem.shape.distances(contours[frame, held[frame]] + trial, *map(np.arange, size))
-        bands = histograms.band_of(distances) == np.arange(len(gains)).reshape(-1, 1, 1, 1)
-        scores = fft.irfft2((spectra * fft.rfft2(bands.astype(np.float32), padded).conj()).sum((0, 1)), padded)
+        # Only the ring round the contour counts, by its mean: the whole heart would outscore the LV on area alone.
+        bands = np.rint((distances - BANDS_MM[0]) / BAND_MM) == np.arange(len(gains)).reshape(-1, 1, 1, 1)
+        kernels = fft.rfft2(bands / np.float32(max(bands.sum(), 1)), padded)
+        scores = fft.irfft2((spectra * kernels.conj()).sum((0, 1)), padded)
         scores = np.roll(scores, _REACH, (0, 1))[: 2 * _REACH + 1, : 2 * _REACH + 1]
         if scores.max() > best:
             trial[CENTRE] = np.subtract(np.unravel_index(scores.argmax(), scores.shape), _REACH)

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac_cine.cine import Array, Cine
-from cardiac_cine.errors import CineError
 from cardiac_cine.rays import centroids
 from epicardial_levelset import histograms
 from epicardial_levelset.alignment import aligned_distances
@@ -22,14 +21,17 @@ _WAVES = 6
 _OWN_SHARE = 0.9
 
 
-def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -> Fit:
-    """Fit a single-slice cine, given (frame, 1, row, column) masks of which some frames are drawn."""
+def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -> Fit | None:
+    """Fit a single-slice cine, given (frame, 1, row, column) masks of which some frames are drawn.
+
+    A drawing of a few pixels, as at the tip of the apex, has no shape to follow, and gives None.
+    """
     pixel_mm = cine.geometry.pixel_mm
     window = window_round(masks, pixel_mm, 1.8 * MARGIN_MM)
     inside = window.sample(masks, pixel_mm)
-    drawn = (inside > 0.5).sum((1, 2, 3)) >= 4
+    drawn = (inside > 0.5).sum((1, 2, 3)) >= 12
     if not drawn.any():
-        raise CineError("The drawing on one slice is only a speck. Fill the region there, or erase it.")
+        return None
     cues = measure_cues(cine, window, inside > 0.5)
     frames, outlines = np.flatnonzero(drawn), inside[drawn, 0]
     distances = distances_in_window(masks[drawn, 0], window, pixel_mm)

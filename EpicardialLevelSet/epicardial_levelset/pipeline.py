@@ -19,7 +19,7 @@ from epicardial_levelset.fit import Fit
 from epicardial_levelset.following import follow_slice
 from epicardial_levelset.model import Model
 from epicardial_levelset.settings import DEFAULT_METHOD, METHODS, Settings
-from epicardial_levelset.starts import Start, automatic_start, given_start, user_mask
+from epicardial_levelset.starts import Start, automatic_start, given_start, nearest_frames, user_mask
 
 _FEWEST_PIXELS = 8
 _GOOD_START_DICE = 0.9
@@ -72,7 +72,8 @@ def follow(
         progress(done / len(slices), "Following the outline")
         one = replace(cine, voxels=cine.voxels[:, index, None])
         filled = np.array([[ndimage.binary_fill_holes(m) if m.any() else m] for m in drawing[:, index]])
-        mask[others, index] = follow_slice(one, filled, model.cue_weights(settings), settings).mask(one)[others, 0]
+        fit = follow_slice(one, filled, model.cue_weights(settings), settings)
+        mask[others, index] = (fit.mask(one) if fit else filled[nearest_frames(filled.any((1, 2, 3)))])[others, 0]
     about = {"region": model.region, "start": "drawing", "drawn_frames": np.flatnonzero(~others).tolist()}
     return _result(cine, mask, settings, (), about | {"model": model.identity})
 

@@ -77,6 +77,7 @@ def add_module(name, **members):
 def start():
     """Give the desk. The two modules are imported from wherever `sys.path` has them."""
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    QtCore.qInstallMessageHandler(lambda *_: None)  # the offscreen platform remarks on every resize
     desk = Desk()
     desk.alive.append(QtWidgets.QApplication([]))
     application = Application(_start_scene(desk))

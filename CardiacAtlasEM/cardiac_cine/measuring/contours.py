@@ -72,7 +72,7 @@ def trace_contours(labels: Array, geometry: Geometry, ed: int) -> Contours:
         return found
 
     inner, outer = np.stack(list(in_threads(trace, range(len(labels)))), 1)
-    return Contours(inner, outer, has_cavity, septum, apex_direction(inside.sum((2, 3))))
+    return Contours(inner, outer, has_cavity, septum, apex_direction(inside.sum((2, 3)), geometry))
 
 
 def _septum(labels: Array, centres: Array, radii: Array, pixel_mm: tuple[float, float]) -> float | None:

@@ -1,5 +1,6 @@
 """Write DICOM Segmentation objects that refer to the source images: one for each frame, in one series."""
 
+import copy
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -84,7 +85,7 @@ def _stand_in(study: pydicom.Dataset, plane: Plane, slice_mm: float) -> pydicom.
     """Describe a plane as a single-frame image of one common series, which is all that highdicom accepts."""
     image = pydicom.Dataset()
     image.file_meta = study.file_meta
-    image.update({element.tag: element for element in study if element.tag.group in (8, 0x10, 0x12, 0x20, 0x28)})
+    image.update({element.tag: copy.copy(element) for element in study if element.tag.group in (8, 0x10, 0x12, 0x20, 0x28)})
     for keyword in _REQUIRED:
         image.setdefault(keyword, "")
     for keyword in ("PatientBirthDate", "StudyDate"):  # anonymisers write such dates as 00000000
@@ -117,7 +118,8 @@ def _refer(dataset: pydicom.Dataset, planes: dict[str, Plane], sop_class: str) -
 
     for groups in dataset.PerFrameFunctionalGroupsSequence:
         for source in groups.DerivationImageSequence[0].SourceImageSequence:
-            plane = planes[source.ReferencedSOPInstanceUID]
+            if (plane := planes.get(source.ReferencedSOPInstanceUID)) is None:
+                continue  # the segments of a slice share one item
             source.ReferencedSOPClassUID, source.ReferencedSOPInstanceUID = sop_class, plane.uid
             if plane.encoding.frames > 1:
                 source.ReferencedFrameNumber = plane.index + 1

@@ -14,7 +14,7 @@ from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading.checks import colour_error
 from cardiac_cine.reading.dicom.files import stored_files
 from cardiac_cine.reading.dicom.planes import ColourImageError, Plane, read_planes
-from cardiac_cine.reading.dicom.stacks import Stack, find_stacks, grouped, normal
+from cardiac_cine.reading.dicom.stacks import Stack, alike, find_stacks, grouped, normal
 
 
 @dataclass
@@ -124,7 +124,7 @@ def _check_nothing_left_out(chosen: Stack, stacks: Iterable[Stack]) -> None:
         others = np.array([run[0].position for run in other.runs]) @ normal(first)
         nearest = np.abs(others[:, None] - depths).min(1)
         continues = other.frames == chosen.frames and 0.8 * gap < nearest.min() < 1.2 * gap
-        if continues or (other.first.series_uid in series and len(other.runs) < len(depths)):
+        if continues or (other.first.series_uid in series and not alike(other.first, first)):
             raise CineError(
                 f"Images of this stack differ in size, pixel spacing or tilt: {chosen}; and {other}. "
                 "Resample them to one grid, or take one part alone with --series."

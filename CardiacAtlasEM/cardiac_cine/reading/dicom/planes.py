@@ -169,6 +169,8 @@ def read_planes(stored: StoredFile) -> list[Plane]:
         top.value("PixelRepresentation"),
         top.code("PhotometricInterpretation"),
     )
+    if pixels_at >= stored.size and encoding.syntax != pydicom.uid.DeflatedExplicitVRLittleEndian:
+        raise EOFError
     if len(headers) != encoding.frames:
         return []
     planes = [_plane(stored, index, header, pixels_at, encoding) for index, header in enumerate(headers)]
@@ -195,7 +197,7 @@ def _plane(stored: StoredFile, index: int, header: _Header, pixels_at: int, enco
         series_uid=header.code("SeriesInstanceUID"),
         series_number=int(header.number("SeriesNumber") or 0),
         description=description,
-        kind=(could_be_cine, sequence, header.code("ScanningSequence"), *sorted(image_type & _NOT_MAGNITUDE)),
+        kind=(could_be_cine or description, sequence, header.code("ScanningSequence"), *sorted(image_type & _NOT_MAGNITUDE)),
         could_be_cine=could_be_cine,
         shape=(header.value("Rows"), header.value("Columns")),
         pixel_mm=header.numbers("PixelSpacing"),

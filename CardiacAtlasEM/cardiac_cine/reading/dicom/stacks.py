@@ -74,7 +74,7 @@ def find_stacks(planes: list[Plane]) -> list[Stack]:
     """Group planes of one study, size, orientation and kind; and part those groups that were acquired twice."""
     families: list[list[Plane]] = []
     for group in grouped(planes, lambda p: (p.study, p.kind, p.shape, p.orientation, p.pixel_mm)):
-        family = next((family for family in families if _alike(family[0], group[0])), None)
+        family = next((family for family in families if alike(family[0], group[0])), None)
         if family is None:
             families.append(group)
         else:
@@ -82,7 +82,8 @@ def find_stacks(planes: list[Plane]) -> list[Stack]:
     return [stack for family in families for stack in _stacks_of(family)]
 
 
-def _alike(one: Plane, other: Plane) -> bool:
+def alike(one: Plane, other: Plane) -> bool:
+    """Tell whether two planes are of one study, kind and size, and parallel."""
     return (one.study, one.kind, one.shape) == (other.study, other.kind, other.shape) and all(
         abs(a - b) < 0.005
         for a, b in zip(one.orientation + one.pixel_mm, other.orientation + other.pixel_mm, strict=True)

@@ -1,0 +1,56 @@
+import gc
+import json
+
+import pytest
+
+from cardiac_cine.sample import synthetic_sample
+from support import real_data
+
+
+@pytest.fixture(scope="session")
+def sample():
+    """The synthetic cine and its true labels."""
+    return synthetic_sample()
+
+
+@pytest.fixture(scope="session")
+def real():
+    if real_data.FOLDER is None:
+        pytest.skip("needs real studies: set CARDIAC_DATA")
+    return real_data
+
+
+@pytest.fixture
+def command(capsys):
+    """Run a command. Give its exit status, what it printed to each stream, and its measurements."""
+
+    def run(main, *arguments):
+        arguments = list(map(str, arguments))
+        status = main(arguments)
+        out, error = capsys.readouterr()
+        found = {}
+        if not status and arguments[0] in ("segment", "measure") and "-o" in arguments:
+            with open(f"{arguments[arguments.index('-o') + 1]}/measurements.json") as file:  # noqa: PTH123
+                found = json.load(file)
+        return status, out, error, found
+
+    return run
+
+
+@pytest.fixture
+def desk():
+    """An empty Slicer scene. The test fails if a slot raised, or if it leaves an error dialog unread."""
+    import slicer
+
+    import host
+    from host.pythonqt import slot_errors
+
+    started = host.start()
+    slicer.mrmlScene.Clear()
+    yield started
+    left = [*slot_errors, *started.errors, *started.answers]
+    for log in (slot_errors, started.errors, started.answers, started.opened):
+        log.clear()
+    slicer.mrmlScene.Clear()
+    gc.collect()
+    assert not left

@@ -1,0 +1,126 @@
+"""Package a cine as DICOM, in the ways that scanners and archives do."""
+
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pydicom
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
+
+PATIENT = "Synthetic^Sample"
+STUDY, FRAME_OF_REFERENCE = generate_uid(), generate_uid()
+
+
+def small(cine):
+    """Every second frame and fourth column of five slices, with pixels that are not square."""
+    matrix = cine.geometry.ijk_to_lps @ np.diag([3, 2, 1, 1])
+    geometry = replace(cine.geometry, ijk_to_lps=matrix)
+    return replace(cine, voxels=cine.voxels[::2, :5, ::2, ::3].copy(), geometry=geometry, times_ms=cine.times_ms[::2])
+
+
+def numbers(values):
+    return [f"{value:.6f}" for value in np.ravel(values)]
+
+
+def images(cine, series=5, **tags):
+    """Give [frame][slice] datasets of one series."""
+    matrix, uid = cine.geometry.ijk_to_lps, generate_uid()
+    frames, slices, rows, columns = cine.voxels.shape
+    datasets = np.empty((frames, slices), object)
+    for frame, index in np.ndindex(frames, slices):
+        image = datasets[frame, index] = Dataset()
+        image.file_meta = FileMetaDataset()
+        image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        image.update(
+            {
+                "SpecificCharacterSet": "ISO_IR 192",
+                "SOPClassUID": MRImageStorage,
+                "SOPInstanceUID": generate_uid(),
+                "Modality": "MR",
+                "ImageType": ["ORIGINAL", "PRIMARY", "M"],
+                "PatientName": PATIENT,
+                "PatientID": "ID-4711",
+                "StudyInstanceUID": STUDY,
+                "FrameOfReferenceUID": FRAME_OF_REFERENCE,
+                "SeriesInstanceUID": uid,
+                "SeriesNumber": series,
+                "SeriesDescription": "cine sa",
+                "InstanceNumber": index * frames + frame + 1,
+                "AcquisitionTime": f"10{series % 60:02d}{index % 60:02d}",
+                "TriggerTime": cine.times_ms[frame],
+                "SliceThickness": 6,
+                "ImagePositionPatient": numbers((matrix @ [0, 0, index, 1])[:3]),
+                "ImageOrientationPatient": numbers((matrix[:3, :2] / cine.geometry.pixel_mm[::-1]).T),
+                "PixelSpacing": numbers(cine.geometry.pixel_mm),
+                "Rows": rows,
+                "Columns": columns,
+                "SamplesPerPixel": 1,
+                "PhotometricInterpretation": "MONOCHROME2",
+                "BitsAllocated": 16,
+                "BitsStored": 12,
+                "HighBit": 11,
+                "PixelRepresentation": 0,
+                "PixelData": cine.voxels[frame, index].astype("<u2").tobytes(),
+                **tags,
+            }
+        )
+    return datasets
+
+
+def series_per_slice(datasets, series_numbers):
+    for run, number in zip(datasets.T, series_numbers, strict=True):
+        uid = generate_uid()
+        for frame, image in enumerate(run):
+            image.SeriesInstanceUID, image.SeriesNumber, image.InstanceNumber = uid, int(number), frame + 1
+    return datasets
+
+
+def enhanced(datasets):
+    """Join images into one enhanced multi-frame object, in the order given."""
+
+    def group(**sequences):
+        item = Dataset()
+        for keyword, values in sequences.items():
+            setattr(item, keyword, [Dataset()])
+            getattr(item, keyword)[0].update(values)
+        return item
+
+    flat = list(np.ravel(datasets))
+    whole = Dataset({element.tag: element for element in flat[0]})
+    whole.file_meta = flat[0].file_meta
+    whole.SharedFunctionalGroupsSequence = [
+        group(
+            PixelMeasuresSequence={"PixelSpacing": whole.PixelSpacing, "SliceThickness": 6},
+            PlaneOrientationSequence={"ImageOrientationPatient": whole.ImageOrientationPatient},
+        )
+    ]
+    whole.PerFrameFunctionalGroupsSequence = [
+        group(
+            PlanePositionSequence={"ImagePositionPatient": image.ImagePositionPatient},
+            CardiacSynchronizationSequence={"NominalCardiacTriggerDelayTime": float(image.TriggerTime)},
+        )
+        for image in flat
+    ]
+    pixels = b"".join(image.PixelData for image in flat)
+    for keyword in ("PixelSpacing", "ImageOrientationPatient", "ImagePositionPatient", "TriggerTime", "SliceThickness"):
+        del whole[keyword]
+    whole.update({"SOPClassUID": EnhancedMRImageStorage, "NumberOfFrames": len(flat), "PixelData": pixels})
+    return whole
+
+
+def save(datasets, folder, name="{}.dcm"):
+    """Write datasets under names in a shuffled order."""
+    flat = list(datasets.ravel()) if isinstance(datasets, np.ndarray) else datasets
+    for number, image in zip(np.random.default_rng(1).permutation(len(flat)), flat, strict=True):
+        path = folder / name.format(number)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pydicom.dcmwrite(path, image, enforce_file_format=True)
+    return folder
+
+
+def zipped(folder, path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for file in folder.rglob("*"):
+            archive.write(file, file.relative_to(folder))
+    return path

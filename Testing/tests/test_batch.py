@@ -1,0 +1,68 @@
+import csv
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import pytest
+
+from atlas_em.command import main
+from cardiac_cine.writing.nifti import write_nifti
+from support.processes import ENVIRONMENT
+
+FORMULA = "=HYPERLINK(1) <b>é"
+
+
+@pytest.fixture
+def cohort(sample, tmp_path):
+    folder = tmp_path / "cohort"
+    (folder / FORMULA).mkdir(parents=True)
+    for number in range(12):
+        pair = replace(sample[0], voxels=sample[0].voxels[[0, 1 + number // 2], :, number:], times_ms=None)
+        write_nifti(pair, folder / f"s{number:02d}.nii.gz")
+    shutil.copy(folder / "s00.nii.gz", folder / FORMULA)
+    (folder / "s03.nii.gz").write_bytes((folder / "s03.nii.gz").read_bytes()[:5000])
+    (folder / "s00.zip").write_text("no zip")
+    return folder
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_killed_batch_resumes_to_the_same_files(cohort, command, tmp_path):
+    whole, resumed = tmp_path / "whole", tmp_path / "resumed"
+    assert command(main, "batch", cohort, "-o", whole)[:2] == (0, "12 studies done, 2 failed. See cohort.csv.\n")
+    with (whole / "cohort.csv").open(encoding="utf-8-sig") as file:
+        rows = {row["study"]: row for row in csv.DictReader(file)}
+    assert "damaged" in rows["s03"]["error"]
+    assert rows["s03"]["lv_edv_ml"] == ""
+    assert rows[f"'{FORMULA}"]["lv_edv_ml"] == rows["s00.nii.gz"]["lv_edv_ml"] != ""
+
+    process = subprocess.Popen([sys.executable, "-m", "atlas_em", "batch", cohort, "-o", resumed], env=ENVIRONMENT)
+    while len(list(resumed.glob("*/measurements.json"))) < 3 and process.poll() is None:
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+    assert not (resumed / "cohort.csv").exists()
+    finished = {path: path.stat().st_mtime_ns for path in sorted(resumed.glob("[!.]*/measurements.json"))}
+    finished.popitem()[0].write_text('{"lv_edv')
+    assert command(main, "batch", cohort, "-o", resumed)[0] == 0
+    assert {path: path.stat().st_mtime_ns for path in finished} == finished
+    assert contents(resumed) == contents(whole)
+
+    assert "--overwrite" in command(main, "batch", cohort, "-o", resumed, "--method", "atlas")[2]
+    shutil.copy(cohort / "s09.nii.gz", cohort / "s01.nii.gz")
+    assert "--overwrite" in command(main, "batch", cohort, "-o", resumed)[2]
+
+
+def test_a_local_dask_cluster_gives_the_same_files(cohort, command, tmp_path):
+    from distributed import LocalCluster
+
+    for path in sorted(cohort.glob("s*"))[5:]:
+        path.unlink()
+    assert command(main, "batch", cohort, "-o", tmp_path / "here")[0] == 0
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster:
+        assert command(main, "batch", cohort, "-o", tmp_path / "there", "--scheduler", cluster.scheduler_address)[0] == 0
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")

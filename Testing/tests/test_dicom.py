@@ -1,0 +1,230 @@
+"""DICOM as it comes gives the clean study, or a refusal that names the cause."""
+
+import copy
+import shutil
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pydicom
+import pytest
+from pydicom import uid
+
+from cardiac_cine.cine import Geometry
+from cardiac_cine.errors import CineError
+from cardiac_cine.reading import list_series, read_cine
+from cardiac_cine.reading.dicom import files
+from support import dicom
+
+
+@pytest.fixture(scope="module")
+def clean(sample):
+    return dicom.small(sample[0])
+
+
+def assert_same(cine, clean, times=True):
+    np.testing.assert_array_equal(cine.voxels, clean.voxels)
+    np.testing.assert_allclose(cine.geometry.ijk_to_lps, clean.geometry.ijk_to_lps, atol=0.02)
+    assert cine.times_ms == (pytest.approx(clean.times_ms, abs=3) if times else None)
+
+
+def long_axis(cine):
+    return replace(cine, geometry=Geometry(cine.geometry.ijk_to_lps @ [[1, 0, 0, 0], [0, 0, 2.5, 0], [0, 1 / 3, 0, 0], [0, 0, 0, 1]]))
+
+
+def test_nested_folders_strays_and_a_zip(clean, tmp_path):
+    folder = dicom.save(dicom.images(clean), tmp_path / "Étude 心", "a/b{0}/IM{0}")
+    shutil.copytree(folder / "a" / "b3", folder / "copies")
+    (folder / "notes.txt").write_text("notes")
+    (folder / "empty").touch()
+    (folder / "._IM1").write_bytes(bytes(range(256)))
+    screenshot, report, directory = dicom.images(clean, 90)[:3, 0]
+    screenshot.PhotometricInterpretation = "RGB"
+    for other, kind in ((report, uid.BasicTextSRStorage), (directory, uid.MediaStorageDirectoryStorage)):
+        other.SOPClassUID = kind
+        del other.Rows, other.PixelData
+    dicom.save([screenshot, report], folder, "other{}")
+    dicom.save([directory], folder, "DICOMDIR")
+    for path in (folder, dicom.zipped(folder, tmp_path / "study.ZIP")):
+        assert_same(cine := read_cine(path), clean)
+        assert cine.notes == ()
+        assert cine.description == 'series 5 "cine sa", 5 slices x 10 frames'
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_numbering_with_jitter(clean, tmp_path, seed):
+    random = np.random.default_rng(seed)
+    datasets = dicom.images(clean, TemporalPositionIdentifier=1)
+    if seed % 2:
+        dicom.series_per_slice(datasets, random.permutation(5) + 1)
+    for (frame, index), image in np.ndenumerate(datasets):
+        image.InstanceNumber = [frame + 1, frame * 5 + index + 1, int(random.integers(1000))][seed % 3]
+        image.TriggerTime = round(image.TriggerTime * (0.998 + index / 1000) + index / 10, 2)
+        image.StudyTime = f"10000{random.integers(2)}"
+        image.ImagePositionPatient = dicom.numbers(image.ImagePositionPatient + random.uniform(-0.005, 0.005, 3))
+        image.ImageOrientationPatient = dicom.numbers(image.ImageOrientationPatient + random.uniform(-2e-5, 2e-5, 6))
+    assert_same(read_cine(dicom.save(datasets, tmp_path)), clean)
+
+
+@pytest.mark.parametrize("trigger", [None, 0])
+def test_without_trigger_times_the_times_are_unknown(clean, tmp_path, trigger):
+    assert_same(read_cine(dicom.save(dicom.images(clean, TriggerTime=trigger), tmp_path)), clean, times=False)
+
+
+def test_one_series_for_each_frame(clean, tmp_path):
+    assert_same(read_cine(dicom.save(dicom.series_per_slice(dicom.images(clean).T, range(10, 0, -1)), tmp_path)), clean)
+
+
+def test_rescaling_by_image(clean, tmp_path):
+    datasets = dicom.images(clean)
+    for image in datasets[:, 1]:
+        image.PixelData = (np.frombuffer(image.PixelData, "<u2") * 2 + 20).tobytes()
+        image.RescaleSlope, image.RescaleIntercept = 0.5, -10
+    assert_same(read_cine(dicom.save(datasets, tmp_path)), clean)
+
+
+@pytest.mark.parametrize("per_slice", [False, True])
+def test_enhanced(clean, tmp_path, per_slice):
+    datasets = dicom.images(clean)[::-1]
+    objects = [dicom.enhanced(run) for run in datasets.T] if per_slice else [dicom.enhanced(datasets)]
+    assert_same(read_cine(dicom.save(objects, tmp_path)), clean)
+
+
+@pytest.mark.parametrize(
+    "syntax",
+    [uid.ImplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian, uid.ExplicitVRBigEndian, uid.RLELossless, uid.JPEGLSLossless],
+    ids=lambda syntax: syntax.keyword,
+)
+def test_transfer_syntaxes(clean, tmp_path, syntax):
+    datasets = dicom.images(clean)
+    for image in datasets.ravel():
+        if syntax.is_compressed:
+            image.compress(syntax)
+        else:
+            image.file_meta.TransferSyntaxUID = syntax
+            image.PixelData = np.frombuffer(image.PixelData, "<u2").astype("<u2" if syntax.is_little_endian else ">u2").tobytes()
+    assert_same(read_cine(dicom.save(datasets, tmp_path)), clean)
+
+
+@pytest.mark.parametrize("compressor", ["JPEG", "JPEG2000"])
+def test_lossless_jpeg(clean, tmp_path, compressor):
+    import SimpleITK as sitk
+
+    datasets = dicom.images(clean, RescaleSlope=2, RescaleIntercept=0, BitsStored=16, HighBit=15)
+    for place, image in np.ndenumerate(datasets):
+        sitk.WriteImage(sitk.GetImageFromArray(clean.voxels[place].astype(np.uint16)), tmp_path / "x.dcm", useCompression=True, compressor=compressor)
+        written = pydicom.dcmread(tmp_path / "x.dcm")
+        assert written.file_meta.TransferSyntaxUID.is_compressed
+        image["PixelData"], image.file_meta.TransferSyntaxUID = written["PixelData"], written.file_meta.TransferSyntaxUID
+    assert_same(read_cine(dicom.save(datasets, tmp_path / "study")), replace(clean, voxels=2 * clean.voxels))
+
+
+def test_the_short_axis_is_chosen_from_an_examination(clean, tmp_path):
+    other = replace(clean, voxels=clean.voxels // 2)
+    dicom.save(dicom.images(clean), tmp_path / "sa")
+    dicom.save(dicom.images(long_axis(other), 2, SeriesDescription="4ch stack"), tmp_path / "la")
+    dicom.save(dicom.images(other, 1, SeriesDescription="")[:1], tmp_path / "still")
+    dicom.save(dicom.images(other, 8, ImageType=["ORIGINAL", "PRIMARY", "P"])[:, 2:3], tmp_path / "phase")
+    dicom.save(dicom.images(other, 9, SeriesDescription="qflow_mitral")[:, 2:3], tmp_path / "flow")
+    dicom.save(dicom.images(other, 10, SeriesDescription="perfusion"), tmp_path / "perfusion")
+    assert_same(cine := read_cine(tmp_path), clean)
+    assert cine.notes == ()
+    assert {"2", "5", "8", "9", "10"} <= set(list_series(tmp_path))
+    assert "4ch" in read_cine(tmp_path, series="2").description
+    assert read_cine(tmp_path, series="1").voxels.shape[:2] == (1, 5)
+    with pytest.raises(CineError, match="no series 77"):
+        read_cine(tmp_path, series="77")
+
+
+@pytest.mark.parametrize(
+    ("tags", "per_slice", "cause"),
+    [
+        ({}, False, "More than one stack"),
+        ({}, True, "More than one stack"),
+        ({"StudyInstanceUID": uid.generate_uid()}, False, "More than one stack"),
+        ({"PatientID": "ID-0815"}, False, "more than one patient"),
+    ],
+)
+def test_two_stacks_are_a_question(clean, tmp_path, tags, per_slice, cause):
+    for first, cine, own in ((10, replace(clean, voxels=clean.voxels // 2), tags), (20, clean, {})):
+        datasets = dicom.images(cine, first, **own)
+        dicom.save(dicom.series_per_slice(datasets, range(first, first + 5)) if per_slice else datasets, tmp_path / str(first))
+    with pytest.raises(CineError, match=cause) as refusal:
+        read_cine(tmp_path)
+    assert "ID-" not in str(refusal.value)
+    assert "Synthetic" not in str(refusal.value)
+    assert_same(read_cine(tmp_path, series="20"), clean)
+
+
+@pytest.mark.parametrize("same_series", [False, True])
+def test_a_repeated_slice_takes_the_later(clean, tmp_path, same_series):
+    first, again = dicom.images(clean), dicom.images(clean, 3, AcquisitionTime="1130")[:, 2]
+    for early, late in zip(first[:, 2], again, strict=True):
+        early.PixelData = bytes(len(early.PixelData))
+        if same_series:
+            late.update({"SeriesInstanceUID": early.SeriesInstanceUID, "SeriesNumber": 5, "InstanceNumber": late.InstanceNumber + 100})
+    cine = read_cine(dicom.save([*first.ravel(), *again], tmp_path))
+    assert_same(cine, clean)
+    assert "Slice 2 was acquired more than once: the later" in cine.notes[0]
+
+
+def moved(datasets, clean, columns=0, slices=0):
+    for image in datasets[:, 4]:
+        image.ImagePositionPatient = dicom.numbers(image.ImagePositionPatient + clean.geometry.ijk_to_lps[:3, :3] @ [columns, 0, slices])
+    return datasets
+
+
+def changed(datasets, chosen, **tags):
+    for image in np.ravel(datasets[chosen]):
+        image.update(copy.deepcopy(tags))
+    return datasets
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda d, c: np.delete(d, 2, 1), "slice is missing after slice 1"),
+        (lambda d, c: np.delete(d.ravel(), 17), "Slice 2 has 9 frames where most have 10"),
+        (lambda d, c: np.delete(d, 4, 0), "frame is missing after frame 3"),
+        (lambda d, c: moved(d, c, slices=0.3), "uneven"),
+        (lambda d, c: moved(d, c, columns=2), "offset within their plane"),
+        (lambda d, c: changed(d, np.s_[:, 4], PixelSpacing=[2, 2]), "differ in size, pixel spacing or tilt"),
+        (lambda d, c: changed(d, np.s_[3:4], PixelSpacing=[2, 2]), "differ in size, pixel spacing or tilt"),
+        (lambda d, c: changed(d, np.s_[:], PhotometricInterpretation="RGB"), "colour"),
+        (lambda d, c: changed(d, np.s_[:], PixelSpacing=[30, 30]), "implausible"),
+        (lambda d, c: changed(d, np.s_[:], Rows=60000), "too large"),
+        (lambda d, c: changed(d, np.s_[:], TriggerTime=None, InstanceNumber=1), "no trigger time"),
+        (lambda d, c: changed(d, np.s_[2:3, 1], PixelData=b"ab"), "frame 2, slice 1 is damaged"),
+    ],
+)
+def test_refusals(clean, tmp_path, spoil, cause):
+    with pytest.raises(CineError, match=cause):
+        read_cine(dicom.save(spoil(dicom.images(clean), clean), tmp_path))
+
+
+def test_a_file_cut_anywhere_is_never_read_as_whole(clean, tmp_path):
+    path = dicom.save(dicom.images(clean), tmp_path) / "7.dcm"
+    content = path.read_bytes()
+    for length in [0, 100, *np.random.default_rng(0).integers(132, 1100, 12), len(content) - 2]:
+        path.write_bytes(content[:length])
+        with pytest.raises(CineError, match=r"damaged|missing"):
+            read_cine(tmp_path)
+
+
+def test_damaged_and_oversized_zips(clean, tmp_path, monkeypatch):
+    path = dicom.zipped(dicom.save(dicom.images(clean), tmp_path / "study"), tmp_path / "study.zip")
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "MOST_UNPACKED_BYTES", 100_000)
+        patch.setattr(zipfile.ZipFile, "open", None)
+        with pytest.raises(CineError, match="zip is too large"):
+            read_cine(path)
+    path.write_bytes(path.read_bytes()[:50_000])
+    with pytest.raises(CineError, match="zip file is damaged"):
+        read_cine(path)
+
+
+def test_real_studies(real):
+    assert real.siemens().voxels.shape == (25, 6, 208, 256)
+    assert real.siemens().geometry.slice_mm == pytest.approx(17.7, abs=0.01)
+    assert real.siemens("14001").voxels.shape[:2] == (25, 1)
+    assert [study.cine.voxels.shape[:2] for study in real.sunnybrook()] == [(20, 12), (20, 13), (20, 10), (20, 11)]

@@ -1,0 +1,52 @@
+"""Properties of windows, interpolation and outlines, on seeded random cases."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from cardiac_cine.finding.outline import rv_angle, signed_distances, trace
+from cardiac_cine.finding.search import best_run
+from cardiac_cine.interpolation import Bilinear
+from cardiac_cine.shapes import dice, largest_class
+from cardiac_cine.window import Window
+
+SEEDS = pytest.mark.parametrize("seed", range(15))
+
+
+@SEEDS
+def test_a_window_reads_a_ramp_where_its_matrix_says_and_restores_it(seed):
+    random = np.random.default_rng(seed)
+    pixel_mm, slope = tuple(random.uniform(0.7, 2.5, 2)), random.normal(size=2)
+    image = np.tensordot(slope * pixel_mm, np.indices((260, 280)), 1)
+    window = Window(tuple(np.multiply(pixel_mm, 130)), random.uniform(1, 4), (20, 24), random.uniform(0, 7), seed % 2 == 0)
+    points = np.tensordot(window.to_mm[:2, :2], np.indices(window.shape), 1) + window.to_mm[:2, 2, None, None]
+    sampled = window.sample(image, pixel_mm)
+    np.testing.assert_allclose(sampled, np.tensordot(slope, points, 1), atol=0.01)
+    box = np.s_[129:132, 129:132]
+    np.testing.assert_allclose(window.restorer(box, pixel_mm)(sampled), image[box], atol=0.01)
+
+
+@SEEDS
+def test_bilinear_agrees_with_scipy_and_spread_is_its_adjoint(seed):
+    random = np.random.default_rng(seed)
+    images, index, values = random.random((3, 9, 7)), random.integers(3, size=50), random.random(50)
+    rows, columns = random.uniform(-2, 10, (2, 50))
+    points = Bilinear(images.shape, index, rows, columns)
+    expected = ndimage.map_coordinates(images, [index, rows, columns], order=1, mode="nearest")
+    np.testing.assert_allclose(points.read(images), expected, atol=0.003)
+    assert (points.spread(values) * images).sum() == pytest.approx(points.read(images) @ values)
+
+
+@SEEDS
+def test_best_run_and_largest_class_agree_with_brute_force(seed):
+    scores = np.random.default_rng(seed).normal(size=(4, 9))
+    best = [max(row[a:b].sum() for a in range(10) for b in range(a, 10)) for row in scores]
+    np.testing.assert_allclose((scores * best_run(scores)).sum(1), best)
+    np.testing.assert_array_equal(largest_class(scores), scores.argmax(0))
+
+
+def test_an_outline_draws_the_labels_that_it_was_traced_from(sample):
+    labels, pixel_mm = sample[1].voxels[0, 2:-1], sample[1].geometry.pixel_mm
+    outlines = trace(labels, pixel_mm, rv_angle(labels, pixel_mm))
+    cavity, wall, heart = signed_distances(outlines, *(np.arange(n) * 1.5 for n in labels.shape[1:])) < 0
+    assert min(dice(cavity, labels == 1), dice(wall & ~cavity, labels == 2), dice(heart & ~wall, labels == 3)) > 0.95

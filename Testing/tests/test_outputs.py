@@ -1,0 +1,171 @@
+"""Every written file, read back by a reader that shares no code with ours."""
+
+import base64
+import csv
+import io
+import re
+from dataclasses import replace
+
+import nibabel
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+from vtkmodules.vtkFiltersCore import vtkFeatureEdges, vtkMassProperties
+from vtkmodules.vtkIOPLY import vtkPLYReader
+
+from atlas_em.command import main
+from cardiac_cine.cine import Segmentation
+from cardiac_cine.measuring import measure
+from cardiac_cine.nifti_header import FLIP_XY
+from cardiac_cine.reading import read_cine
+from cardiac_cine.shapes import inside_epicardium
+from cardiac_cine.surfaces import frame_surfaces
+from cardiac_cine.writing import Exports, write_results
+from cardiac_cine.writing.nifti import write_nifti
+from epicardial_levelset.command import main as levelset
+from support import dicom
+from support.phantoms import LENGTH_MM, phantom, refiled
+
+HOSTILE = '=cmd|x <script>alert("é")</script>'
+
+
+def test_the_command_from_dicom_to_every_file(sample, command, tmp_path):
+    study = dicom.save(dicom.images(sample[0], SeriesDescription=HOSTILE, PatientSize=1.8, PatientWeight=80), tmp_path / "in")
+    out = tmp_path / "new" / "out"
+    status, printed, error, found = command(main, "segment", study, "-o", out, "--report", "--meshes")
+    assert (status, error) == (0, "")
+    assert found["method"] == "learned"
+    assert found["model"].startswith("prior.npz sha256:")
+    assert (found["ed_frame"], found["bsa_m2"]) == (0, 2)
+
+    labels = nibabel.load(out / "labels.nii.gz")
+    voxels = np.asarray(labels.dataobj).T
+    np.testing.assert_allclose(FLIP_XY @ labels.affine, sample[0].geometry.ijk_to_lps, atol=1e-3)
+    assert (labels.header.get_zooms()[3], labels.header.get_xyzt_units()) == (45, ("mm", "msec"))
+    volumes = (voxels == 1).sum((1, 2, 3)) * np.prod(labels.header.get_zooms()[:3]) / 1000
+    with (out / "volumes.csv").open() as file:
+        assert [float(row["lv_ml"]) for row in csv.DictReader(file)] == pytest.approx(volumes, abs=0.01)
+    assert found["lv_edv_ml"] == pytest.approx(volumes.max(), abs=0.01)
+    assert len(list((out / "meshes").iterdir())) == 60
+
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert "&lt;script&gt;alert(&quot;é" in page
+    assert "Research use only" in page
+    pictures = [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in re.findall(r'src="([^"]*)"', page)]
+    assert [picture.n_frames for picture in pictures] == [20] + [1] * 22
+    for text in (printed, page, *((out / name).read_text() for name in ("measurements.json", "volumes.csv"))):
+        assert "Synthetic^" not in text
+        assert "ID-4711" not in text
+
+    again = command(main, "measure", out / "labels.nii.gz", "-o", tmp_path / "again", "--height", 180, "--weight", 80, "--report")[3]
+    numbers = {key: value for key, value in found.items() if isinstance(value, float)}
+    assert {key: again[key] for key in numbers} == pytest.approx(numbers, abs=0.01)
+
+
+def test_earlier_results_need_overwrite_and_other_files_stay(command, tmp_path):
+    (tmp_path / "mine.txt").write_text("mine")
+    assert command(main, "segment", "--sample", "-o", tmp_path, "--report")[0] == 0
+    before = (tmp_path / "labels.nii.gz").read_bytes()
+    status, _, error, _ = command(levelset, "segment", "--sample", "-o", tmp_path)
+    assert (status, error.count("\n")) == (1, 1)
+    assert "--overwrite" in error
+    assert command(main, "measure", tmp_path / "labels.nii.gz", "-o", tmp_path, "--overwrite")[0] == 0
+    assert (tmp_path / "labels.nii.gz").read_bytes() == before
+    assert "epicardial_ed_ml" in command(levelset, "segment", "--sample", "-o", tmp_path, "--overwrite")[3]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["labels.nii.gz", "measurements.json", "mine.txt", "volumes.csv"]
+    assert "lv_edv_ml" not in command(main, "measure", tmp_path / "labels.nii.gz", "-o", tmp_path / "again")[3]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["missing.zip"], ["--sample", "--dicom-seg"], ["--sample", "--es-frame", "40"], ["--sample", "--model", __file__]],
+)
+@pytest.mark.parametrize("program", [main, levelset])
+def test_a_refusal_is_one_line_and_leaves_nothing(command, tmp_path, program, arguments):
+    status, printed, error, _ = command(program, "segment", *arguments, "-o", tmp_path / "a" / "b")
+    assert (status, printed, error.count("\n")) == (1, "", 1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_cancelled_write_leaves_the_earlier_results(sample, tmp_path):
+    segmentation = Segmentation(sample[1])
+    write_results(tmp_path, segmentation, measure(segmentation))
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(ZeroDivisionError):
+        write_results(tmp_path, segmentation, measure(segmentation, ), exports=Exports(meshes=True), overwrite=True, progress=lambda f, _: 1 / (f < 0.4))
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_series_are_listed(sample, command, tmp_path):
+    dicom.save(dicom.images(dicom.small(sample[0]), SeriesDescription="a\x07b"), tmp_path)
+    assert command(main, "segment", tmp_path, "--series")[:2] == (0, '5: series 5 "a?b", 5 slices x 10 frames\n')
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_meshes_are_closed_outward_and_of_the_labels_volume(sample, tmp_path, mirrored):
+    labels = refiled(replace(sample[1], voxels=sample[1].voxels[[0, 7]]), 0, mirrored, False)
+    write_results(tmp_path, Segmentation(labels), measure(Segmentation(labels)), exports=Exports(meshes=True))
+    voxels = labels.voxels[1]
+    for name, mask in (("lv_endocardium", voxels == 1), ("lv_epicardium", inside_epicardium(voxels)), ("rv_endocardium", voxels == 3)):
+        reader, mass, edges = vtkPLYReader(), vtkMassProperties(), vtkFeatureEdges()
+        reader.SetFileName(str(tmp_path / "meshes" / f"{name}_001.ply"))
+        edges.ExtractAllEdgeTypesOff()
+        edges.BoundaryEdgesOn()
+        for reading in (mass, edges):
+            reading.SetInputConnection(reader.GetOutputPort())
+            reading.Update()
+        assert edges.GetOutput().GetNumberOfCells() == 0
+        assert mass.GetVolume() / 1000 == pytest.approx(mask.sum() * labels.geometry.voxel_ml, rel=0.03)
+    mesh = frame_surfaces(labels, 1)["lv"]
+    volumes = np.linalg.det(mesh.points[mesh.triangles].astype(float))
+    centre = volumes @ mesh.points[mesh.triangles].sum(1) / 4 / volumes.sum()
+    assert volumes.sum() > 0
+    np.testing.assert_allclose(centre, (labels.geometry.ijk_to_lps @ [*np.argwhere(voxels == 1).mean(0)[::-1], 1])[:3], atol=0.7)
+
+
+def test_a_surface_has_no_steps_between_slices():
+    from support.phantoms import APEX
+
+    points = frame_surfaces(phantom([27], [8], ellipsoid=True), 0)["lv"].points
+    z = points @ APEX
+    radius = np.linalg.norm(points - np.outer(z, APEX), axis=1)
+    side = (z > 5) & (z < 60)
+    assert np.abs(radius - 27 * np.sqrt(1 - (z.clip(0, 70) / LENGTH_MM) ** 2))[side].max() < 0.9
+
+
+@pytest.mark.parametrize("packaging", ["one series", "series per slice", "enhanced"])
+def test_dicom_seg_holds_the_labels_and_names_their_sources(sample, command, tmp_path, packaging):
+    cine, truth = (replace(part, voxels=part.voxels[[0, 7]], times_ms=(0, 315)) for part in sample)
+    datasets = dicom.images(cine, PatientBirthDate="")
+    if packaging == "series per slice":
+        dicom.series_per_slice(datasets, range(11, 0, -1))
+    dicom.save([dicom.enhanced(datasets)] if packaging == "enhanced" else datasets, tmp_path / "in")
+    write_nifti(replace(truth, times_ms=None), tmp_path / "truth.nii.gz")
+    assert command(main, "measure", tmp_path / "truth.nii.gz", "--image", tmp_path / "in", "-o", tmp_path / "out", "--dicom-seg")[0] == 0
+    for frame in range(2):
+        seg = pydicom.dcmread(tmp_path / "out" / "dicom-seg" / f"frame_{frame:03d}.dcm")
+        assert (seg.PatientName, seg.StudyInstanceUID) == (dicom.PATIENT, dicom.STUDY)
+        assert [s.SegmentedPropertyTypeCodeSequence[0].CodeValue for s in seg.SegmentSequence] == ["87878005", "74281007", "53085002"]
+        assert {s.SeriesInstanceUID for s in seg.ReferencedSeriesSequence} == {image.SeriesInstanceUID for image in datasets[frame]}
+        labels = np.zeros_like(truth.voxels[frame])
+        for groups, mask in zip(seg.PerFrameFunctionalGroupsSequence, seg.pixel_array, strict=True):
+            index = round(np.linalg.solve(cine.geometry.ijk_to_lps, [*groups.PlanePositionSequence[0].ImagePositionPatient, 1])[2])
+            labels[index] += mask * groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber
+            source = groups.DerivationImageSequence[0].SourceImageSequence[0]
+            if packaging == "enhanced":
+                assert (source.ReferencedSOPInstanceUID, source.ReferencedFrameNumber) == (datasets[0, 0].SOPInstanceUID, 11 * frame + index + 1)
+            else:
+                assert source.ReferencedSOPInstanceUID == datasets[frame, index].SOPInstanceUID
+        np.testing.assert_array_equal(labels, truth.voxels[frame])
+    assert read_cine(tmp_path).voxels.shape == cine.voxels.shape  # the SEG files beside it do not confuse the reader
+
+
+@pytest.mark.parametrize("study", ["sunnybrook/SCD0000101/dicom.zip", "siemens"])
+def test_real_studies_give_every_file_in_silence(real, command, tmp_path, study):
+    status, _, error, found = command(main, "segment", real.FOLDER / study, "-o", tmp_path, "--report", "--dicom-seg")
+    assert (status, error) == (0, "")
+    assert 120 < found["lv_edv_ml"] < 220
+    assert len(list((tmp_path / "dicom-seg").iterdir())) >= 20
+    assert "SCD0000101" not in (tmp_path / "report.html").read_text(encoding="utf-8")

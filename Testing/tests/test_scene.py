@@ -1,0 +1,210 @@
+"""The Logics on the real MRML scene."""
+
+import json
+import re
+import unittest
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import slicer
+import vtk
+
+import host
+from cardiac_cine.errors import CineError
+from cardiac_cine.nifti_header import FLIP_XY
+from cardiac_cine.reading import read_cine, read_labels
+from cardiac_cine.shapes import dice, inside_epicardium
+from support import dicom
+from support.processes import MODULES, ROOT
+
+host.start()
+
+from CardiacAtlasEM import CardiacAtlasEMLogic  # noqa: E402
+from cardiac_cine.scene import images, nodes, segments  # noqa: E402
+from cardiac_cine.scene.result import Result  # noqa: E402
+from cardiac_cine.structures import VENTRICLES  # noqa: E402
+from EpicardialLevelSet import EpicardialLevelSetLogic  # noqa: E402
+from support.scene import node_ids  # noqa: E402
+
+pytestmark = pytest.mark.usefixtures("desk")
+
+
+def bare_sequence(volumes, values, name="", unit=""):
+    sequence = nodes.add_node("vtkMRMLSequenceNode", "Imported")
+    sequence.SetIndexName(name)
+    sequence.SetIndexUnit(unit)
+    for volume, value in zip(volumes, values, strict=True):
+        sequence.SetDataNodeAtValue(volume, str(value))
+    return sequence
+
+
+def assert_same(cine, clean):
+    np.testing.assert_array_equal(cine.voxels, clean.voxels)
+    np.testing.assert_allclose(cine.geometry.ijk_to_lps, clean.geometry.ijk_to_lps, atol=1e-3)
+
+
+def single_slices(cine):
+    shift = np.outer(cine.geometry.ijk_to_lps[:, 2], [0, 0, 0, 1])
+    for index in range(cine.voxels.shape[1]):
+        geometry = replace(cine.geometry, ijk_to_lps=cine.geometry.ijk_to_lps + index * shift)
+        yield images.volume_nodes(replace(cine, voxels=cine.voxels[:, index, None], geometry=geometry))
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_the_self_tests(module):
+    case = getattr(__import__(module), f"{module}Test")
+    outcome = unittest.TextTestRunner().run(unittest.defaultTestLoader.loadTestsFromTestCase(case))
+    assert outcome.wasSuccessful()
+    assert outcome.testsRun == 2
+
+
+def test_a_result_plays_with_its_cine_under_its_transform_and_is_coded(sample):
+    from atlas_em.pipeline import segment
+
+    logic = CardiacAtlasEMLogic()
+    cine, transform = logic.loadSample(), nodes.add_node("vtkMRMLLinearTransformNode", "Moved")
+    transform.SetMatrixTransformToParent(nodes.vtk_matrix(np.array([[0, -1, 0, 5], [1, 0, 0, 9], [0, 0, 1, 0], [0, 0, 0, 1.0]])))
+    nodes.proxy_of(cine).SetAndObserveTransformNodeID(transform.GetID())
+    sequence = logic.segment(cine)
+    assert nodes.browser_of(sequence) is nodes.browser_of(cine)
+    assert [sequence.GetNthIndexValue(n) for n in range(20)] == [cine.GetNthIndexValue(n) for n in range(20)]
+    proxy = nodes.proxy_of(sequence)
+    assert proxy.GetParentTransformNode() is transform
+    nodes.browser_of(cine).SetSelectedItemNumber(7)
+    expected = segment(sample[0]).labels.voxels[7]
+    terms = slicer.modules.terminologies.logic()
+    for structure in VENTRICLES:
+        mask = slicer.util.arrayFromSegmentBinaryLabelmap(proxy, structure.key, nodes.proxy_of(cine))
+        assert dice(mask > 0, expected == structure.value) > 0.999
+        found, entry = proxy.GetSegmentation().GetSegment(structure.key), slicer.vtkSlicerTerminologyEntry()
+        assert terms.DeserializeTerminologyEntry(found.GetTerminology(), entry)
+        assert (found.GetName(), entry.GetTypeObject().GetCodeValue()) == (structure.name, structure.code)
+    volume = logic.measure(sequence).values["lv_edv_ml"]
+    transform.SetMatrixTransformToParent(nodes.vtk_matrix(np.diag([1.1, 1.1, 1.1, 1])))
+    assert logic.measure(sequence).values["lv_edv_ml"] == pytest.approx(volume * 1.1**3)
+
+
+def test_multivolume_importer_times_count_only_if_measured(sample):
+    clean = dicom.small(sample[0])
+    sequence = bare_sequence(images.volume_nodes(clean), range(10))
+    sequence.SetAttribute("MultiVolume.FrameLabels", ",".join(map(str, clean.times_ms)))
+    sequence.SetAttribute("MultiVolume.FrameIdentifyingDICOMTagUnits", "ms")
+    for tag, times in (("TriggerTime", clean.times_ms), ("Time", None)):
+        sequence.SetAttribute("MultiVolume.FrameIdentifyingDICOMTagName", tag)
+        assert_same(cine := images.cine_of(sequence), clean)
+        assert cine.times_ms == times
+    assert images.cine_of(bare_sequence(images.volume_nodes(clean), range(10), "time", "s")).times_ms is None
+
+
+def test_image_sequence_importer_slices_are_regrouped(sample):
+    volumes = [volume for run in list(single_slices(sample[0]))[::-1] for volume in run]
+    for volume, time in zip(volumes, sample[0].times_ms * 11, strict=True):
+        volume.SetAttribute("DICOM.triggerTime", str(time))
+    sequence = bare_sequence(volumes, range(220), "instance number")
+    assert_same(cine := images.cine_of(sequence), sample[0])
+    assert cine.times_ms == sample[0].times_ms
+    assert CardiacAtlasEMLogic().segment(sequence).GetNumberOfDataNodes() == 20
+
+
+def test_a_multi_volume_and_a_plain_volume_with_its_slices_along_another_axis(sample):
+    class MultiVolume(slicer.vtkMRMLScalarVolumeNode):
+        """The wheel lacks the class: a scalar volume with a component for each frame."""
+
+        def IsA(self, name):
+            return name == "vtkMRMLMultiVolumeNode" or super().IsA(name)
+
+    clean, multi = dicom.small(sample[0]), slicer.mrmlScene.AddNode(MultiVolume())
+    multi.SetIJKToRASMatrix(nodes.vtk_matrix(FLIP_XY @ clean.geometry.ijk_to_lps))
+    image = vtk.vtkImageData()
+    image.SetDimensions(clean.voxels.shape[:0:-1])
+    image.AllocateScalars(vtk.VTK_FLOAT, 10)
+    images.voxels_of(image)[:] = np.moveaxis(clean.voxels, 0, -1)
+    multi.SetAndObserveImageData(image)
+    assert_same(images.cine_of(multi), clean)
+
+    plain = nodes.add_node("vtkMRMLScalarVolumeNode", "Plain")
+    plain.SetIJKToRASMatrix(nodes.vtk_matrix(FLIP_XY @ sample[0].geometry.ijk_to_lps[:, [2, 0, 1, 3]]))
+    slicer.util.updateVolumeFromArray(plain, np.moveaxis(sample[0].voxels[0], 0, -1).astype(float))
+    proxy = nodes.proxy_of(CardiacAtlasEMLogic().segment(plain))
+    assert dice(slicer.util.arrayFromSegmentBinaryLabelmap(proxy, "lv", plain) > 0, np.moveaxis(sample[1].voxels[0] == 1, 0, -1)) > 0.9
+    plain.SetAndObserveImageData(image)
+    with pytest.raises(CineError, match="colour"):
+        images.cine_of(plain)
+
+
+def test_refusals_leave_the_scene_as_it_was(sample):
+    clean = dicom.small(sample[0])
+    through_slices = bare_sequence([run[0] for run in single_slices(clean)], range(5))
+    mixed = bare_sequence([images.volume_nodes(c)[0] for c in (clean, sample[0])], range(2))
+    blank = bare_sequence(images.volume_nodes(replace(clean, voxels=clean.voxels * 0)), range(10))
+    before = node_ids()
+    for logic in (CardiacAtlasEMLogic(), EpicardialLevelSetLogic()):
+        for node, cause in ((through_slices, "through slices"), (mixed, "Frame 1 differs"), (blank, "No heart"), (None, "No cine")):
+            with pytest.raises(CineError, match=cause):
+                logic.segment(node)
+    assert node_ids() == before
+
+
+def test_a_sequence_that_slicer_saved_reads_back(sample, tmp_path):
+    clean = dicom.small(sample[0])
+    storage = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLVolumeSequenceStorageNode")
+    storage.SetFileName(str(tmp_path / "cine.seq.nrrd"))
+    assert storage.WriteData(images.add_cine(clean, "Cine"))
+    assert_same(cine := read_cine(tmp_path / "cine.seq.nrrd"), clean)
+    assert cine.times_ms == clean.times_ms
+
+
+def test_another_tools_segmentation_sequence_is_measured_and_exported(sample, tmp_path):
+    cine, truth = sample
+    foreign = [replace(structure, key=f"Segment_{number}") for number, structure in enumerate(VENTRICLES[::-1])]
+    frames = [segments.new_frame(frame, cine.geometry, foreign) for frame in truth.voxels]
+    sequence = nodes.add_alongside(images.add_cine(cine, "Cine"), "Theirs", frames)
+    CardiacAtlasEMLogic().export(sequence, tmp_path)
+    assert_same(read_labels(tmp_path / "labels.nii.gz"), truth)
+    assert json.loads((tmp_path / "measurements.json").read_text())["es_frame"] == 7
+
+
+def test_the_dicom_plugin_offers_one_sequence_for_a_series_per_slice(sample, tmp_path):
+    clean = dicom.small(sample[0])
+    datasets = dicom.series_per_slice(dicom.images(clean), [3, 1, 5, 2, 4])
+    lists = [list(map(str, dicom.save(run, tmp_path / str(n)).iterdir())) for n, run in enumerate(datasets.T)]
+    plugin = slicer.modules.dicomPlugins["CardiacCineDICOMPlugin"]()
+    [loadable] = plugin.examineForImport(lists)
+    assert (len(loadable.files), loadable.selected, loadable.confidence > 1.05) == (50, True, True)
+    assert_same(images.cine_of(plugin.load(loadable)), clean)
+    [broken] = plugin.examineForImport(lists[:1] + lists[2:])
+    assert "slice is missing" in broken.warning
+    assert not broken.selected
+
+
+def test_level_set_maps_and_a_drawing_on_the_frame_on_show(sample):
+    logic, truth = EpicardialLevelSetLogic(), inside_epicardium(sample[1].voxels)
+    cine = images.add_cine(sample[0], "Cine")
+    maps = logic.maps(cine, "bands")
+    assert list(maps) == ["AR coefficient a1", "AR coefficient a2", "Log-likelihood ratio"]
+    ratio = images.cine_of(maps["Log-likelihood ratio"]).voxels
+    assert ratio[sample[1].voxels == 2].mean() > 0 > ratio[sample[1].voxels == 3].mean()
+    nodes.browser_of(cine).SetSelectedItemNumber(4)
+    one = truth[4] * (np.arange(11) == 5)[:, None, None]
+    drawing = slicer.mrmlScene.AddNode(segments.new_frame(one, sample[0].geometry, VENTRICLES[:1]))
+    labels = Result(logic.follow(cine, drawing)).labels()
+    np.testing.assert_array_equal(labels[4], one)
+    assert dice(labels[:, 5] > 0, truth[:, 5]) > 0.96
+
+
+def test_the_samples_button_in_sample_data(desk):
+    [source] = desk.samples
+    source.load(source)
+    assert (ROOT / source.thumbnail).is_file()
+    assert slicer.util.getNode("Synthetic cine*")
+
+
+@pytest.mark.parametrize("page", ["console.md"])
+def test_the_console_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"slicer": slicer}
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL):
+        exec(example, names)
+    assert 40 < names["measurements"].values["lv_ef_percent"] < 70
+    assert (tmp_path / "results" / "report.html").is_file()

@@ -1,0 +1,195 @@
+"""NIfTI, NRRD and folders of frames. nibabel and SimpleITK write the inputs and read the outputs."""
+
+from dataclasses import replace
+
+import nibabel
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
+
+from cardiac_cine.cine import Cine, Geometry
+from cardiac_cine.errors import CineError
+from cardiac_cine.labelling import onto_grid, standard_labels
+from cardiac_cine.nifti_header import FLIP_XY, HEADER
+from cardiac_cine.reading import read_cine
+from cardiac_cine.writing.nifti import write_nifti
+from support import dicom
+
+
+@pytest.fixture(scope="module")
+def clean(sample):
+    return dicom.small(sample[0])
+
+
+def nifti(cine, voxels=None):
+    return nibabel.Nifti1Image((cine.voxels if voxels is None else voxels).T, FLIP_XY @ cine.geometry.ijk_to_lps)
+
+
+def itk_image(cine, voxels, **options):
+    image = sitk.GetImageFromArray(voxels, **options)
+    spacing = np.linalg.norm(cine.geometry.ijk_to_lps[:3, :3], axis=0)
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((cine.geometry.ijk_to_lps[:3, :3] / spacing).ravel().tolist())
+    image.SetOrigin(cine.geometry.ijk_to_lps[:3, 3].tolist())
+    return image
+
+
+def assert_same(cine, clean):
+    np.testing.assert_array_equal(cine.voxels, clean.voxels)
+    np.testing.assert_allclose(cine.geometry.ijk_to_lps, clean.geometry.ijk_to_lps, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_grid_is_read_and_written_back(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    order = [(0, 1, 2), (2, 0, 1), (0, 2, 1)][seed % 3]
+    matrix = np.eye(4)
+    matrix[:3, :3] = Rotation.random(rng=random).as_matrix() * random.choice([-1, 1], 3) * np.take([1.2, 1.7, 8], order)
+    matrix[:3, 3] = random.uniform(-100, 100, 3)
+    voxels = random.integers(0, 100, (*np.take([12, 11, 4], order), 3)).astype(random.choice(["u1", "<i2", "f4", "f8"]))
+    source = nibabel.Nifti1Image(voxels, matrix, nibabel.Nifti1Header(endianness="<>"[seed % 2]), dtype=voxels.dtype)
+    if seed % 5 == 0:
+        source.set_qform(matrix, 1)
+        source.set_sform(None, 0)
+    source.to_filename(tmp_path / "in.nii")
+    cine = read_cine(tmp_path / "in.nii")
+    assert cine.voxels.shape == (3, 4, 11, 12)
+    assert (cine.geometry.slice_mm, *cine.geometry.pixel_mm) == pytest.approx((8, 1.7, 1.2), abs=1e-3)
+    write_nifti(cine, tmp_path / "out.nii.gz")
+    written = nibabel.load(tmp_path / "out.nii.gz")
+    np.testing.assert_array_equal(written.dataobj, voxels)
+    np.testing.assert_allclose([written.get_sform(), written.get_qform()], [matrix] * 2, atol=5e-3)
+    np.testing.assert_array_equal(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "out.nii.gz")), voxels.T)
+
+
+@pytest.mark.parametrize(("unit", "step", "known"), [("sec", 0.09, True), ("msec", 90, True), ("sec", 1, False), ("msec", 1, False), (None, 90, False), ("sec", 90, False)])
+def test_times_are_known_only_if_they_could_be_a_heartbeat(clean, tmp_path, unit, step, known):
+    image = nifti(clean)
+    image.header.set_xyzt_units("mm", unit)
+    image.header["pixdim"][4] = step
+    image.to_filename(tmp_path / "a.nii.gz")
+    assert read_cine(tmp_path / "a.nii.gz").times_ms == (pytest.approx(clean.times_ms) if known else None)
+
+
+def test_odd_nifti_headers(clean, tmp_path):
+    path = tmp_path / "a.nii"
+
+    def with_sform(sform):
+        nifti(clean).to_filename(path)
+        np.memmap(path, HEADER, "r+", shape=1)["srow"] = sform[:3]
+        return read_cine(path)
+
+    acdc = with_sform(FLIP_XY)
+    assert (acdc.geometry.slice_mm, *acdc.geometry.pixel_mm) == pytest.approx((9, 3, 4.5), abs=1e-3)
+    assert not acdc.geometry.oriented
+    assert with_sform(nifti(clean).affine + 0.004).geometry.voxel_ml == pytest.approx(clean.geometry.voxel_ml, rel=0.01)
+    with pytest.raises(CineError, match="two voxel sizes"):
+        with_sform(2 * FLIP_XY)
+    nifti(clean, clean.voxels[:, :1]).to_filename(path)
+    assert read_cine(path).voxels.shape[:2] == (10, 1)
+    nifti(clean, clean.voxels[:, None]).to_filename(path)
+    assert_same(read_cine(path), clean)
+
+
+def test_nrrd(clean, tmp_path):
+    frames = [itk_image(clean, frame) for frame in clean.voxels]
+    for image in (sitk.JoinSeries(frames), sitk.Compose(frames)):
+        sitk.WriteImage(image, tmp_path / "é.nrrd", useCompression=True)
+        assert_same(cine := read_cine(tmp_path / "é.nrrd"), clean)
+        assert cine.times_ms is None
+
+
+@pytest.mark.parametrize("axis", [0, 3])
+def test_slicer_sequence_files(clean, tmp_path, axis):
+    def four(spatial, listed):
+        return " ".join([*spatial[:axis], listed, *spatial[axis:]])
+
+    vectors = ["({},{},{})".format(*column) for column in clean.geometry.ijk_to_lps[:3].T]
+    empty = ['""'] * 3
+    header = [
+        "NRRD0005",
+        "type: short",
+        "dimension: 4",
+        "space: left-posterior-superior",
+        "sizes: " + four(list(map(str, clean.voxels.shape[:0:-1])), "10"),
+        "space directions: " + four(vectors[:3], "none"),
+        "kinds: " + four(["domain"] * 3, "list"),
+        "units: " + four(empty, '"ms"'),
+        "endian: little",
+        "encoding: raw",
+        "space origin: " + vectors[3],
+        f"axis {axis} index values:=" + " ".join(map(str, clean.times_ms)),
+    ]
+    voxels = clean.voxels if axis else np.moveaxis(clean.voxels, 0, -1)
+    (tmp_path / "a.seq.nrrd").write_bytes("\n".join([*header, "", ""]).encode() + voxels.tobytes())
+    assert_same(cine := read_cine(tmp_path / "a.seq.nrrd"), clean)
+    assert cine.times_ms == clean.times_ms
+
+
+def test_folders_of_frames(clean, tmp_path):
+    for number, frame in enumerate(clean.voxels, 3):
+        nifti(clean, frame).to_filename(tmp_path / f"p7_frame{number}.nii.gz")
+    nifti(clean, clean.voxels[0] * 0).to_filename(tmp_path / "p7_frame3_gt.nii.gz")
+    (tmp_path / "Info.cfg").write_text("ED: 1\nHeight: 184.0\nWeight: 95.0\n")
+    assert_same(cine := read_cine(tmp_path), clean)
+    assert (cine.height_cm, cine.weight_kg) == (184, 95)
+    nifti(clean, clean.voxels[0, :, 1:]).to_filename(tmp_path / "p7_frame6.nii.gz")
+    with pytest.raises(CineError, match="Frame 3 differs"):
+        read_cine(tmp_path)
+    (tmp_path / "p7_frame6.nii.gz").unlink()
+    with pytest.raises(CineError, match="frame is missing"):
+        read_cine(tmp_path)
+    nifti(clean).to_filename(tmp_path / "p7_4d.nii.gz")
+    assert_same(read_cine(tmp_path), clean)
+
+
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.nrrd"])
+def test_a_file_cut_anywhere_is_refused(clean, tmp_path, name):
+    path = tmp_path / name
+    sitk.WriteImage(itk_image(clean, clean.voxels[0]), path)
+    content = path.read_bytes()
+    for length in [0, 30, 350, *np.random.default_rng(0).integers(0, len(content), 10), len(content) - 1]:
+        path.write_bytes(content[:length])
+        with pytest.raises(CineError, match="damaged"):
+            read_cine(path)
+
+
+def test_refusals(clean, tmp_path):
+    path = tmp_path / "a.nii"
+    with pytest.raises(CineError, match="cannot be opened"):
+        read_cine(path)
+    with pytest.raises(CineError, match="no MR image"):
+        read_cine(tmp_path)
+    nifti(clean, np.where(clean.voxels > 300, np.nan, 1)).to_filename(path)
+    with pytest.raises(CineError, match="NaN"):
+        read_cine(path)
+    nibabel.Nifti1Image(clean.voxels.T, np.eye(4)).to_filename(path)
+    with pytest.raises(CineError, match="implausible"):
+        read_cine(path)
+    np.memmap(path, HEADER, "r+", shape=1)["dim"] = [4, 4000, 4000, 4000, 100, 1, 1, 1]
+    with pytest.raises(CineError, match="too large"):
+        read_cine(path)
+    for name in ("rgb.nii", "rgb.nrrd"):
+        sitk.WriteImage(itk_image(clean, np.zeros((5, 20, 20, 3), np.uint8), isVector=True), tmp_path / name)
+        with pytest.raises(CineError, match="colour"):
+            read_cine(tmp_path / name)
+
+
+def test_label_values_are_read_off_the_anatomy_or_checked(sample):
+    truth = sample[1].voxels[:2]
+    for table in ([0, 3, 2, 1], [0, 2, 1, 3], [0, 200, 7, 9]):
+        np.testing.assert_array_equal(standard_labels(np.take(table, truth)), truth)
+    with pytest.raises(CineError, match="does not surround"):
+        standard_labels(truth, {"lv": 3, "myocardium": 2, "rv": 1})
+    with pytest.raises(CineError, match="not labels"):
+        standard_labels(sample[0].voxels[:1])
+
+
+def test_labels_on_a_flipped_grid_are_brought_back_and_shifted_ones_refused(clean):
+    flip = np.array([[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 4], [0, 0, 0, 1]])
+    flipped = Cine(clean.voxels[:, ::-1].swapaxes(2, 3), Geometry(clean.geometry.ijk_to_lps @ flip))
+    assert_same(onto_grid(flipped, clean.geometry, clean.voxels.shape[1:]), clean)
+    shifted = replace(clean, geometry=Geometry(clean.geometry.ijk_to_lps + np.outer([5, 0, 0, 0], [0, 0, 0, 1])))
+    with pytest.raises(CineError, match="grid"):
+        onto_grid(shifted, clean.geometry, clean.voxels.shape[1:])

@@ -239,8 +239,8 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         if result.about and result.about["content"]:
             raise CineError(_("That is a result of the level set. Draw the frame there, and follow it."))
         labels, baseline = result.labels(), result.baseline
-        corrected, newBaseline = correct(result, labels)
-        result.change(labels, corrected, newBaseline)
+        corrected, accepted = correct(result, labels)
+        result.change(labels, corrected, accepted)
         self._history = [*self._history[-9:], (result.sequence, corrected, labels, baseline)]
 
     def _settings(self, method: "str | Settings") -> "Settings":

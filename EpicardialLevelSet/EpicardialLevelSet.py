@@ -173,8 +173,8 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
         self, cine: Node, method: "str | Settings", start: Node, **options: Any
     ) -> "tuple[Settings, Model, Cine | tuple[float, float] | None]":
         from cardiac_cine.scene import images
-        from cardiac_cine.scene.result import labels_on
         from cardiac_cine.scene.methods import ensure_network
+        from cardiac_cine.scene.result import labels_on
 
         settings, model = self._configure(method, **options)
         if start is not None and not start.IsA("vtkMRMLMarkupsNode"):

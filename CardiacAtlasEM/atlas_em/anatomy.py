@@ -72,5 +72,4 @@ def _main_body(mask: Array, beside: Array | None = None) -> Array:
     if beside is not None:
         sizes *= np.bincount(parts[mask & beside], minlength=len(sizes)) > 0
     in_line = np.bincount(parts[mask & (parts == sizes.argmax()).any(0)], minlength=len(sizes)) > 0
-    kept: Array = ((sizes > 0.15 * sizes.max()) & in_line)[parts]
-    return kept
+    return ((sizes > 0.15 * sizes.max()) & in_line)[parts]

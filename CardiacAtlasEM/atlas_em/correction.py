@@ -112,8 +112,7 @@ def _motion(image: Array, earlier: Array, pixel_mm: tuple[float, float]) -> Arra
     demons.SetStandardDeviations(2.5 / min(pixel_mm))
     scale = 100 / max(float(image.std()), 1e-20)
     field = demons.Execute(*(sitk.GetImageFromArray(one * np.float32(scale)) for one in (image, earlier)))
-    places: Array = np.indices(image.shape) + np.moveaxis(sitk.GetArrayFromImage(field), -1, 0)[::-1]
-    return places
+    return np.indices(image.shape) + np.moveaxis(sitk.GetArrayFromImage(field), -1, 0)[::-1]
 
 
 def _settled(voxels: Array, labels: Array, free: Array, softness: float, *, cyclic: bool) -> Array:

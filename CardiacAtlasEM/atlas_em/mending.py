@@ -18,8 +18,7 @@ def corrupt_images(voxels: Array, maps: Array) -> Array:
     detour = np.maximum(
         image_detour / (4 * usual + 1e-20), prior_detour / (0.35 * np.median(heart, axis=0) + 0.03 * heart.max())
     )
-    corrupt: Array = (detour > 1) & (detour >= np.roll(detour, 1, 0)) & (detour >= np.roll(detour, -1, 0))
-    return corrupt
+    return (detour > 1) & (detour >= np.roll(detour, 1, 0)) & (detour >= np.roll(detour, -1, 0))
 
 
 def mend(maps: Array, corrupt: Array) -> None:

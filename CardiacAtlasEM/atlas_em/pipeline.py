@@ -89,6 +89,7 @@ def make_prior(
     With `near_mm`, a point in the LV down the rows and along the columns, the heart is looked for only there.
     """
     check_is_stack(cine)
+    warnings: tuple[str, ...] = ()
     if settings.prior == "network":
         networks = PriorModel.load(model)
         priors, identity = (
@@ -102,7 +103,7 @@ def make_prior(
         loaded = Atlas.load(atlas)
         heart = find_heart(cine, loaded.finder, near_mm=near_mm, progress=span(progress, 0, 0.8))
         priors = iter([refitted_prior(cine, heart, 24 if settings.prior == "registered" else 8)])
-        identity, ed_maps = loaded.identity, loaded.maps[0]
+        identity, ed_maps, warnings = loaded.identity, loaded.maps[0], heart.warnings
     for prior in priors:
         plausibility = assess(cine, prior, ed_maps)
         if plausibility.is_heart:
@@ -115,4 +116,4 @@ def make_prior(
     elif settings.atlas_weight:
         placed = atlas_prior(cine, prior, Atlas.load(atlas), blur_mm=settings.blur_mm, registered=False)
         prior = blended(prior, placed, settings.atlas_weight)
-    return prior, identity, plausibility.warnings
+    return prior, identity, warnings + plausibility.warnings

@@ -43,8 +43,7 @@ class Archive:
     @property
     def about(self) -> dict[str, Any]:
         """What the file says of its origin and licence."""
-        about: dict[str, Any] = json.loads(str(self["about"]))
-        return about
+        return json.loads(str(self["about"]))
 
 
 def write_archive(

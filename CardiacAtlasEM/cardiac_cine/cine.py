@@ -20,6 +20,11 @@ TOWARDS_APEX = np.array([0.65, -0.6, -0.47])
 """The usual direction of the LV's long axis: to the patient's left, front and feet."""
 
 
+def is_short_axis(normal: Array) -> bool:
+    """Tell whether a unit normal is within 50 degrees of the heart's usual long axis."""
+    return bool(abs(normal @ TOWARDS_APEX) > 0.64)
+
+
 @dataclass(frozen=True, eq=False)
 class Geometry:
     """Where a stack's voxels lie.
@@ -58,8 +63,7 @@ class Geometry:
     def normal(self) -> Array:
         """Unit normal of the slices, towards the next slice."""
         normal = np.cross(self.ijk_to_lps[:3, 0], self.ijk_to_lps[:3, 1])
-        unit: Array = normal / np.copysign(np.linalg.norm(normal), normal @ self.ijk_to_lps[:3, 2])
-        return unit
+        return normal / np.copysign(np.linalg.norm(normal), normal @ self.ijk_to_lps[:3, 2])
 
     def as_stored(self, voxels: Array) -> tuple[Array, Array]:
         """Give (..., slice, row, column) voxels in the input's own axis order, and their matrix to LPS."""

@@ -75,7 +75,7 @@ def _studies(folder: Path) -> list[tuple[str, Path, list[Path]]]:
     """Give the name, image and label files of each study that lies directly in a folder."""
     label_files = volumes_in(folder, labels=True)
     images = {stem(path): path for path in volumes_in(folder, labels=False)}
-    if len(label_files) == 1 and len(images) <= 1 or (label_files and all("frame" in p.name for p in label_files)):
+    if (len(label_files) == 1 and len(images) <= 1) or (label_files and all("frame" in p.name for p in label_files)):
         return [(folder.name, folder, label_files)]
     studies = []
     for path in label_files:

@@ -69,8 +69,7 @@ def _enclosure(labels: Array) -> Array:
         border = one != other
         contacts += np.bincount(one[border].astype(int) * 256 + other[border], minlength=contacts.size)
     table = contacts.reshape(256, 256) + contacts.reshape(256, 256).T
-    shares: Array = table / table.sum(1, keepdims=True).clip(1)
-    return shares
+    return table / table.sum(1, keepdims=True).clip(1)
 
 
 def _read_off(labels: Array, present: list[int]) -> dict[str, int]:
@@ -80,7 +79,7 @@ def _read_off(labels: Array, present: list[int]) -> dict[str, int]:
         shares = _enclosure(labels)
         cavity, wall = max(permutations(present, 2), key=lambda pair: shares[pair])
         if shares[cavity, wall] > 0.6:
-            return {"lv": cavity, "myocardium": wall} | {"rv": v for v in present if v not in (cavity, wall)}
+            return dict(zip(STRUCTURES, (cavity, wall, *set(present) - {cavity, wall}), strict=False))
     listed = present if len(present) < 9 else f"{present[0]} to {present[-1]}"
     raise CineError(f"It is unclear what the label values {listed} mean. {_HOW_TO_DECLARE}")
 

@@ -10,8 +10,7 @@ def centroids(masks: Array, pixel_mm: tuple[float, float]) -> Array:
     """Give the (..., 2) centres of (..., row, column) masks, in mm down the rows and along the columns."""
     by_row, by_column = masks.sum(-1), masks.sum(-2)
     moments = np.stack([by_row @ np.arange(masks.shape[-2]), by_column @ np.arange(masks.shape[-1])], -1)
-    centres: Array = moments * pixel_mm / by_row.sum(-1, keepdims=True).clip(1e-9)
-    return centres
+    return moments * pixel_mm / by_row.sum(-1, keepdims=True).clip(1e-9)
 
 
 def along_rays(masks: Array, centres: Array, angles: Array, radii: Array, pixel_mm: tuple[float, float]) -> Array:

@@ -54,14 +54,13 @@ def synthetic_sample(*, frames: int = 20, seed: int = 0) -> tuple[Cine, Cine]:
 
 def _ellipse(y: Array, x: Array, centre: _Pair, radii: _Pair) -> Array:
     """Give the distance from the centre, in units of the radius."""
-    distance: Array = np.sqrt(((y - centre[0]) / radii[0]) ** 2 + ((x - centre[1]) / radii[1]) ** 2)
-    return distance
+    return np.sqrt(((y - centre[0]) / radii[0]) ** 2 + ((x - centre[1]) / radii[1]) ** 2)
 
 
 def _chest(z: Array, y: Array, x: Array, texture: Array) -> Array:
     body = _ellipse(y, x, (38, 10 - 0.05 * z), (135 - 0.45 * z, 122 - 0.55 * z))
     ribs = np.sin(13 * np.arctan2(y - 30, x - 5) + z / 12) > 0.45
-    layers = [
+    layers: list[tuple[Array, Array | float]] = [
         (body > 1, 0.01),
         (body > 0.93, _FAT),
         ((body > 0.81) & (body < 0.87) & ribs, 0.5),
@@ -72,7 +71,9 @@ def _chest(z: Array, y: Array, x: Array, texture: Array) -> Array:
         (y > 44, 0.55 + 0.12 * texture),
     ]
     lung = _LUNG + 0.3 * (texture - 1.9).clip(0)
-    image: Array = np.select(*zip(*layers, strict=True), lung) * (1 + 0.05 * texture)
+    image: Array = np.select([where for where, _ in layers], [value for _, value in layers], lung) * (
+        1 + 0.05 * texture
+    )
     return image.astype(np.float32)
 
 
@@ -81,8 +82,7 @@ def _heart(image: Array, labels: Array, z: Array, y: Array, x: Array, squeeze: f
     base, tip, apex = 8 * squeeze - 3, 75 - 2.5 * squeeze, 81.0
 
     def girth(end: float, power: float = 3) -> Array:
-        taper: Array = np.sqrt((1 - ((z - base).clip(0) / (end - base)) ** power).clip(1e-6))
-        return taper
+        return np.sqrt((1 - ((z - base).clip(0) / (end - base)) ** power).clip(1e-6))
 
     radius = 26.5 - 8.6 * squeeze
     outer = np.sqrt((34.2**2 * 84 - 26.5**2 * 78 + radius**2 * (tip - base)) / (apex - base))

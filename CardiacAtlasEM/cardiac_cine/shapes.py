@@ -1,5 +1,7 @@
 """Small facts about masks and label stacks that several methods need."""
 
+from typing import Any
+
 import numpy as np
 from scipy import ndimage
 
@@ -10,13 +12,12 @@ Box = tuple[slice, slice]
 
 def inside_epicardium(labels: Array) -> Array:
     """Mark the LV's cavity and wall."""
-    inside: Array = (labels == LV) | (labels == MYOCARDIUM)
-    return inside
+    return (labels == LV) | (labels == MYOCARDIUM)
 
 
 def bounding_box(mask: Array, margin: int = 0) -> Box:
     """Give the rows and columns that hold all of a (..., row, column) mask; or all there are, if it is empty."""
-    seen = mask.reshape(-1, *mask.shape[-2:]).any(0)
+    seen: Any = mask.reshape(-1, *mask.shape[-2:]).any(0)
     rows, columns = (
         slice(max(int(hit.argmax()) - margin, 0), min(len(hit) - int(hit[::-1].argmax()) + margin, len(hit)))
         for hit in (seen.any(1), seen.any(0))

@@ -45,5 +45,4 @@ def capture(problem: Problem, contours: Array, held: Array) -> Array:
         if scores.max() > best:
             trial[CENTRE] = np.subtract(np.unravel_index(scores.argmax(), scores.shape), _REACH)
             best, change = scores.max(), trial
-    moved: Array = contours + change
-    return moved
+    return contours + change

@@ -30,8 +30,7 @@ class Cues:
         """Give the (cue, pixel) histogram bins of flat pixel indices."""
         low, high = np.array(list(RANGES.values()), np.float32).T[..., None]
         scaled = (self.values.reshape(len(RANGES), -1).take(pixels, axis=1) - low) * (LEVELS / (high - low))
-        bins: Array = scaled.clip(0, LEVELS - 1).astype(np.intp)
-        return bins
+        return scaled.clip(0, LEVELS - 1).astype(np.intp)
 
 
 def window_round(

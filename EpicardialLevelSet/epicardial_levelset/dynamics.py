@@ -1,7 +1,5 @@
 """The autoregressive model of each pixel's intensity (equations 1 to 7)."""
 
-import numpy as np
-
 from cardiac_cine.cine import Array
 
 WINDOW = 5
@@ -22,8 +20,7 @@ def autoregression(deviations: list[Array], order: int = ORDER, regularisation: 
     """Equation 7: give a_1 to a_p, from the F frames of a window less their mean."""
 
     def product(lag: int, other: int) -> Array:
-        total: Array = sum(deviations[f - lag] * deviations[f - other] for f in range(order, len(deviations)))
-        return total
+        return reduce(np.add, (deviations[f - lag] * deviations[f - other] for f in range(order, len(deviations))))
 
     lags = range(1, order + 1)
     # The rows of [Phi Phi' + eta I | Phi U']. They are positive definite, so elimination needs no pivoting.

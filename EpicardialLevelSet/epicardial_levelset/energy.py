@@ -93,5 +93,4 @@ def prior_energy(
 
 
 def _second_difference(values: Array, axis: int) -> Array:
-    difference: Array = np.roll(values, 1, axis) + np.roll(values, -1, axis) - 2 * values
-    return difference
+    return np.roll(values, 1, axis) + np.roll(values, -1, axis) - 2 * values

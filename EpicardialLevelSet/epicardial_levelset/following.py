@@ -63,5 +63,5 @@ def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -
 def _smooth_modes() -> Array:
     """Give cosines over the grid, weaker as they get finer. A few drawings show little of how a shape can change."""
     waves = np.cos(np.pi * np.outer(range(_WAVES), np.arange(GRID) + 0.5) / GRID)
-    modes = [np.outer(waves[i], waves[j]) * 4 / (1 + i + j) for i in range(_WAVES) for j in range(_WAVES) if i + j > 1]
+    modes = [np.outer(waves[i], waves[j]) * 2 / (1 + i + j) for i in range(_WAVES) for j in range(_WAVES) if i + j > 1]
     return np.array(modes, np.float32)

@@ -32,16 +32,14 @@ def densities(counts: Array, *, banded: bool = True) -> Array:
     if not banded:
         counts = np.stack([counts[..., BANDS_MM < 0].sum(-1), counts[..., BANDS_MM > 0].sum(-1)], -1)
     smooth = ndimage.gaussian_filter1d(counts, 0.8, axis=-2, mode="nearest")
-    result: Array = 0.98 * (smooth + 1e-6) / (smooth + 1e-6).sum(-2, keepdims=True) + 0.02 / LEVELS
-    return result
+    return 0.98 * (smooth + 1e-6) / (smooth + 1e-6).sum(-2, keepdims=True) + 0.02 / LEVELS
 
 
 def adapted(general: Array, counts: Array, share: float) -> Array:
     """Mix a model's (cue, 1, level, band) densities with a subject's counts by slice and sector."""
     by_sector = counts.reshape(len(RANGES), -1, SECTORS, *counts.shape[-2:])
     own = densities((by_sector + 0.35 * (np.roll(by_sector, 1, 2) + np.roll(by_sector, -1, 2))).reshape(counts.shape))
-    mixed: Array = share * own + (1 - share) * general
-    return mixed
+    return share * own + (1 - share) * general
 
 
 def log_likelihoods(densities: Array, weights: Array, levels: Array, groups: Array | int = 0) -> Array:

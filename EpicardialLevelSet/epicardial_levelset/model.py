@@ -39,10 +39,7 @@ class Model:
 
     def cue_weights(self, settings: Settings) -> Array:
         """Give the weight of each cue under some settings."""
-        weights: Array = (self.weights if settings.learned_weights else PUBLISHED * 1.0) * (
-            settings.dynamics | ~DYNAMIC
-        )
-        return weights
+        return (self.weights if settings.learned_weights else PUBLISHED * 1.0) * (settings.dynamics | ~DYNAMIC)
 
     def histogram(self, cue: str) -> tuple[Array, Array, Array]:
         """Give a cue's values, and their probabilities inside and outside the region (figure 1 of the paper)."""

@@ -123,7 +123,7 @@ def starting_fit(cine: Cine, start: Start, settings: Settings, model: Model) -> 
     if not held.any():
         raise CineError("The start is only a speck. Fill the region, or give a point.")
     cues = measure_cues(cine, start.window, start.inside > 0.5, start.polarity)
-    if not cues.values[0].std() > 1e-3:
+    if not cues.values.std((1, 2, 3, 4)).max() > 1e-3:
         raise no_heart()
     shape = model.shape.truncated(settings.kappa)
     pull = np.float32(settings.start_weight) * (2 * start.inside - 1) if settings.start_weight else None

@@ -15,8 +15,7 @@ def region_mask(labels: Array, region: str) -> Array:
     """Mark a region in ventricular labels. They have no RV wall, so `heart` ends at the RV's cavity."""
     if not (labels == MYOCARDIUM).any():
         raise CineError("The labels hold no myocardium, so they give no epicardium. Add it, or give one filled region.")
-    mask: Array = inside_epicardium(labels) if region == "lv" else labels > 0
-    return mask
+    return inside_epicardium(labels) if region == "lv" else labels > 0
 
 
 def distances_in_window(masks: Array, window: Window, pixel_mm: tuple[float, float]) -> Array:
@@ -24,5 +23,4 @@ def distances_in_window(masks: Array, window: Window, pixel_mm: tuple[float, flo
     box = bounding_box(masks, round(MARGIN_MM / min(pixel_mm)))
     near = np.zeros(masks.shape, np.float32)
     near[:, *box] = [signed_distance(mask[box], pixel_mm) - MARGIN_MM for mask in masks]
-    distances: Array = window.sample(near, pixel_mm) + np.float32(MARGIN_MM)
-    return distances
+    return window.sample(near, pixel_mm) + np.float32(MARGIN_MM)

@@ -33,7 +33,7 @@ class ShapeModel:
         """Equations 10 and 11: the principal components of aligned distance functions, less their mean."""
         mean = distances.mean(0)
         _, values, modes = np.linalg.svd((distances - mean).reshape(len(distances), -1), full_matrices=False)
-        kept = min(most, np.count_nonzero(values > 1e-3))
+        kept = min(most, int(np.count_nonzero(values > 1e-3)))
         scaled = modes[:kept] * values[:kept, None] / len(distances) ** 0.5
         return cls(mean, scaled.reshape(kept, GRID, GRID), values[: kept + 1])
 
@@ -43,14 +43,12 @@ class ShapeModel:
 
     def compose(self, contours: Array) -> Array:
         """Equation 10: give each contour's distance function on the model's grid."""
-        composed: Array = self.mean + np.tensordot(contours[:, COEFFICIENTS], self.modes, 1)
-        return composed
+        return self.mean + np.tensordot(contours[:, COEFFICIENTS], self.modes, 1)
 
     @cached_property
     def radii(self) -> Array:
         """The mean shape's radius along each of `ANGLES`."""
-        radii: Array = radial_profiles((0.5 - self.mean[None]).clip(0, 1), np.full((1, 2), MIDDLE))[0]
-        return radii
+        return radial_profiles((0.5 - self.mean[None]).clip(0, 1), np.full((1, 2), MIDDLE))[0]
 
     @cached_property
     def modes_on_contour(self) -> Array:
@@ -89,8 +87,7 @@ class ShapeModel:
         composed = self.compose(contours)
         points = Bilinear(composed.shape, np.arange(len(contours))[:, None, None], down + MIDDLE, along + MIDDLE)
         beyond_grid = (np.maximum(np.abs(down), np.abs(along)) - MIDDLE).clip(0)
-        distances: Array = (points.read(composed) + beyond_grid) * np.exp(poses[LOG_SCALE])
-        return distances
+        return (points.read(composed) + beyond_grid) * np.exp(poses[LOG_SCALE])
 
 
 def mode_count(singular_values: Array, kappa: float) -> int:
@@ -109,8 +106,7 @@ def into_model(poses: Array, rows: Array, columns: Array) -> tuple[Array, Array]
 
 def radial_profiles(masks: Array, centres: Array) -> Array:
     """Give the (image, angle) length of each mask along `ANGLES` from its centre."""
-    profiles: Array = along_rays(masks, centres, ANGLES, np.arange(0.5, 0.6 * max(masks.shape[1:])), (1, 1)).sum(-1)
-    return profiles
+    return along_rays(masks, centres, ANGLES, np.arange(0.5, 0.6 * max(masks.shape[1:])), (1, 1)).sum(-1)
 
 
 def best_turn(profile: Array, reference: Array) -> int:

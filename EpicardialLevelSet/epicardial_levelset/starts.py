@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from atlas_em.anatomy import valid_anatomy
 from atlas_em.pipeline import make_prior
@@ -79,8 +80,8 @@ def given_start(cine: Cine, mask: Array) -> Start:
     return Start(window, window.sample(mask, cine.geometry.pixel_mm)[nearest_frames(mask.any((1, 2, 3)))])
 
 
-def nearest_frames(marked: Array) -> Array:
+def nearest_frames(marked: ArrayLike) -> Array:
     """Give, for each frame, the marked frame nearest to it round the cycle."""
-    apart = np.abs(np.arange(len(marked))[:, None] - np.flatnonzero(marked))
-    nearest: Array = np.flatnonzero(marked)[np.minimum(apart, len(marked) - apart).argmin(1)]
-    return nearest
+    count = np.size(marked)
+    apart = np.abs(np.arange(count)[:, None] - np.flatnonzero(marked))
+    return np.flatnonzero(marked)[np.minimum(apart, count - apart).argmin(1)]

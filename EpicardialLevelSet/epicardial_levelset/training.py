@@ -60,7 +60,7 @@ def train(subjects: Sequence[Subject], region: str, *, licence: str = "", progre
         stacks.append(shapes)
 
     progress(0.7, "Aligning shapes")
-    total = np.sum(counts, axis=0, dtype=np.float32)
+    total = np.array(counts, np.float32).sum(0)
     shape = ShapeModel.of(aligned_distances(stacks + [stack[:, ::-1] for stack in stacks]))  # files come mirrored too
     progress(0.9, "Weighing cues")
     about = {"subjects": len(subjects), "cycles": sum(bool(known.all()) for *_, known in samples), "licence": licence}
@@ -82,5 +82,4 @@ def _cue_weights(densities: Array, samples: list[tuple[Array, Array, Array]]) ->
         expected = (special.softmax(scores, 1) * evidence).sum(2).mean(1)
         return special.logsumexp(scores, 1).mean() - weights @ true, expected - true
 
-    weights: Array = optimize.minimize(cost, np.zeros(len(RANGES)), jac=True, bounds=[(0, 2)] * len(RANGES)).x
-    return weights
+    return optimize.minimize(cost, np.zeros(len(RANGES)), jac=True, bounds=[(0, 2)] * len(RANGES)).x

@@ -18,6 +18,7 @@ from host import scripted
 from host.pythonqt import Class, Wrapper, unwrap, wrap
 from host.widgets import UiLoader
 
+MODULES = ("EpicardialLevelSet", "CardiacAtlasEM")
 LOGICS = {
     "Volumes": "vtkSlicerVolumesLogic",
     "Segmentations": "vtkSlicerSegmentationsModuleLogic",
@@ -84,7 +85,7 @@ def start():
     slicer.app = Wrapper(application)
     _stand_in_for_qt(desk)
     _stand_in_for_slicer(desk)
-    for name in ("EpicardialLevelSet", "CardiacAtlasEM"):
+    for name in MODULES:
         desk.modules[name] = getattr(importlib.import_module(name), name)(SimpleNamespace())
     application.startupCompleted.emit()
     return desk

@@ -28,7 +28,9 @@ def phantom(radii, walls, *, ellipsoid=False, defect=None, turn=0.4):
     frames = []
     for radius, wall in zip(radii, walls, strict=True):
         if defect:
-            there = (z // (LENGTH_MM / 3) == defect[0]) & (np.abs((degrees - defect[1] + 180) % 360 - 180) < defect[2] / 2)
+            there = (z // (LENGTH_MM / 3) == defect[0]) & (
+                np.abs((degrees - defect[1] + 180) % 360 - 180) < defect[2] / 2
+            )
             wall = np.where(there, 6, wall)  # noqa: PLW2901
         if ellipsoid:
             cavity, outer = (np.hypot(distance / (radius + d), z / (LENGTH_MM + d)) < 1 for d in (0, wall))

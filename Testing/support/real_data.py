@@ -62,3 +62,10 @@ def contoured_dice(mask, truth):
     """Mean Dice over the contoured frames, on their contoured slices: an empty slice is unlabelled."""
     held = truth.any((2, 3))
     return float(np.mean([dice(mask[f, held[f]], truth[f, held[f]]) for f in np.flatnonzero(held.any(1))]))
+
+
+def roughness(labels):
+    """For each structure, the RMS distance of a frame's volume from the mean of its neighbours', over the largest."""
+    volumes = np.array([(labels == k).sum((1, 2, 3)) for k in (LV, MYOCARDIUM, RV)])
+    kinks = volumes - (np.roll(volumes, 1, 1) + np.roll(volumes, -1, 1)) / 2
+    return np.sqrt((kinks**2).mean(1)) / volumes.max(1)

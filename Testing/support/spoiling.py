@@ -38,12 +38,30 @@ def spoiled(labels):
 
     yield "base", "basal slices cut off", regridded(labels, voxels[:, held[1] :]), None, 0
     yield "apex", "apical third cut off", regridded(labels, voxels[:, : held[-len(held) // 3]]), None, None
-    yield "sparse", "every third slice kept", regridded(labels, voxels[:, ::3], 3 * labels.geometry.slice_mm), None, None
-    yield "edge", "image cut through the LV", regridded(labels, voxels[..., : int(np.nonzero(voxels == 1)[3].mean())]), None, None
+    yield (
+        "sparse",
+        "every third slice kept",
+        regridded(labels, voxels[:, ::3], 3 * labels.geometry.slice_mm),
+        None,
+        None,
+    )
+    yield (
+        "edge",
+        "image cut through the LV",
+        regridded(labels, voxels[..., : int(np.nonzero(voxels == 1)[3].mean())]),
+        None,
+        None,
+    )
     yield "gap", "a middle slice emptied", edited(lambda copy: copy[es, middle].fill(0)), es, middle
     yield "open wall", "a quarter of the wall removed", edited(cut_wall), es, middle
     yield "drift", "the wall 3 mm thicker at ES", edited(thicken), None, None
     yield "stroke volumes", "the RV kept from ejecting", edited(halve_rv), None, None
     if labels.is_cycle:
         frame = (es + len(voxels) // 3) % len(voxels)
-        yield "jump", "two slices lost on one frame", edited(lambda copy: copy[frame, held[:2]].fill(0)), frame, None
+        yield (
+            "jump",
+            "two slices lost on one frame",
+            edited(lambda copy: copy[frame, held[0] : held[2]].fill(0)),
+            frame,
+            None,
+        )

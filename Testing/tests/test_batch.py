@@ -63,6 +63,14 @@ def test_a_local_dask_cluster_gives_the_same_files(cohort, command, tmp_path):
     for path in sorted(cohort.glob("s*"))[5:]:
         path.unlink()
     assert command(main, "batch", cohort, "-o", tmp_path / "here")[0] == 0
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster:
-        assert command(main, "batch", cohort, "-o", tmp_path / "there", "--scheduler", cluster.scheduler_address)[0] == 0
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        assert (
+            command(main, "batch", cohort, "-o", tmp_path / "there", "--scheduler", cluster.scheduler_address)[0] == 0
+        )
     assert contents(tmp_path / "there") == contents(tmp_path / "here")

@@ -29,7 +29,10 @@ def assert_same(cine, clean, times=True):
 
 
 def long_axis(cine):
-    return replace(cine, geometry=Geometry(cine.geometry.ijk_to_lps @ [[1, 0, 0, 0], [0, 0, 2.5, 0], [0, 1 / 3, 0, 0], [0, 0, 0, 1]]))
+    return replace(
+        cine,
+        geometry=Geometry(cine.geometry.ijk_to_lps @ [[1, 0, 0, 0], [0, 0, 2.5, 0], [0, 1 / 3, 0, 0], [0, 0, 0, 1]]),
+    )
 
 
 def test_nested_folders_strays_and_a_zip(clean, tmp_path):
@@ -92,7 +95,13 @@ def test_enhanced(clean, tmp_path, per_slice):
 
 @pytest.mark.parametrize(
     "syntax",
-    [uid.ImplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian, uid.ExplicitVRBigEndian, uid.RLELossless, uid.JPEGLSLossless],
+    [
+        uid.ImplicitVRLittleEndian,
+        uid.DeflatedExplicitVRLittleEndian,
+        uid.ExplicitVRBigEndian,
+        uid.RLELossless,
+        uid.JPEGLSLossless,
+    ],
     ids=lambda syntax: syntax.keyword,
 )
 def test_transfer_syntaxes(clean, tmp_path, syntax):
@@ -102,7 +111,9 @@ def test_transfer_syntaxes(clean, tmp_path, syntax):
             image.compress(syntax)
         else:
             image.file_meta.TransferSyntaxUID = syntax
-            image.PixelData = np.frombuffer(image.PixelData, "<u2").astype("<u2" if syntax.is_little_endian else ">u2").tobytes()
+            image.PixelData = (
+                np.frombuffer(image.PixelData, "<u2").astype("<u2" if syntax.is_little_endian else ">u2").tobytes()
+            )
     assert_same(read_cine(dicom.save(datasets, tmp_path)), clean)
 
 
@@ -112,10 +123,18 @@ def test_lossless_jpeg(clean, tmp_path, compressor):
 
     datasets = dicom.images(clean, RescaleSlope=2, RescaleIntercept=0, BitsStored=16, HighBit=15)
     for place, image in np.ndenumerate(datasets):
-        sitk.WriteImage(sitk.GetImageFromArray(clean.voxels[place].astype(np.uint16)), tmp_path / "x.dcm", useCompression=True, compressor=compressor)
+        sitk.WriteImage(
+            sitk.GetImageFromArray(clean.voxels[place].astype(np.uint16)),
+            tmp_path / "x.dcm",
+            useCompression=True,
+            compressor=compressor,
+        )
         written = pydicom.dcmread(tmp_path / "x.dcm")
         assert written.file_meta.TransferSyntaxUID.is_compressed
-        image["PixelData"], image.file_meta.TransferSyntaxUID = written["PixelData"], written.file_meta.TransferSyntaxUID
+        image["PixelData"], image.file_meta.TransferSyntaxUID = (
+            written["PixelData"],
+            written.file_meta.TransferSyntaxUID,
+        )
     assert_same(read_cine(dicom.save(datasets, tmp_path / "study")), replace(clean, voxels=2 * clean.voxels))
 
 
@@ -148,7 +167,9 @@ def test_the_short_axis_is_chosen_from_an_examination(clean, tmp_path):
 def test_two_stacks_are_a_question(clean, tmp_path, tags, per_slice, cause):
     for first, cine, own in ((10, replace(clean, voxels=clean.voxels // 2), tags), (20, clean, {})):
         datasets = dicom.images(cine, first, **own)
-        dicom.save(dicom.series_per_slice(datasets, range(first, first + 5)) if per_slice else datasets, tmp_path / str(first))
+        dicom.save(
+            dicom.series_per_slice(datasets, range(first, first + 5)) if per_slice else datasets, tmp_path / str(first)
+        )
     with pytest.raises(CineError, match=cause) as refusal:
         read_cine(tmp_path)
     assert "ID-" not in str(refusal.value)
@@ -162,7 +183,13 @@ def test_a_repeated_slice_takes_the_later(clean, tmp_path, same_series):
     for early, late in zip(first[:, 2], again, strict=True):
         early.PixelData = bytes(len(early.PixelData))
         if same_series:
-            late.update({"SeriesInstanceUID": early.SeriesInstanceUID, "SeriesNumber": 5, "InstanceNumber": late.InstanceNumber + 100})
+            late.update(
+                {
+                    "SeriesInstanceUID": early.SeriesInstanceUID,
+                    "SeriesNumber": 5,
+                    "InstanceNumber": late.InstanceNumber + 100,
+                }
+            )
     cine = read_cine(dicom.save([*first.ravel(), *again], tmp_path))
     assert_same(cine, clean)
     assert "Slice 2 was acquired more than once: the later" in cine.notes[0]
@@ -170,7 +197,9 @@ def test_a_repeated_slice_takes_the_later(clean, tmp_path, same_series):
 
 def moved(datasets, clean, columns=0, slices=0):
     for image in datasets[:, 4]:
-        image.ImagePositionPatient = dicom.numbers(image.ImagePositionPatient + clean.geometry.ijk_to_lps[:3, :3] @ [columns, 0, slices])
+        image.ImagePositionPatient = dicom.numbers(
+            image.ImagePositionPatient + clean.geometry.ijk_to_lps[:3, :3] @ [columns, 0, slices]
+        )
     return datasets
 
 

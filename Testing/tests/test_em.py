@@ -35,7 +35,12 @@ def test_known_gaussians_are_recovered():
 
 def test_known_interactions_are_recovered_from_a_gibbs_sample():
     random = np.random.default_rng(0)
-    true = np.hstack([(m + m.T) / 2 - strength * np.eye(4) for m, strength in zip(random.normal(0, 0.15, (2, 4, 4)), (0.45, 0.25), strict=True)])
+    true = np.hstack(
+        [
+            (m + m.T) / 2 - strength * np.eye(4)
+            for m, strength in zip(random.normal(0, 0.15, (2, 4, 4)), (0.45, 0.25), strict=True)
+        ]
+    )
     labels = random.integers(4, size=(8, 1, 128, 128))
     parity = np.indices(labels.shape).sum(0) % 2
 
@@ -63,7 +68,12 @@ def literal_em(y, atlas, organs, iterations):
     voxels, classes = list(np.ndindex(y.shape)), range(4)
 
     def spatial(t, s, r, c):
-        return [(t, s, r, max(c - 1, 0)), (t, s, r, min(c + 1, columns - 1)), (t, s, max(r - 1, 0), c), (t, s, min(r + 1, rows - 1), c)]
+        return [
+            (t, s, r, max(c - 1, 0)),
+            (t, s, r, min(c + 1, columns - 1)),
+            (t, s, max(r - 1, 0), c),
+            (t, s, min(r + 1, rows - 1), c),
+        ]
 
     def temporal(t, s, r, c):
         return [((t - 1) % frames, s, r, c), ((t + 1) % frames, s, r, c)]
@@ -98,7 +108,10 @@ def literal_em(y, atlas, organs, iterations):
     for _ in range(iterations):
         new = {}
         for i in voxels:
-            f = [max(math.exp(-((y[i] - m) ** 2) / (2 * v)) / math.sqrt(2 * math.pi * v) for m, v in phi[k]) for k in classes]
+            f = [
+                max(math.exp(-((y[i] - m) ** 2) / (2 * v)) / math.sqrt(2 * math.pi * v) for m, v in phi[k])
+                for k in classes
+            ]
             equation_6 = np.exp(-interactions @ counts(p, i))
             equation_5 = f * atlas[:, *i] * equation_6 / equation_6.sum()
             new[i] = equation_5 / equation_5.sum()
@@ -120,7 +133,9 @@ def test_the_fast_em_equals_the_literal_equations():
 def test_leaving_certain_voxels_out_changes_next_to_nothing(sample):
     cine, truth = (part.voxels[:, 3:7, 45:110, 55:135] for part in sample)
     prior = ndimage.gaussian_filter((truth == np.arange(4).reshape(4, 1, 1, 1, 1)).astype(np.float32), 1.2, axes=(3, 4))
-    settings = EMSettings((4, 3, 2, 2), best_subclass=False, likelihood_power=0.3, spatial_weight=0.2, temporal_weight=0.2, iterations=4)
+    settings = EMSettings(
+        (4, 3, 2, 2), best_subclass=False, likelihood_power=0.3, spatial_weight=0.2, temporal_weight=0.2, iterations=4
+    )
     shell, everything = (classify(cine, prior, replace(settings, certainty=c), cyclic=True) for c in (0.995, 2))
     assert len(shell.free) < 0.5 * len(everything.free)
     assert (shell.labels == everything.labels).mean() > 0.998

@@ -25,7 +25,9 @@ def dataset(sample, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dataset")
     cine, truth = sample[0], sample[1].voxels
     write_nifti(cine, folder / "first.nii.gz")
-    write_nifti(replace(cine, voxels=truth * np.isin(range(20), [0, 7, 13])[:, None, None, None]), folder / "first_gt.nii.gz")
+    write_nifti(
+        replace(cine, voxels=truth * np.isin(range(20), [0, 7, 13])[:, None, None, None]), folder / "first_gt.nii.gz"
+    )
     (acdc := folder / "patient002").mkdir()
     cine, truth = alterations.reoriented(cine, truth, 1, True, True)
     write_nifti(cine, acdc / "patient002_4d.nii.gz")
@@ -50,7 +52,9 @@ def test_a_built_atlas_beats_and_segments(dataset, sample, command, tmp_path):
     assert (len(volumes), volumes.argmax(), volumes.argmin()) == (PHASES, 0, ES_PHASE)
     assert (atlas.maps[0] == 255).sum() > 0.8 * (atlas.maps[0] > 0).sum()  # the mirrored subject fell into place
     assert set(np.unique(atlas.background)) == {0, 1, 2, 3}
-    found = command(main, "segment", "--sample", "--method", "atlas", "--atlas", tmp_path / "atlas.npz", "-o", tmp_path / "out")[3]
+    found = command(
+        main, "segment", "--sample", "--method", "atlas", "--atlas", tmp_path / "atlas.npz", "-o", tmp_path / "out"
+    )[3]
     assert found["model"] == atlas.identity
     assert class_dice(read_labels(tmp_path / "out" / "labels.nii.gz").voxels, sample[1].voxels).mean() > 0.88
     assert "--overwrite" in command(main, "build-atlas", dataset, "-o", tmp_path / "atlas.npz")[2]
@@ -63,7 +67,9 @@ def test_labelled_organs_become_the_background_map(dataset, monkeypatch):
     rows, columns = np.indices(subject.labels.shape[2:])
     organs = (4 + 2 * (rows > 76) + (columns > 100)) * subject.labels.any((1, 2, 3), keepdims=True)
     monkeypatch.setattr(building, "learn_finder", lambda *_, **__: None)
-    background = building.build_atlas([replace(subject, labels=np.where(subject.labels, subject.labels, organs))]).background
+    background = building.build_atlas(
+        [replace(subject, labels=np.where(subject.labels, subject.labels, organs))]
+    ).background
     assert {background[20, row, column] for row in (5, 55) for column in (5, 68)} == {0, 1, 2, 3}
 
 
@@ -76,7 +82,7 @@ def test_time_is_aligned_by_ed_and_es():
 def test_a_trained_level_set_segments(dataset, sample, command, tmp_path):
     assert "2 are whole cycles" in command(levelset, "train", dataset, "-o", tmp_path / "lv.npz")[1]
     write_nifti(sample[1], tmp_path / "start.nii.gz")
-    options = ["--model", tmp_path / "lv.npz", "--method", "published", "--start", tmp_path / "start.nii.gz"]
+    options = ["--model", tmp_path / "lv.npz", "--method", "bands", "--start", tmp_path / "start.nii.gz"]
     assert command(levelset, "segment", "--sample", *options, "-o", tmp_path / "out")[0] == 0
     assert dice(read_labels(tmp_path / "out" / "labels.nii.gz").voxels > 0, inside_epicardium(sample[1].voxels)) > 0.85
 
@@ -87,7 +93,12 @@ def test_model_files(tmp_path):
     write_archive(tmp_path / "new.npz", "atlas", 2, {}, {})
     (tmp_path / "cut.npz").write_bytes(SHIPPED_ATLAS.read_bytes()[:-99])
     np.savez(tmp_path / "pickle.npz", kind=np.array({}, object))
-    for path, cause in (("new.npz", "newer"), ("cut.npz", "damaged"), ("pickle.npz", "damaged"), (SHIPPED_PRIOR, "wrong kind")):
+    for path, cause in (
+        ("new.npz", "newer"),
+        ("cut.npz", "damaged"),
+        ("pickle.npz", "damaged"),
+        (SHIPPED_PRIOR, "wrong kind"),
+    ):
         with pytest.raises(CineError, match=cause):
             Atlas.load(tmp_path / path)
 
@@ -103,7 +114,10 @@ def test_training_resumes_to_the_same_weights_and_fine_tunes(dataset, sample, co
     with pytest.raises(ZeroDivisionError):
         train_prior(subjects, tmp_path / "broken", steps=4, progress=lambda fraction, _: 1 / (fraction < 0.7))
     seen = []
-    assert train_prior(subjects, tmp_path / "broken", steps=4, progress=lambda f, _: seen.append(f)).segmenter == whole.segmenter
+    assert (
+        train_prior(subjects, tmp_path / "broken", steps=4, progress=lambda f, _: seen.append(f)).segmenter
+        == whole.segmenter
+    )
     assert len(seen) == 2
     assert train_prior(subjects, tmp_path / "whole", steps=4, seed=1).segmenter != whole.segmenter
 

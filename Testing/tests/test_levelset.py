@@ -47,7 +47,9 @@ def test_known_ar_coefficients_are_recovered(true):
 def test_equation_7_as_printed_and_constant_pixels():
     values = np.random.default_rng(1).normal(size=5)
     phi, u = np.array([values[:3], values[1:4]]), values[2:]
-    np.testing.assert_allclose(autoregression(list(values), 2, 0.3), (u @ phi.T @ np.linalg.inv(phi @ phi.T + 0.3 * np.eye(2)))[::-1])
+    np.testing.assert_allclose(
+        autoregression(list(values), 2, 0.3), (u @ phi.T @ np.linalg.inv(phi @ phi.T + 0.3 * np.eye(2)))[::-1]
+    )
     np.testing.assert_array_equal(autoregression([np.zeros(3)] * 5), 0)
     assert np.array(sliding_window(np.arange(8)))[:, 0].tolist() == [6, 7, 0, 1, 2]
 
@@ -56,16 +58,22 @@ def test_equation_7_as_printed_and_constant_pixels():
 def test_the_likelihood_gradient_matches_finite_differences(bands):
     random, shape = np.random.default_rng(0), Model.load(region="heart").shape.truncated(0.005)
     contours = np.c_[random.normal([20, 21, 0.1, 1], 0.2, (2, 4)), random.normal(size=(2, len(shape.modes)))]
-    evidence = Evidence(np.array([500, 400]), *random.uniform(6, 34, (2, 900)), random.normal(size=(900, len(bands))), bands)
+    evidence = Evidence(
+        np.array([500, 400]), *random.uniform(6, 34, (2, 900)), random.normal(size=(900, len(bands))), bands
+    )
     assert_gradient(lambda contours: likelihood_energy(shape, contours, evidence), contours)
 
 
 def test_the_prior_and_alignment_gradients_match_finite_differences():
     random = np.random.default_rng(0)
     held, movement = random.random((6, 4)) < 0.9, random.random((6, 4, 6))
-    assert_gradient(lambda c: prior_energy(c, held, movement, METHODS["bands"], cyclic=True), random.normal(size=(6, 4, 6)))
+    assert_gradient(
+        lambda c: prior_energy(c, held, movement, METHODS["bands"], cyclic=True), random.normal(size=(6, 4, 6))
+    )
     masks, reference = ndimage.gaussian_filter(random.random((2, 90, 90)), (0, 3, 3)), random.random((GRID, GRID))
-    assert_gradient(lambda poses: alignment_energy(masks, reference, poses), random.normal([45, 44, 0, 1], 0.05, (2, 4)), 1e-7)
+    assert_gradient(
+        lambda poses: alignment_energy(masks, reference, poses), random.normal([45, 44, 0, 1], 0.05, (2, 4)), 1e-7
+    )
 
 
 def test_similar_masks_align_and_one_varying_feature_gives_one_mode():
@@ -92,7 +100,14 @@ def test_regions_that_differ_only_in_dynamics_need_the_ar_terms():
     model = train([Subject("", *phantom((35, 35), radius, radius)) for radius in (12, 15)], "lv")
     (cine, truth), start = phantom((37, 33), 14, 0), phantom((32, 37), 11, 0)[1]
     scores = [
-        dice(inside(segment(cine, replace(METHODS["published"], dynamics=on), model=model, start=replace(cine, voxels=start))), truth > 0)
+        dice(
+            inside(
+                segment(
+                    cine, replace(METHODS["published"], dynamics=on), model=model, start=replace(cine, voxels=start)
+                )
+            ),
+            truth > 0,
+        )
         for on in (True, False)
     ]
     assert scores[0] > 0.95
@@ -152,4 +167,6 @@ def test_refusals(sample, tmp_path):
 
 @pytest.mark.parametrize(("method", "floor"), [("learned", 0.94), ("bands", 0.9)])
 def test_sunnybrook(real, method, floor):
-    assert np.mean([contoured_dice(inside(segment(s.cine, METHODS[method])), s.epi) for s in real.sunnybrook()]) >= floor
+    assert (
+        np.mean([contoured_dice(inside(segment(s.cine, METHODS[method])), s.epi) for s in real.sunnybrook()]) >= floor
+    )

@@ -34,7 +34,9 @@ def test_thickness_and_strain_of_cylinders():
     assert found.values["es_contour_radial_strain_percent"] == pytest.approx(50, abs=2)
 
 
-@pytest.mark.parametrize(("segment", "defect"), [(1, (0, 90, 60)), (5, (0, -150, 60)), (9, (1, -30, 60)), (15, (2, -90, 90))])
+@pytest.mark.parametrize(
+    ("segment", "defect"), [(1, (0, 90, 60)), (5, (0, -150, 60)), (9, (1, -30, 60)), (15, (2, -90, 90))]
+)
 def test_a_defect_is_in_its_segment_in_every_orientation_of_the_file(segment, defect):
     cine = phantom([26, 18], [8, 12], defect=defect)
     for orientation in ORIENTATIONS:
@@ -95,7 +97,9 @@ def test_each_spoiling_is_caught_where_it_is_and_the_truth_is_not_flagged(sample
         assert index in (None, finding.slice)
     confidence = np.ones((20, 11))
     confidence[7, 5] = 0.6
-    assert [(f.check, f.frame, f.slice) for f in measure(Segmentation(sample[1], confidence)).findings] == [("confidence", 7, 5)]
+    assert [(f.check, f.frame, f.slice) for f in measure(Segmentation(sample[1], confidence)).findings] == [
+        ("confidence", 7, 5)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -110,6 +114,9 @@ def test_each_spoiling_is_caught_where_it_is_and_the_truth_is_not_flagged(sample
 def test_the_sunnybrook_volumes_from_the_experts_masks(real, command, tmp_path, name, expected):
     from atlas_em.command import main
 
-    endo, epi = (command(main, "measure", real.FOLDER / "sunnybrook" / name / f"{n}.nii.gz", "-o", tmp_path / n)[3] for n in ("endo", "epi"))
+    endo, epi = (
+        command(main, "measure", real.FOLDER / "sunnybrook" / name / f"{n}.nii.gz", "-o", tmp_path / n)[3]
+        for n in ("endo", "epi")
+    )
     found = (endo["ed_frame"], endo["es_frame"], endo["lv_edv_ml"], endo["lv_esv_ml"], epi["lv_volume_ml"])
     assert found == pytest.approx(expected, abs=0.06)

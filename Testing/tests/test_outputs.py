@@ -31,7 +31,9 @@ HOSTILE = '=cmd|x <script>alert("é")</script>'
 
 
 def test_the_command_from_dicom_to_every_file(sample, command, tmp_path):
-    study = dicom.save(dicom.images(sample[0], SeriesDescription=HOSTILE, PatientSize=1.8, PatientWeight=80), tmp_path / "in")
+    study = dicom.save(
+        dicom.images(sample[0], SeriesDescription=HOSTILE, PatientSize=1.8, PatientWeight=80), tmp_path / "in"
+    )
     out = tmp_path / "new" / "out"
     status, printed, error, found = command(main, "segment", study, "-o", out, "--report", "--meshes")
     assert (status, error) == (0, "")
@@ -53,13 +55,17 @@ def test_the_command_from_dicom_to_every_file(sample, command, tmp_path):
     assert "<script" not in page
     assert "&lt;script&gt;alert(&quot;é" in page
     assert "Research use only" in page
-    pictures = [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in re.findall(r'src="([^"]*)"', page)]
+    pictures = [
+        Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in re.findall(r'src="([^"]*)"', page)
+    ]
     assert [picture.n_frames for picture in pictures] == [20] + [1] * 22
     for text in (printed, page, *((out / name).read_text() for name in ("measurements.json", "volumes.csv"))):
         assert "Synthetic^" not in text
         assert "ID-4711" not in text
 
-    again = command(main, "measure", out / "labels.nii.gz", "-o", tmp_path / "again", "--height", 180, "--weight", 80, "--report")[3]
+    again = command(
+        main, "measure", out / "labels.nii.gz", "-o", tmp_path / "again", "--height", 180, "--weight", 80, "--report"
+    )[3]
     numbers = {key: value for key, value in found.items() if isinstance(value, float)}
     assert {key: again[key] for key in numbers} == pytest.approx(numbers, abs=0.01)
 
@@ -74,7 +80,12 @@ def test_earlier_results_need_overwrite_and_other_files_stay(command, tmp_path):
     assert command(main, "measure", tmp_path / "labels.nii.gz", "-o", tmp_path, "--overwrite")[0] == 0
     assert (tmp_path / "labels.nii.gz").read_bytes() == before
     assert "epicardial_ed_ml" in command(levelset, "segment", "--sample", "-o", tmp_path, "--overwrite")[3]
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["labels.nii.gz", "measurements.json", "mine.txt", "volumes.csv"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "labels.nii.gz",
+        "measurements.json",
+        "mine.txt",
+        "volumes.csv",
+    ]
     assert "lv_edv_ml" not in command(main, "measure", tmp_path / "labels.nii.gz", "-o", tmp_path / "again")[3]
 
 
@@ -94,7 +105,16 @@ def test_a_cancelled_write_leaves_the_earlier_results(sample, tmp_path):
     write_results(tmp_path, segmentation, measure(segmentation))
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     with pytest.raises(ZeroDivisionError):
-        write_results(tmp_path, segmentation, measure(segmentation, ), exports=Exports(meshes=True), overwrite=True, progress=lambda f, _: 1 / (f < 0.4))
+        write_results(
+            tmp_path,
+            segmentation,
+            measure(
+                segmentation,
+            ),
+            exports=Exports(meshes=True),
+            overwrite=True,
+            progress=lambda f, _: 1 / (f < 0.4),
+        )
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
@@ -108,7 +128,11 @@ def test_meshes_are_closed_outward_and_of_the_labels_volume(sample, tmp_path, mi
     labels = refiled(replace(sample[1], voxels=sample[1].voxels[[0, 7]]), 0, mirrored, False)
     write_results(tmp_path, Segmentation(labels), measure(Segmentation(labels)), exports=Exports(meshes=True))
     voxels = labels.voxels[1]
-    for name, mask in (("lv_endocardium", voxels == 1), ("lv_epicardium", inside_epicardium(voxels)), ("rv_endocardium", voxels == 3)):
+    for name, mask in (
+        ("lv_endocardium", voxels == 1),
+        ("lv_epicardium", inside_epicardium(voxels)),
+        ("rv_endocardium", voxels == 3),
+    ):
         reader, mass, edges = vtkPLYReader(), vtkMassProperties(), vtkFeatureEdges()
         reader.SetFileName(str(tmp_path / "meshes" / f"{name}_001.ply"))
         edges.ExtractAllEdgeTypesOff()
@@ -122,7 +146,9 @@ def test_meshes_are_closed_outward_and_of_the_labels_volume(sample, tmp_path, mi
     volumes = np.linalg.det(mesh.points[mesh.triangles].astype(float))
     centre = volumes @ mesh.points[mesh.triangles].sum(1) / 4 / volumes.sum()
     assert volumes.sum() > 0
-    np.testing.assert_allclose(centre, (labels.geometry.ijk_to_lps @ [*np.argwhere(voxels == 1).mean(0)[::-1], 1])[:3], atol=0.7)
+    np.testing.assert_allclose(
+        centre, (labels.geometry.ijk_to_lps @ [*np.argwhere(voxels == 1).mean(0)[::-1], 1])[:3], atol=0.7
+    )
 
 
 def test_a_surface_has_no_steps_between_slices():
@@ -143,19 +169,42 @@ def test_dicom_seg_holds_the_labels_and_names_their_sources(sample, command, tmp
         dicom.series_per_slice(datasets, range(11, 0, -1))
     dicom.save([dicom.enhanced(datasets)] if packaging == "enhanced" else datasets, tmp_path / "in")
     write_nifti(replace(truth, times_ms=None), tmp_path / "truth.nii.gz")
-    assert command(main, "measure", tmp_path / "truth.nii.gz", "--image", tmp_path / "in", "-o", tmp_path / "out", "--dicom-seg")[0] == 0
+    assert (
+        command(
+            main,
+            "measure",
+            tmp_path / "truth.nii.gz",
+            "--image",
+            tmp_path / "in",
+            "-o",
+            tmp_path / "out",
+            "--dicom-seg",
+        )[0]
+        == 0
+    )
     for frame in range(2):
         seg = pydicom.dcmread(tmp_path / "out" / "dicom-seg" / f"frame_{frame:03d}.dcm")
         assert (seg.PatientName, seg.StudyInstanceUID) == (dicom.PATIENT, dicom.STUDY)
-        assert [s.SegmentedPropertyTypeCodeSequence[0].CodeValue for s in seg.SegmentSequence] == ["87878005", "74281007", "53085002"]
-        assert {s.SeriesInstanceUID for s in seg.ReferencedSeriesSequence} == {image.SeriesInstanceUID for image in datasets[frame]}
+        assert [s.SegmentedPropertyTypeCodeSequence[0].CodeValue for s in seg.SegmentSequence] == [
+            "87878005",
+            "74281007",
+            "53085002",
+        ]
+        assert {s.SeriesInstanceUID for s in seg.ReferencedSeriesSequence} == {
+            image.SeriesInstanceUID for image in datasets[frame]
+        }
         labels = np.zeros_like(truth.voxels[frame])
         for groups, mask in zip(seg.PerFrameFunctionalGroupsSequence, seg.pixel_array, strict=True):
-            index = round(np.linalg.solve(cine.geometry.ijk_to_lps, [*groups.PlanePositionSequence[0].ImagePositionPatient, 1])[2])
+            index = round(
+                np.linalg.solve(cine.geometry.ijk_to_lps, [*groups.PlanePositionSequence[0].ImagePositionPatient, 1])[2]
+            )
             labels[index] += mask * groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber
             source = groups.DerivationImageSequence[0].SourceImageSequence[0]
             if packaging == "enhanced":
-                assert (source.ReferencedSOPInstanceUID, source.ReferencedFrameNumber) == (datasets[0, 0].SOPInstanceUID, 11 * frame + index + 1)
+                assert (source.ReferencedSOPInstanceUID, source.ReferencedFrameNumber) == (
+                    datasets[0, 0].SOPInstanceUID,
+                    11 * frame + index + 1,
+                )
             else:
                 assert source.ReferencedSOPInstanceUID == datasets[frame, index].SOPInstanceUID
         np.testing.assert_array_equal(labels, truth.voxels[frame])

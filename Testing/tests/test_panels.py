@@ -52,7 +52,9 @@ def result_in(ui):
 
 def table_value(result, name):
     table = nodes.linked(result.sequence, "Table")
-    return next(float(table.GetCellText(row, 1)) for row in range(table.GetNumberOfRows()) if table.GetCellText(row, 0) == name)
+    return next(
+        float(table.GetCellText(row, 1)) for row in range(table.GetNumberOfRows()) if table.GetCellText(row, 0) == name
+    )
 
 
 def region(*index):
@@ -63,7 +65,7 @@ def region(*index):
 
 def test_the_host_is_as_strict_as_pythonqt(ui):
     for wrong, error in (
-        (lambda: ui.applyButton.text(), TypeError),
+        (lambda: ui.applyButton.text().strip(), TypeError),
         (lambda: ui.applyButton.setText(text="a"), TypeError),
         (lambda: setattr(ui.applyButton, "mine", 1), AttributeError),
         (lambda: setattr(ui.reasonLabel, "text", None), TypeError),
@@ -148,7 +150,9 @@ def test_propagate_and_undo_keep_the_users_own_edits(ui, desk):
     np.testing.assert_array_equal(carried[15], edited[15])
     assert (carried[16, 6, :68] == 3).sum() < 0.1 * (edited[16, 6, :68] == 3).sum()
     result.browser.SetSelectedItemNumber(16)
-    shown = slicer.util.arrayFromSegmentBinaryLabelmap(ui.resultSelector.currentNode(), "rv", ui.inputSelector.currentNode())
+    shown = slicer.util.arrayFromSegmentBinaryLabelmap(
+        ui.resultSelector.currentNode(), "rv", ui.inputSelector.currentNode()
+    )
     np.testing.assert_array_equal(shown > 0, carried[16] == 3)
     paint(result, "lv", later := region(6, slice(60, 66), slice(70, 76)))
     click(ui.undoButton)
@@ -198,7 +202,9 @@ def test_an_interrupted_run_leaves_no_node(ui, desk, how):
     assert ui.resultSelector.currentNode() is None
     if how == "remove":
         assert "removed" in desk.errors.pop()
-    assert not any("Segmentation" in name or "Sequence" in name for name in node_ids() - (empty if how == "close" else before))
+    assert not any(
+        "Segmentation" in name or "Sequence" in name for name in node_ids() - (empty if how == "close" else before)
+    )
 
 
 def test_loading_asks_which_stack_and_exports_ask_before_replacing(ui, desk, sample, tmp_path):
@@ -244,7 +250,13 @@ def test_building_choosing_and_showing_an_atlas_and_a_model(ui, levelset, desk, 
     assert slicer.util.getNode("vtkMRMLSliceCompositeNodeRed").GetBackgroundVolumeID() == ui.inputSelector.currentNodeID
     overlay = slicer.mrmlScene.GetFirstNodeByName("Myocardium prior")
     assert images.cine_of(overlay).voxels.max() > 0.9
-    click(levelset.sampleButton, levelset.trainButton, levelset.histogramsButton, levelset.mapsButton, levelset.applyButton)
+    click(
+        levelset.sampleButton,
+        levelset.trainButton,
+        levelset.histogramsButton,
+        levelset.mapsButton,
+        levelset.applyButton,
+    )
     assert result_in(levelset).about["provenance"]["model"].startswith("lv.npz")
 
 
@@ -256,7 +268,9 @@ def test_the_level_sets_three_ways(levelset, desk, sample, tmp_path):
     assert "Place a point" in ui.reasonLabel.text
     click(ui.placeButton, ui.applyButton)
     assert "No point" in desk.errors.pop()
-    ui.pointSelector.currentNode().AddControlPoint((np.diag([-1, -1, 1, 1]) @ sample[0].geometry.ijk_to_lps @ [100, 76, 5, 1])[:3])
+    ui.pointSelector.currentNode().AddControlPoint(
+        (np.diag([-1, -1, 1, 1]) @ sample[0].geometry.ijk_to_lps @ [100, 76, 5, 1])[:3]
+    )
     click(ui.applyButton)
     assert dice(result_in(ui).labels() > 0, truth) > 0.92
     ui.startComboBox.currentIndex = 2

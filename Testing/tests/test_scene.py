@@ -20,10 +20,10 @@ from support.processes import MODULES, ROOT
 
 host.start()
 
-from CardiacAtlasEM import CardiacAtlasEMLogic  # noqa: E402
 from cardiac_cine.scene import images, nodes, segments  # noqa: E402
 from cardiac_cine.scene.result import Result  # noqa: E402
 from cardiac_cine.structures import VENTRICLES  # noqa: E402
+from CardiacAtlasEM import CardiacAtlasEMLogic  # noqa: E402
 from EpicardialLevelSet import EpicardialLevelSetLogic  # noqa: E402
 from support.scene import node_ids  # noqa: E402
 
@@ -64,7 +64,9 @@ def test_a_result_plays_with_its_cine_under_its_transform_and_is_coded(sample):
 
     logic = CardiacAtlasEMLogic()
     cine, transform = logic.loadSample(), nodes.add_node("vtkMRMLLinearTransformNode", "Moved")
-    transform.SetMatrixTransformToParent(nodes.vtk_matrix(np.array([[0, -1, 0, 5], [1, 0, 0, 9], [0, 0, 1, 0], [0, 0, 0, 1.0]])))
+    transform.SetMatrixTransformToParent(
+        nodes.vtk_matrix(np.array([[0, -1, 0, 5], [1, 0, 0, 9], [0, 0, 1, 0], [0, 0, 0, 1.0]]))
+    )
     nodes.proxy_of(cine).SetAndObserveTransformNodeID(transform.GetID())
     sequence = logic.segment(cine)
     assert nodes.browser_of(sequence) is nodes.browser_of(cine)
@@ -127,7 +129,13 @@ def test_a_multi_volume_and_a_plain_volume_with_its_slices_along_another_axis(sa
     plain.SetIJKToRASMatrix(nodes.vtk_matrix(FLIP_XY @ sample[0].geometry.ijk_to_lps[:, [2, 0, 1, 3]]))
     slicer.util.updateVolumeFromArray(plain, np.moveaxis(sample[0].voxels[0], 0, -1).astype(float))
     proxy = nodes.proxy_of(CardiacAtlasEMLogic().segment(plain))
-    assert dice(slicer.util.arrayFromSegmentBinaryLabelmap(proxy, "lv", plain) > 0, np.moveaxis(sample[1].voxels[0] == 1, 0, -1)) > 0.9
+    assert (
+        dice(
+            slicer.util.arrayFromSegmentBinaryLabelmap(proxy, "lv", plain) > 0,
+            np.moveaxis(sample[1].voxels[0] == 1, 0, -1),
+        )
+        > 0.9
+    )
     plain.SetAndObserveImageData(image)
     with pytest.raises(CineError, match="colour"):
         images.cine_of(plain)
@@ -140,7 +148,12 @@ def test_refusals_leave_the_scene_as_it_was(sample):
     blank = bare_sequence(images.volume_nodes(replace(clean, voxels=clean.voxels * 0)), range(10))
     before = node_ids()
     for logic in (CardiacAtlasEMLogic(), EpicardialLevelSetLogic()):
-        for node, cause in ((through_slices, "through slices"), (mixed, "Frame 1 differs"), (blank, "No heart"), (None, "No cine")):
+        for node, cause in (
+            (through_slices, "through slices"),
+            (mixed, "Frame 1 differs"),
+            (blank, "No heart"),
+            (None, "No cine"),
+        ):
             with pytest.raises(CineError, match=cause):
                 logic.segment(node)
     assert node_ids() == before

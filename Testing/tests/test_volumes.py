@@ -63,7 +63,17 @@ def test_any_grid_is_read_and_written_back(tmp_path, seed):
     np.testing.assert_array_equal(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "out.nii.gz")), voxels.T)
 
 
-@pytest.mark.parametrize(("unit", "step", "known"), [("sec", 0.09, True), ("msec", 90, True), ("sec", 1, False), ("msec", 1, False), (None, 90, False), ("sec", 90, False)])
+@pytest.mark.parametrize(
+    ("unit", "step", "known"),
+    [
+        ("sec", 0.09, True),
+        ("msec", 90, True),
+        ("sec", 1, False),
+        ("msec", 1, False),
+        (None, 90, False),
+        ("sec", 90, False),
+    ],
+)
 def test_times_are_known_only_if_they_could_be_a_heartbeat(clean, tmp_path, unit, step, known):
     image = nifti(clean)
     image.header.set_xyzt_units("mm", unit)

@@ -104,8 +104,7 @@ def _align(shape: _Shape, axes: Array, points: Array, target: Array) -> Array:
     """Give the affine map of heart coordinates that best matches the reference's distances, in either mirror image."""
 
     def affine(change: Array, mirror: int) -> Array:
-        matrix: Array = np.diag([1, mirror, 1, 1]) + np.r_[change.reshape(3, 4), np.zeros((1, 4))]
-        return matrix
+        return np.diag([1, mirror, 1, 1]) + np.r_[change.reshape(3, 4), np.zeros((1, 4))]
 
     def residuals(change: Array, mirror: int) -> Array:
         mismatch = shape.at((axes @ affine(change, mirror) @ points)[:3]) - target
@@ -138,13 +137,11 @@ def _normalised(subject: Subject, frame: int) -> Array:
 def _background(votes: Array) -> Array:
     """Give each voxel the organ most often labelled there, or else at the nearest voxel where any was."""
     nearest = ndimage.distance_transform_edt(~votes.any(0).reshape(SHAPE), return_distances=False, return_indices=True)
-    organs: Array = votes.argmax(0).reshape(SHAPE)[tuple(nearest)]
-    return organs
+    return votes.argmax(0).reshape(SHAPE)[tuple(nearest)]
 
 
 def _clustered(template: Array, outside: Array) -> Array:
     """Cluster the template's intensities outside the heart."""
     start = np.quantile(template[outside], (np.arange(SUBCLASSES) + 0.5) / SUBCLASSES)
     centres, _ = kmeans2(template[outside], start, 30, minit="matrix")
-    organs: Array = np.abs(template[:, None] - centres).argmin(1)
-    return organs
+    return np.abs(template[:, None] - centres).argmin(1)

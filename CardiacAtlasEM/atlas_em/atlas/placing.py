@@ -41,8 +41,7 @@ def heart_axes(labels: Array, spacing: Array) -> Array:
 
 def sample(volume: Array, to_atlas: Array, shape: tuple[int, ...], *, order: int = 1) -> Array:
     """Resample one volume of the atlas onto a stack."""
-    sampled: Array = ndimage.affine_transform(volume, to_atlas, output_shape=shape, output=np.float32, order=order)
-    return sampled
+    return ndimage.affine_transform(volume, to_atlas, output_shape=shape, output=np.float32, order=order)
 
 
 def fit_by_moments(ed_maps: Array, labels: Array, spacing: Array) -> tuple[Array, float]:

@@ -38,5 +38,4 @@ def register(template: Array, image: Array, spacing: Array, start: Array, region
         raise no_heart() from error
     matrix[:3, :3] = np.reshape(transform.GetMatrix(), (3, 3))
     matrix[:3, 3] = transform.TransformPoint((0.0, 0.0, 0.0))
-    registered: Array = np.linalg.inv(atlas_to_mm) @ matrix @ image_to_mm
-    return registered
+    return np.linalg.inv(atlas_to_mm) @ matrix @ image_to_mm

@@ -75,8 +75,7 @@ class Classification:
         images, area = np.prod(self.labels.shape[:2]), np.prod(self.labels.shape[2:])
         doubt = (1 - self.posterior.max(0)) * (self.labels.ravel()[self.free] > 0)
         total = np.bincount(self.free // area, doubt, images).reshape(self.labels.shape[:2])
-        confidence: Array = 1 - total / np.count_nonzero(self.labels, (2, 3)).clip(1)
-        return confidence
+        return 1 - total / np.count_nonzero(self.labels, (2, 3)).clip(1)
 
     def muscle_like(self) -> Array:
         """Mark the voxels whose grey level belongs to the cavity's subclass nearest the wall, or lies beyond it."""
@@ -87,8 +86,7 @@ class Classification:
         likeness = (np.arange(LEVELS) - wall_mean) * to_blood / max(to_blood**2, 1)
         # A broad dark subclass also claims the tails of bright blood, and partial volumes that are mostly blood.
         dark = ((cavity.responsibilities()[nearest] > 0.5) & (likeness < 0.5)) | (likeness < 0.15)
-        marks: Array = dark[self.levels]
-        return marks
+        return dark[self.levels]
 
 
 def posterior(prior: Array, likelihood: Array, energy: Array | None = None) -> Array:

@@ -49,10 +49,7 @@ class Mixture:
     def densities(self) -> Array:
         """Give each subclass's Gaussian at each level: (subclass, level)."""
         variances = self.variances[:, None]
-        densities: Array = np.exp(-0.5 * (_GREY - self.means[:, None]) ** 2 / variances) / np.sqrt(
-            2 * np.pi * variances
-        )
-        return densities
+        return np.exp(-0.5 * (_GREY - self.means[:, None]) ** 2 / variances) / np.sqrt(2 * np.pi * variances)
 
     def likelihood(self, *, best: bool) -> Array:
         """Give the class's density at each level: its best subclass's, as in the paper, or the mixture's."""
@@ -62,8 +59,7 @@ class Mixture:
     def responsibilities(self) -> Array:
         """Give the share of each level that goes to each subclass: (subclass, level)."""
         weights = self.shares[:, None] * self.densities() + 1e-300
-        shares: Array = weights / weights.sum(0)
-        return shares
+        return weights / weights.sum(0)
 
     def refit(self, histogram: Array) -> "Mixture":
         """Share a class's histogram among its subclasses, and estimate them again."""

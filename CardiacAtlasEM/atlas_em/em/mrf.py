@@ -14,8 +14,7 @@ def energy(interactions: Array, counts: Array) -> Array:
 
     `interactions` is G beside H, (class, 2 x class); `counts` is g above h, (2 x class, voxel).
     """
-    energies: Array = interactions @ counts
-    return energies
+    return interactions @ counts
 
 
 def estimate_interactions(labels: Array, spatial: Array, temporal: Array) -> Array:

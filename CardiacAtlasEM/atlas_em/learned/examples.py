@@ -64,8 +64,8 @@ class Examples:
 
     def batch(self, size: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Give (size, 3, side, side) images and the (size, 4, side, side) probabilities of their classes."""
-        chosen = random.choice(len(self._slices), size, p=self._weights)
-        images, classes = zip(*(self._example(*self._slices[index], random) for index in chosen), strict=True)
+        chosen = [self._slices[int(number)] for number in random.choice(len(self._slices), size, p=self._weights)]
+        images, classes = zip(*(self._example(stack, index, random) for stack, index in chosen), strict=True)
         return torch.from_numpy(standardise(torch.stack(images).numpy())), torch.stack(classes)
 
     def _example(self, stack: _Stack, index: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:

@@ -47,5 +47,4 @@ class UNet(nn.Module):
         for level in reversed(range(len(levels))):
             coarse = functional.interpolate(self.narrow[level](features), scale_factor=2.0)
             features = self.up[level](coarse + levels[level]).relu()
-        logits: Tensor = self.head(features)
-        return logits
+        return self.head(features)

@@ -54,7 +54,7 @@ def learn_finder(subjects: Sequence[Subject], *, seed: int = 0, progress: Progre
         progress(0.1 * number / len(subjects), "Learning outlines")
         cases += [_case(subject, truth, start, random, altered=copy > 0) for copy in range(copies)]
 
-    steps = []
+    steps, ridge = [], _RIDGE * (80 / len(subjects)) ** 0.5
     for step, reach in enumerate(REACH):
         progress(0.1 + 0.7 * step / len(REACH), "Learning outlines")
         seen = [features(case.slices, case.guesses, reach).astype(np.float16) for case in cases]
@@ -64,7 +64,6 @@ def learn_finder(subjects: Sequence[Subject], *, seed: int = 0, progress: Progre
         ]
         with_lv = _Moments.of((x[h], y[h]) for x, y, h in zip(seen, wanted, held, strict=True))
         without = _Moments.of((x[~h], y[~h]) for x, y, h in zip(seen, wanted, held, strict=True))
-        ridge = _RIDGE * (80 / len(subjects)) ** 0.5
         weights = with_lv.plus(without, 0.1).solve(ridge)
         weights[:, HAS_LV:] = with_lv.plus(without, 1.5).solve(ridge)[:, HAS_LV:]
         steps.append(weights)
@@ -76,8 +75,8 @@ def learn_finder(subjects: Sequence[Subject], *, seed: int = 0, progress: Progre
 
     progress(0.8, "Learning outlines")
     finder = Finder(start, np.array(steps), np.empty(0))
-    judged = [list(_judged(case, finder, random)) for case in cases[:: max(1, copies - 1)]]
-    judges = [_Moments.of(stage).solve(_RIDGE)[:, 0] for stage in zip(*judged, strict=True)]
+    judged = [list(_judged(case, finder, random)) for case in cases]
+    judges = [_Moments.of(stage).solve(ridge / 3)[:, 0] for stage in zip(*judged, strict=True)]
     return replace(finder, judges=np.array(judges))
 
 
@@ -145,7 +144,7 @@ def _case(subject: Subject, truth: Array, start: Array, random: np.random.Genera
     scale = size**0.7 * np.exp(random.normal(0, 0.07 + 0.1 * rough.ravel()))
     ones = np.ones(_STARTS, np.float32)
     guesses = Hypotheses(outlines, ones, np.resize(np.array([1, -1], np.float32), _STARTS), scale.astype(np.float32))
-    return _Case(slices, truth, ring_centres(pair, geometry.pixel_mm, 2 * CANDIDATES), guesses)
+    return _Case(slices, truth, ring_centres(pair, geometry.pixel_mm, 2 * CANDIDATES)[0], guesses)
 
 
 def _wanted(case: _Case) -> Array:
@@ -164,7 +163,8 @@ def _judged(case: _Case, finder: Finder, random: np.random.Generator) -> Iterato
     guesses = poses(finder.start, case.centres, case.truth.shape[:2])
     near = np.linalg.norm(guesses.outlines[:, 0, 0, CENTRE] - case.truth[..., CENTRE].mean((0, 1)), axis=1) < 20
     odds = 1 + near * np.where(guesses.polarity > 0, 12, 2)
-    guesses = guesses[random.choice(len(odds), min(12, len(odds)), replace=False, p=odds / odds.sum())]
+    guesses = guesses[random.choice(len(odds), min(14, len(odds)), replace=False, p=odds / odds.sum())]
+    guesses = replace(guesses, handedness=random.choice(np.array([1, -1], np.float32), len(guesses.scale)))
     for steps in (range(EARLY_STEPS), range(EARLY_STEPS, len(REACH))):
         guesses = descend(case.slices, guesses, finder, steps)
         error = _wanted(replace(case, guesses=guesses))

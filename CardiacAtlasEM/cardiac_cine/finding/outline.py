@@ -88,5 +88,4 @@ def signed_distances(outlines: Array, rows_mm: Array, columns_mm: Array) -> Arra
     radii = np.moveaxis(boundaries(outlines), -2, 0)[..., None]
     blend = np.arange(8, dtype=np.float32) / 8
     table = (radii * (1 - blend) + np.roll(radii, -1, -2) * blend).reshape(3, -1)
-    distances: Array = np.sqrt(down**2 + along**2) - table.take(ray, axis=1)
-    return distances
+    return np.sqrt(down**2 + along**2) - table.take(ray, axis=1)

@@ -88,8 +88,7 @@ class Hypotheses:
 
     def own_offsets(self, offsets_mm: Array) -> Array:
         """Turn (guess, frame, slice, 2) offsets in the image into each guess's own axes."""
-        offsets: Array = offsets_mm @ np.linalg.inv(self.axes())[:, None]
-        return offsets
+        return offsets_mm @ np.linalg.inv(self.axes())[:, None]
 
 
 def features(slices: Slices, guesses: Hypotheses, reach: float) -> Array:
@@ -162,8 +161,7 @@ def _blood_likeness(values: Array, guesses: Hypotheses) -> Array:
         levels.append((whole + 0.5 * weight * (own - whole))[..., None, None])
     wall, blood = levels
     spread = values[..., ::4].std((1, 2, 3, 4), keepdims=True)
-    likeness: Array = (values - wall) / np.maximum(blood - wall, spread + np.float32(1e-20))
-    return likeness
+    return (values - wall) / np.maximum(blood - wall, spread + np.float32(1e-20))
 
 
 def _neighbours(outlines: Array, slice_mm: float) -> list[Array]:

@@ -11,8 +11,10 @@ _RADII_MM = (13, 19, 26, 34)
 _APART_MM = 20
 
 
-def ring_centres(frames: Array, pixel_mm: tuple[float, float], count: int) -> Array:
+def ring_centres(frames: Array, pixel_mm: tuple[float, float], count: int) -> tuple[Array, Array]:
     """Give up to `count` likely centres, best first, as (count, 2) mm down the rows and along the columns.
+
+    Also give their scores, as shares of the best.
 
     `frames` is (frame, slice, row, column) with mean 0: one frame, or two far apart in the cycle.
     """
@@ -24,8 +26,7 @@ def ring_centres(frames: Array, pixel_mm: tuple[float, float], count: int) -> Ar
         score *= 0.5 + motion / max(motion.max(), 1e-20)
     peaks = np.argwhere(score == ndimage.maximum_filter(score, 2 * round(_APART_MM / PIXEL_MM / 2) + 1))
     best = peaks[np.argsort(-score[tuple(peaks.T)], kind="stable")[:count]]
-    centres: Array = best @ window.to_mm[:2, :2].T + window.to_mm[:2, 2]
-    return centres
+    return best @ window.to_mm[:2, :2].T + window.to_mm[:2, 2], score[tuple(best.T)] / max(score.max(), 1e-20)
 
 
 def _ring_score(images: Array) -> Array:
@@ -44,5 +45,4 @@ def _ring_score(images: Array) -> Array:
         kernel = ring * np.exp(-2j * np.angle(offset)) / ring.sum()
         responses.append(fft.ifft2(spectrum * fft.fft2(kernel).astype(np.complex64)).real[:, :height, :width])
     by_slice = (np.maximum(responses, 0) ** 2).sum(0)
-    score: Array = ndimage.gaussian_filter(by_slice.mean(0), 1.5)
-    return score
+    return ndimage.gaussian_filter(by_slice.mean(0), 1.5)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from cardiac_cine.archive import Archive
-from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cine import Array, Cine, is_short_axis
 from cardiac_cine.errors import no_heart
 from cardiac_cine.finding.outline import ANGLE, CENTRE, HAS_LV, HAS_RV, RADII, boundaries, mirror
 from cardiac_cine.finding.refit import PIXEL_MM, REACH, Hypotheses, Slices, advance, features, predict
@@ -17,10 +17,13 @@ from cardiac_cine.window import Window
 
 CANDIDATES = 4
 TURNS = 8
-LEAST_QUALITY = 0.3
+LEAST_QUALITY = 0.36
+LEAST_QUALITY_OFF_AXIS = 0.57
+"""Where the file's orientation speaks against a short axis. A vessel in a long-axis view can pass for an LV."""
 EARLY_STEPS = 3
 """After this many steps, only the most promising poses go on."""
 _KEPT = 10
+_RING_WEIGHT = 0.25
 _SIDE = 144
 
 
@@ -63,10 +66,15 @@ class Finder:
 
 @dataclass(frozen=True, eq=False)
 class Heart:
-    """(frame, slice, SIZE) outlines in mm; and 1 where blood is brighter than the wall, else -1."""
+    """(frame, slice, SIZE) outlines in mm, and how well they are expected to fit, from 0 to 1."""
 
     outlines: Array
-    polarity: int
+    quality: float
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the user should know of a fit that only just passed."""
+        return (f"The atlas fits this image poorly ({self.quality:.2f}). Check every slice.",) * (self.quality < 0.5)
 
 
 def find_heart(cine: Cine, finder: Finder, *, near_mm: Array | None = None, progress: Progress = silent) -> Heart:
@@ -84,15 +92,14 @@ def find_heart(cine: Cine, finder: Finder, *, near_mm: Array | None = None, prog
     pair -= mean
     window = Window.covering(pair.shape, pixel_mm, PIXEL_MM)
     slices = Slices.of(window.sample(pair, pixel_mm), window, cine.geometry.slice_mm)
-    centres = ring_centres(pair, pixel_mm, CANDIDATES) if near_mm is None else near_mm[None]
-    guesses = poses(finder.start, centres, pair.shape[:2])
-    guesses = descend(slices, guesses, finder, range(EARLY_STEPS))
-    guesses = guesses[np.argsort(-_judge(slices, guesses, finder.judges[0]) - _likely(guesses, cine))[:_KEPT]]
-    guesses = descend(slices, guesses, finder, range(EARLY_STEPS, len(REACH)))
-    quality = _judge(slices, guesses, finder.judges[1])
-    best = guesses[np.argmax(quality + _likely(guesses, cine), keepdims=True)]
-    if not quality.max() >= LEAST_QUALITY:
-        raise no_heart()
+    centres, rings = ring_centres(pair, pixel_mm, CANDIDATES) if near_mm is None else (near_mm[None], np.ones(1))
+    guesses = descend(slices, poses(finder.start, centres, pair.shape[:2]), finder, range(EARLY_STEPS))
+    odds = _RING_WEIGHT * rings.repeat(2 * TURNS) + _likely(guesses, cine)
+    kept = np.argsort(-_judge(slices, guesses, finder.judges[0]) - odds, kind="stable")[:_KEPT]
+    guesses = descend(slices, guesses[kept], finder, range(EARLY_STEPS, len(REACH)))
+    mirrored = replace(guesses, outlines=mirror(guesses.outlines), handedness=-guesses.handedness)
+    quality = (_judge(slices, guesses, finder.judges[1]) + _judge(slices, mirrored, finder.judges[1])) / 2
+    best = guesses[np.argmax(quality + odds[kept], keepdims=True)]
 
     progress(0.4, "Following the heart")
     guesses = _restarts(best, finder.start, len(cine.voxels))
@@ -108,15 +115,18 @@ def find_heart(cine: Cine, finder: Finder, *, near_mm: Array | None = None, prog
             guesses = replace(guesses, outlines=ndimage.gaussian_filter1d(guesses.outlines, sigma, 1, mode="wrap"))
     outlines = np.where(guesses.handedness[:, None, None, None] < 0, mirror(guesses.outlines), guesses.outlines)
     outlines[..., RADII] *= guesses.scale[:, None, None, None]
+    expected = predict(features(slices, guesses, 1.0), finder.judges[1]).mean(0)
     outlines = outlines.mean(0)
-    outlines[..., HAS_LV] -= _doubt(outlines, predict(features(slices, guesses, 1.0), finder.judges[1]).mean(0))
+    outlines[..., HAS_LV] -= _doubt(outlines, expected)
     if cine.is_cycle:
         outlines[..., HAS_LV] = ndimage.gaussian_filter1d(outlines[..., HAS_LV], len(outlines) / 20, 0, mode="wrap")
     for part in (HAS_LV, HAS_RV):
         outlines[..., part] = np.where(best_run(outlines[..., part]), 1, -1) * np.abs(outlines[..., part]).clip(0.01)
-    if not (outlines[..., HAS_LV] > 0).any():
+    quality = (quality.max() + _best_slices(expected.mean(0), slices)) / 2
+    off_axis = cine.geometry.oriented and not is_short_axis(cine.geometry.normal)
+    if not (quality >= (LEAST_QUALITY_OFF_AXIS if off_axis else LEAST_QUALITY) and (outlines[..., HAS_LV] > 0).any()):
         raise no_heart()
-    return Heart(outlines, int(best.polarity[0]))
+    return Heart(outlines, float(quality))
 
 
 def distant_frames(voxels: Array) -> list[int]:
@@ -139,8 +149,7 @@ def best_run(scores: Array) -> Array:
     gains = np.triu(sums[..., None, :] - sums[..., :, None])
     start, stop = np.divmod(gains.reshape(*scores.shape[:-1], -1).argmax(-1), sums.shape[-1])
     index = np.arange(scores.shape[-1])
-    run: Array = (index >= start[..., None]) & (index < stop[..., None])
-    return run
+    return (index >= start[..., None]) & (index < stop[..., None])
 
 
 def poses(start: Array, centres: Array, stack: tuple[int, ...]) -> Hypotheses:
@@ -161,11 +170,14 @@ def descend(slices: Slices, guesses: Hypotheses, finder: Finder, steps: range) -
 
 
 def _judge(slices: Slices, guesses: Hypotheses, judge: Array) -> Array:
-    """Expect each guess's overlap from the better half of its slices: a stack may reach far beyond the heart."""
-    expected = np.sort(predict(features(slices, guesses, 1.0), judge).mean(1))
-    count = min((expected.shape[1] + 1) // 2, round(60 / slices.slice_mm))
-    quality: Array = expected[:, -max(count, 1) :].mean(1)
-    return quality
+    """Give each guess's expected overlap with the truth."""
+    return _best_slices(predict(features(slices, guesses, 1.0), judge).mean(1), slices)
+
+
+def _best_slices(scores: Array, slices: Slices) -> Array:
+    """Average (..., slice) scores over the better half, or the best 60 mm: a stack may reach far beyond the heart."""
+    count = min((scores.shape[-1] + 1) // 2, round(60 / slices.slice_mm))
+    return np.sort(scores)[..., -max(count, 1) :].mean(-1)
 
 
 def _doubt(outlines: Array, expected: Array) -> Array:
@@ -175,8 +187,7 @@ def _doubt(outlines: Array, expected: Array) -> Array:
     """
     girth = boundaries(outlines)[..., 1, :].mean(-1)
     convincing = (girth * (expected >= expected.max(1, keepdims=True) - 0.15)).max(1, keepdims=True)
-    doubt: Array = 0.45 - expected + 5 * (girth / convincing.clip(1) - 1.2).clip(0)
-    return doubt
+    return 0.45 - expected + 5 * (girth / convincing.clip(1) - 1.2).clip(0)
 
 
 def _likely(guesses: Hypotheses, cine: Cine) -> Array:
@@ -184,8 +195,7 @@ def _likely(guesses: Hypotheses, cine: Cine) -> Array:
     if not cine.geometry.oriented:
         return np.zeros(len(guesses.scale))
     to_rv = guesses.axes()[:, 0] / cine.geometry.pixel_mm @ cine.geometry.ijk_to_lps[:3, 1::-1].T
-    bonus: Array = 0.03 * to_rv @ np.array([-0.7, -0.7, 0])
-    return bonus
+    return 0.03 * to_rv @ np.array([-0.7, -0.7, 0])
 
 
 def _restarts(best: Hypotheses, start: Array, frames: int) -> Hypotheses:

@@ -36,20 +36,17 @@ class Contours:
     def thickness(self) -> Array:
         """Of the wall, within the slice and at right angles to its midline."""
         middle, slope = _smooth((self.endocardium + self.epicardium) / 2)
-        thickness: Array = (self.epicardium - self.endocardium) * middle / np.hypot(middle, slope).clip(1e-9)
-        return thickness
+        return (self.epicardium - self.endocardium) * middle / np.hypot(middle, slope).clip(1e-9)
 
     @property
     def circumference(self) -> Array:
         """(frame, slice) length of the endocardium, without the steps of the pixels."""
-        length: Array = 2 * np.pi * np.hypot(*_smooth(self.endocardium)).mean(-1)
-        return length
+        return 2 * np.pi * np.hypot(*_smooth(self.endocardium)).mean(-1)
 
     @property
     def walled(self) -> Array:
         """Where a ray from a cavity meets a wall."""
-        walled: Array = (self.epicardium - self.endocardium > 0.5) & self.has_cavity[..., None]
-        return walled
+        return (self.epicardium - self.endocardium > 0.5) & self.has_cavity[..., None]
 
 
 def trace_contours(labels: Array, geometry: Geometry, ed: int) -> Contours:
@@ -68,8 +65,7 @@ def trace_contours(labels: Array, geometry: Geometry, ed: int) -> Contours:
             along_rays(m[frame], centres[frame], (septum or 0) + ANGLES, radii[::-1], pixel_mm)
             for m in (cavity, inside)
         ]
-        found: Array = np.maximum.accumulate(samples, -1).sum(-1) * step * has_cavity[frame, :, None]
-        return found
+        return np.maximum.accumulate(samples, -1).sum(-1) * step * has_cavity[frame, :, None]
 
     inner, outer = np.stack(list(in_threads(trace, range(len(labels)))), 1)
     return Contours(inner, outer, has_cavity, septum, apex_direction(inside.sum((2, 3)), geometry))

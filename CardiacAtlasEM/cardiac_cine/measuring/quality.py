@@ -60,9 +60,9 @@ def open_wall(contours: Contours) -> Iterator[Finding]:
         yield Finding("open wall", f"The wall is open over {360 * opening.max():.0f} degrees.", *_worst(opening))
 
 
-def drift(wall: Array, labelled: Array) -> Iterator[Finding]:
+def drift(wall: Array) -> Iterator[Finding]:
     """Check that the myocardium, which is incompressible, keeps its volume. `wall` is (frame, slice) ml."""
-    frames = np.flatnonzero(labelled & wall.any(1))
+    frames = np.flatnonzero(wall.any(1))
     if len(frames) > 1:
         ratios = wall[frames].sum(1) / wall[frames].sum(1).mean() - 1
         if abs(worst := ratios[np.abs(ratios).argmax()]) > 0.13:

@@ -162,14 +162,14 @@ def _add_function(
 def _add_wall(result: Measurements, cine: Cine, labels: Array, amounts: dict[str, Array], ed: int, es: int) -> None:
     """Add what needs the contours: segments, strain, and the checks of coverage and of the wall."""
     contours = trace_contours(labels, cine.geometry, ed)
-    findings, labelled = result.findings, amounts["lv"].any(1)
+    findings = result.findings
     findings += quality.coverage(amounts["lv"], contours, cine.geometry.slice_mm, ed, es)
     if "rv_sv_ml" in result.values:
         findings += quality.stroke_volumes(amounts["lv"], amounts["rv"], ed, es)
     if not amounts["myocardium"].any():
         return
     findings += quality.open_wall(contours)
-    findings += quality.drift(amounts["myocardium"], labelled)
+    findings += quality.drift(amounts["myocardium"])
     if ed == es:
         return
     result.regions = wall_regions(contours, cine.geometry, ed, es)

@@ -4,7 +4,7 @@ import gzip
 import io
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def _read(file: io.BufferedIOBase) -> Cine:
     start = file.read(nifti_header.HEADER.itemsize)
     if start[344:] != b"n+1\0":
         raise CineError("The file is not NIfTI-1, or its header is damaged. Export it again as NIfTI-1 or NRRD.")
-    order = "<" if int.from_bytes(start[:4], "little") == len(start) else ">"
+    order: Literal["<", ">"] = "<" if int.from_bytes(start[:4], "little") == len(start) else ">"
     header = np.frombuffer(start, nifti_header.HEADER.newbyteorder(order))[0]
     sizes = [int(size) if axis < header["dim"][0] else 1 for axis, size in enumerate(header["dim"][1:])]
     check_size(sizes)

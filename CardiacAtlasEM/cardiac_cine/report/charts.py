@@ -46,7 +46,7 @@ def _ticks(low: float, high: float) -> Array:
 def curves_chart(curves: Mapping[str, Array], times_ms: Array | None, marks: Mapping[str, int]) -> str:
     """Draw curves of one unit against time, or against the frame where time is unknown."""
     every = np.array(list(curves.values()))
-    along = np.arange(every.shape[1]) if times_ms is None else times_ms
+    along: Array = np.arange(every.shape[1]) if times_ms is None else times_ms
     y_ticks = _ticks(min(np.nanmin(every), 0), np.nanmax(every))
 
     def x_of(value: float) -> float:

@@ -13,8 +13,10 @@ from cardiac_cine.measuring.names import rows
 from cardiac_cine.report.charts import BULLSEYES, bullseye, curves_chart
 from cardiac_cine.report.pictures import Painter, data_url
 
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
-body { font: 14px/1.45 system-ui, sans-serif; color: #222; background: white; max-width: 900px; margin: 2em auto; padding: 0 1em }
+body { font: 14px/1.45 system-ui, sans-serif; color: #222; background: white }
+body { max-width: 900px; margin: 2em auto; padding: 0 1em }
 h1 { font-size: 1.6em; margin-bottom: 0 } h2 { font-size: 1.15em; border-bottom: 1px solid #ccc; break-after: avoid }
 .notice { color: #a22; font-weight: 600 } .warnings { background: #fff6df; padding: .6em 2em }
 .columns { columns: 2; column-gap: 3em } table { border-collapse: collapse; width: 100% }
@@ -57,7 +59,7 @@ def report_page(segmentation: Segmentation, measurements: Measurements, image: C
     ]
     head = (
         '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f"<title>Cardiac cine MR</title><style>{_STYLE}</style>"
     )
     return f'<!doctype html><html lang="en"><head>{head}</head><body>{"".join(parts)}</body></html>'.encode(

@@ -96,8 +96,7 @@ def to_world(node: Node) -> Array:
     parent, matrix = shown and shown.GetParentTransformNode(), vtk.vtkMatrix4x4()
     if parent and parent.IsTransformToWorldLinear():
         parent.GetMatrixTransformToWorld(matrix)
-    world: Array = FLIP_XY @ slicer.util.arrayFromVTKMatrix(matrix) @ FLIP_XY
-    return world
+    return FLIP_XY @ slicer.util.arrayFromVTKMatrix(matrix) @ FLIP_XY
 
 
 def in_world(cine: Cine, node: Node) -> Cine:
@@ -148,8 +147,7 @@ def voxels_of(image: Any) -> Array:
     """View vtkImageData as (k, j, i, component)."""
     from vtk.util.numpy_support import vtk_to_numpy
 
-    voxels: Array = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(*image.GetDimensions()[::-1], -1)
-    return voxels
+    return vtk_to_numpy(image.GetPointData().GetScalars()).reshape(*image.GetDimensions()[::-1], -1)
 
 
 def _times(node: Node, count: int) -> tuple[float, ...] | None:

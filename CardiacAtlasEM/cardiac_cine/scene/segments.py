@@ -74,7 +74,8 @@ def _new_segment(structure: Structure) -> Any:
     segment = slicer.vtkSegment()
     segment.SetName(structure.name)
     segment.SetColor(*(channel / 255 for channel in structure.colour))
-    entry = f"{TERMINOLOGY}~SCT^{'^'.join(CATEGORY)}~SCT^{structure.code}^{structure.meaning}~^^~Anatomic codes - DICOM master list~^^~^^"
+    category, kind = f"SCT^{'^'.join(CATEGORY)}", f"SCT^{structure.code}^{structure.meaning}"
+    entry = f"{TERMINOLOGY}~{category}~{kind}~^^~Anatomic codes - DICOM master list~^^~^^"
     segment.SetTag(segment.GetTerminologyEntryTagName(), entry)
     return segment
 

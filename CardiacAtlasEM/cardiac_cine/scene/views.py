@@ -104,5 +104,4 @@ def _slice_view(name: str) -> Node:
 
 
 def _to_ras(sequence: Node, cine: Cine) -> Array:
-    matrix: Array = FLIP_XY @ images.in_world(cine, sequence).geometry.ijk_to_lps
-    return matrix
+    return FLIP_XY @ images.in_world(cine, sequence).geometry.ijk_to_lps

@@ -85,7 +85,9 @@ def _stand_in(study: pydicom.Dataset, plane: Plane, slice_mm: float) -> pydicom.
     """Describe a plane as a single-frame image of one common series, which is all that highdicom accepts."""
     image = pydicom.Dataset()
     image.file_meta = study.file_meta
-    image.update({element.tag: copy.copy(element) for element in study if element.tag.group in (8, 0x10, 0x12, 0x20, 0x28)})
+    image.update(
+        {element.tag: copy.copy(element) for element in study if element.tag.group in (8, 0x10, 0x12, 0x20, 0x28)}
+    )
     for keyword in _REQUIRED:
         image.setdefault(keyword, "")
     for keyword in ("PatientBirthDate", "StudyDate"):  # anonymisers write such dates as 00000000

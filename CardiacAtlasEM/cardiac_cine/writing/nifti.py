@@ -39,5 +39,4 @@ def _quaternion(rotation: Array) -> Array:
     trace = np.trace(rotation)
     horn = np.block([[trace, twist], [twist[:, None], rotation + rotation.T - trace * np.eye(3)]])
     quaternion = np.linalg.eigh(horn)[1][:, -1]
-    vector: Array = quaternion[1:] * (-1 if quaternion[0] < 0 else 1)
-    return vector
+    return quaternion[1:] * (-1 if quaternion[0] < 0 else 1)

@@ -71,7 +71,7 @@ def scan(paths: Iterable[Path], *, progress: Progress = silent) -> Examination:
     """Read the header of every file in or under `paths`. Copies of an image count once."""
     files = stored_files(paths)
     examination = Examination()
-    planes = {}
+    planes: dict[object, Plane] = {}
     for number, file in enumerate(files):
         if number % 32 == 0:
             progress(0.6 * number / len(files), "Reading headers")

@@ -197,7 +197,12 @@ def _plane(stored: StoredFile, index: int, header: _Header, pixels_at: int, enco
         series_uid=header.code("SeriesInstanceUID"),
         series_number=int(header.number("SeriesNumber") or 0),
         description=description,
-        kind=(could_be_cine or description, sequence, header.code("ScanningSequence"), *sorted(image_type & _NOT_MAGNITUDE)),
+        kind=(
+            could_be_cine or description,
+            sequence,
+            header.code("ScanningSequence"),
+            *sorted(image_type & _NOT_MAGNITUDE),
+        ),
         could_be_cine=could_be_cine,
         shape=(header.value("Rows"), header.value("Columns")),
         pixel_mm=header.numbers("PixelSpacing"),

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from cardiac_cine.cine import FEWEST_CYCLE_FRAMES, TOWARDS_APEX, Array
+from cardiac_cine.cine import FEWEST_CYCLE_FRAMES, Array, is_short_axis
 from cardiac_cine.reading.checks import at_each_depth, is_even
 from cardiac_cine.reading.dicom.planes import Plane
 
@@ -47,8 +47,8 @@ class Stack:
 
     @property
     def is_short_axis(self) -> bool:
-        """Whether the normal is within 50 degrees of the heart's usual long axis."""
-        return bool(abs(normal(self.first) @ TOWARDS_APEX) > 0.64)
+        """Whether the slices lie as a short axis usually does."""
+        return is_short_axis(normal(self.first))
 
     def __str__(self) -> str:
         numbers = self.series_numbers

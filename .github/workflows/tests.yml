@@ -1,0 +1,28 @@
+name: Tests
+
+on:
+  push:
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  tests:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install desktop Slicer
+        run: |
+          sudo apt-get update
+          sudo apt-get install -y xvfb libegl1 libglu1-mesa libpulse-mainloop-glib0 libnss3 libasound2t64 qt5dxcb-plugin libsm6
+          mkdir "$RUNNER_TEMP/slicer"
+          curl -fsSL "https://download.slicer.org/download?os=linux&version=5.12.3" | tar xz -C "$RUNNER_TEMP/slicer" --strip-components=1
+          "$RUNNER_TEMP/slicer/bin/PythonSlicer" -m pip install onnxruntime
+          echo "CARDIAC_SLICER=$RUNNER_TEMP/slicer/Slicer" >> "$GITHUB_ENV"
+      - name: Test, in the test host and in desktop Slicer
+        run: xvfb-run -a python run.py test

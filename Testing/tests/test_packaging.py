@@ -1,0 +1,116 @@
+"""The product as it is installed: by CMake's lists, as a wheel, and from a git URL."""
+
+import ast
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support.processes import MODULES, ROOT
+
+PASSED = "Self-tests: 4 run, 0 failed"
+BUNDLED = {"numpy", "scipy", "SimpleITK", "pydicom", "highdicom", "PIL", "vtk"}
+SLICER = {"slicer", "vtk", "qt", "ctk", "DICOMLib", "SampleData"}
+
+
+def listed(module):
+    return re.findall(r"^  (\S+\.\w+)$", (ROOT / module / "CMakeLists.txt").read_text(), re.MULTILINE)
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (
+                name.partition(".")[0]
+                for name in ([node.module] if hasattr(node, "module") else [a.name for a in node.names])
+            )
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_cmake_lists_every_file(module):
+    files = {
+        p.relative_to(ROOT / module).as_posix() for p in (ROOT / module).rglob("*.*") if "__pycache__" not in p.parts
+    }
+    assert set(listed(module)) == files - {"CMakeLists.txt"}
+
+
+def test_imports_point_one_way():
+    own = ["cardiac_cine", "atlas_em", "epicardial_levelset"]
+    for path in (path for module in MODULES for path in (ROOT / module).rglob("*.py")):
+        package = next((name for name in own if name in path.parts), None)
+        allowed = BUNDLED - SLICER | set(own[: own.index(package) + 1] if package else own) | sys.stdlib_module_names
+        allowed |= SLICER if package is None or "scene" in path.parts else set()
+        allowed |= {"onnxruntime", "torch", "onnx"} if "learned" in path.parts else set()
+        allowed |= {"distributed"} if path.name == "batch.py" else set()
+        assert set(imports(path)) <= allowed, path
+
+
+@pytest.mark.parametrize("extras", [["onnxruntime"], []])
+def test_the_self_tests_pass_from_the_installed_layout(tmp_path, extras):
+    for module in MODULES:
+        for name in listed(module):
+            (tmp_path / "modules" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / module / name, tmp_path / "modules" / name)
+    shutil.copytree(ROOT / "Testing" / "host", tmp_path / "host")
+    absent = {"onnxruntime", "matplotlib", "nibabel", "torch", "onnx", "distributed", "dask", "skimage", "pandas"} - {
+        *extras
+    }
+    code = f"""
+import runpy, sys
+sys.modules.update(dict.fromkeys({absent}))
+sys.path[:] = [".", "modules", *(place for place in sys.path if not place.endswith({MODULES}))]
+import atlas_em
+assert "modules" in atlas_em.__file__
+runpy.run_path({str(ROOT / "Testing" / "self_tests.py")!r})
+"""
+    assert PASSED in subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+
+
+@pytest.mark.skipif(not os.environ.get("CARDIAC_SLICER"), reason="set CARDIAC_SLICER to a desktop Slicer's launcher")
+def test_the_self_tests_pass_in_desktop_slicer():
+    options = [
+        "--no-splash",
+        "--testing",
+        "--python-script",
+        ROOT / "Testing" / "self_tests.py",
+        "--additional-module-paths",
+    ]
+    command = [os.environ["CARDIAC_SLICER"], *options, *(ROOT / module for module in MODULES)]
+    assert PASSED in subprocess.check_output(command, text=True, timeout=900)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_segments_the_sample_outside_the_checkout(tmp_path, source):
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    if source == "wheel":
+        subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT], check=True)
+    elif not (ROOT / ".git").exists():
+        pytest.skip("not a git checkout")
+    requirement = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
+    subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path / "site", requirement], check=True)
+    assert {"atlas_em", "cardiac_cine", "epicardial_levelset"} < {path.name for path in (tmp_path / "site").iterdir()}
+    for name, key in (("cardiac-atlas-em", "lv_edv_ml"), ("epicardial-levelset", "epicardial_ed_ml")):
+        command = [shutil.which(name, path=tmp_path / "site" / "bin"), "segment", "--sample", "-o", name]
+        subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}, check=True)
+        assert json.loads((tmp_path / name / "measurements.json").read_text())[key] > 100
+
+
+def test_the_commands_options_are_all_documented(capsys):
+    from atlas_em.command import main
+    from epicardial_levelset.command import main as levelset
+
+    manual = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    for program, names in (
+        (main, ("segment", "measure", "batch", "build-atlas", "train-prior")),
+        (levelset, ("segment", "train")),
+    ):
+        for name in names:
+            with pytest.raises(SystemExit):
+                program([name, "--help"])
+            assert {
+                option for option in re.findall(r"--[a-z-]+[a-z]", capsys.readouterr().out) if option not in manual
+            } == set()

@@ -1,5 +1,9 @@
 """The autoregressive model of each pixel's intensity (equations 1 to 7)."""
 
+from functools import reduce
+
+import numpy as np
+
 from cardiac_cine.cine import Array
 
 WINDOW = 5

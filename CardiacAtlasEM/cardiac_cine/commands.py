@@ -1,6 +1,7 @@
 """What the two commands share: their common options, their progress bar, and how they refuse."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -137,6 +138,8 @@ def summary(measurements: "Measurements") -> str:
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
     """Run the chosen subcommand, print what it returns, and turn a refusal into one message."""
     options = parser.parse_args(arguments)
+    if not hasattr(options, "dataset"):  # only learning has large matrices; elsewhere BLAS's threads spin against ours
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     on_terminal = sys.stderr.isatty()
     try:
         try:

@@ -1,8 +1,10 @@
 """Threads for the array work that releases the interpreter's lock."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -19,12 +21,15 @@ def core_count() -> int:
 def in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
     """Map in order on up to eight cores. The caller's thread stays free to report progress, and to cancel."""
     work = list(items)
-    threads = min(core_count(), len(work), 8)
-    if threads < 2:
-        yield from map(function, work)
-        return
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield from pool.map(function, work)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    if len(work) < 2 or core_count() < 2 or threading.current_thread().name.startswith(__name__):
+        return map(function, work)
+    return _pool().map(function, work)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(core_count(), 8), thread_name_prefix=__name__)
+
+
+if hasattr(os, "register_at_fork"):  # a forked child has the pool, but none of its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)

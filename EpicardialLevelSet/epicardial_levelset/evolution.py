@@ -18,7 +18,7 @@ from epicardial_levelset.shape import ANGLE, COEFFICIENTS, LOG_SCALE, ShapeModel
 
 _SLACK_MM = 3.0
 """How far a contour may move in a round before it misses pixels."""
-_BLOCK = 48
+_BLOCK = 64
 """Contours handled at a time, on one core."""
 
 
@@ -106,7 +106,7 @@ def evolve(problem: Problem, contours: Array, held: Array, *, progress: Progress
         progress(number / settings.rounds, "Evolving the contours")
         nears = list(in_threads(near_contours, blocks))
         densities = problem.densities
-        if number and settings.adaptation:
+        if settings.adaptation and (number or problem.pull is not None):
             counts = np.sum([near.histograms(problem.cues) for near in nears], axis=0)
             densities = histograms.adapted(densities, counts, settings.adaptation)
         evidence = list(in_threads(partial(_evidence, problem, densities), nears))

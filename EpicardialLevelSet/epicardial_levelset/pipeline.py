@@ -64,6 +64,7 @@ def follow(
     Only the weights of the cues are taken from `model`. Slices with no drawing on any frame stay empty.
     """
     _check_frames(cine, settings)
+    settings = settings.unanchored(2)
     model = model or Model.load()
     drawing = user_mask(cine, drawn, model.region)
     mask, others = drawing.copy(), ~drawing.any((1, 2, 3))
@@ -105,7 +106,7 @@ def free_fit(cine: Cine, start: Start, settings: Settings, model: Model) -> Fit:
 
     The cues depend on where the region is taken to be, so they are measured again after each capture.
     """
-    settings = replace(settings, start_weight=0, rounds=settings.rounds + settings.capture)
+    settings = settings.unanchored(3)
     fit = starting_fit(cine, start, settings, model)
     for _ in range(2 * settings.capture):
         contours, inside = capture(fit.problem, fit.contours, fit.held), np.zeros_like(start.inside)
@@ -123,7 +124,7 @@ def starting_fit(cine: Cine, start: Start, settings: Settings, model: Model) -> 
     if not held.any():
         raise CineError("The start is only a speck. Fill the region, or give a point.")
     cues = measure_cues(cine, start.window, start.inside > 0.5, start.polarity)
-    if not cues.values.std((1, 2, 3, 4)).max() > 1e-3:
+    if not np.ptp(cues.values[..., ::4, ::4], (1, 2, 3, 4)).max() > 1e-3:
         raise no_heart()
     shape = model.shape.truncated(settings.kappa)
     pull = np.float32(settings.start_weight) * (2 * start.inside - 1) if settings.start_weight else None

@@ -18,7 +18,7 @@ class Settings:
     learned_weights
         Whether each cue has the weight that training found. Otherwise the paper's cues have weight 1.
     adaptation
-        Share of this subject's own histograms, by slice and sector, after the first round.
+        Share of this subject's own histograms, by slice and sector. A start without pull first needs a round.
     kappa
         The price of a shape mode in equation 12.
     shape_weight, start_weight, frame_coupling, slice_coupling
@@ -45,6 +45,10 @@ class Settings:
     rounds: int = 4
     iterations: int = 10
 
+    def unanchored(self, rounds: int) -> "Settings":
+        """Give these settings for contours that no start holds in place, and that have further to go."""
+        return replace(self, start_weight=0, rounds=max(self.rounds, rounds), iterations=max(self.iterations, 7))
+
 
 _BANDS = Settings(
     "bands",
@@ -62,6 +66,10 @@ _BANDS = Settings(
 )
 METHODS = {
     settings.method: settings
-    for settings in (replace(_BANDS, method="learned", network=True, start_weight=8.0), _BANDS, Settings())
+    for settings in (
+        replace(_BANDS, method="learned", network=True, start_weight=8.0, rounds=1, iterations=5),
+        _BANDS,
+        Settings(),
+    )
 }
 DEFAULT_METHOD = "learned"

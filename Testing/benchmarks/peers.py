@@ -150,7 +150,13 @@ def active_contour(study):
             )
             first = sitk.GetImageFromArray(0.5 - inside[*place, *box])
             level_set = sitk.GeodesicActiveContourLevelSet(
-                first, sitk.BoundedReciprocal(20 * edges), 0.002, 0, curvature, 1, iterations
+                first,
+                sitk.Cast(sitk.BoundedReciprocal(20 * edges), sitk.sitkFloat32),
+                0.002,
+                0,
+                curvature,
+                1,
+                iterations,
             )
             mask[*place, *box] = sitk.GetArrayFromImage(level_set) < 0
 

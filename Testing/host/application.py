@@ -126,6 +126,7 @@ def _start_scene(desk):
         view.SetMRMLApplicationLogic(application)
         view.SetMRMLScene(scene)
         view.AddSliceNode(name)
+        view.SetSliceNode(scene.GetSingletonNode(name, "vtkMRMLSliceNode"))
         application.GetSliceLogics().AddItem(view)
     desk.alive += [folder, layout]
     return application

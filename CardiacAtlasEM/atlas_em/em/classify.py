@@ -16,7 +16,7 @@ from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.shapes import largest_class
 
-_BLOCK = 16384
+_BLOCK = 32768
 """Voxels classified at a time: their working arrays then fit in a core's cache."""
 
 

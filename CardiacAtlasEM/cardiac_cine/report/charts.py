@@ -73,7 +73,7 @@ def curves_chart(curves: Mapping[str, Array], times_ms: Array | None, marks: Map
             line = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
             parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts += [f'<circle cx="{x:.1f}" cy="{y:.1f}" r="2.5" fill="{colour}"/>' for x, y in points]
-        name = name_and_unit(key)[0].removeprefix("Contour-based ")
+        name = name_and_unit(key)[0].replace("Contour-based c", "C").replace("Contour-based r", "R")
         parts.append(_text(60 + 370 * (number + 0.5) / len(curves), 14, name, colour=colour))
     return _svg(440, 280, parts)
 

@@ -6,8 +6,8 @@ import io
 import numpy as np
 from PIL import Image
 
-from cardiac_cine.cine import Array, Cine, Segmentation
-from cardiac_cine.shapes import bounding_box
+from cardiac_cine.cine import MYOCARDIUM, Array, Cine, Segmentation
+from cardiac_cine.shapes import bounding_box, inside_epicardium
 from cardiac_cine.structures import structures_of
 from cardiac_cine.window import Window
 
@@ -34,7 +34,10 @@ class Painter:
             grey = (self._sample(self._image.voxels[frame, slices]) - low) / max(high - low, 1e-20)
             pictures[:] = (255 * grey.clip(0, 1) ** 0.8).astype(np.uint8)[..., None]
         for structure in reversed(self._structures):
-            inside = self._sample(labels == structure.value) > 0.5
+            inside = (
+                self._sample(inside_epicardium(labels) if structure.value == MYOCARDIUM else labels == structure.value)
+                > 0.5
+            )
             if self._image:
                 inside &= ~np.all([np.roll(inside, step, axis) for step in (-2, 1) for axis in (1, 2)], axis=0)
             pictures[inside] = structure.colour

@@ -10,7 +10,7 @@ from cardiac_cine.scene import display, images, nodes
 from cardiac_cine.scene.layout import register_layout
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
-from cardiac_cine.shapes import bounding_box
+from cardiac_cine.shapes import apex_direction, bounding_box
 
 _VIEWS = {"Red": 0.5, "Yellow": 0.2, "Green": 0.8}
 """How far through the heart each slice view looks."""
@@ -26,6 +26,7 @@ def show_cine(sequence: Node, cine: Cine, mask: Array | None = None) -> None:
     across = 1.3 * max((a.stop - a.start) * mm for a, mm in zip((rows, columns), cine.geometry.pixel_mm, strict=True))
     right, down = (matrix[:3, :2] / np.linalg.norm(matrix[:3, :2], axis=0)).T
     up = np.cross(normal := np.cross(down, right) / np.linalg.norm(np.cross(down, right)), right)
+    to_base = -apex_direction(mask.sum((2, 3))) * np.sign(normal @ matrix[:3, 2]) * normal
     for name, depth in _VIEWS.items():
         index = np.quantile(np.flatnonzero(mask.any((0, 2, 3))), depth, method="nearest")
         centre = matrix @ [(columns.start + columns.stop - 1) / 2, (rows.start + rows.stop - 1) / 2, index, 1]
@@ -40,8 +41,8 @@ def show_cine(sequence: Node, cine: Cine, mask: Array | None = None) -> None:
         if name == "Red":
             for camera in nodes.nodes_of("vtkMRMLCameraNode"):
                 camera.SetFocalPoint(*centre[:3])
-                camera.SetPosition(*(centre[:3] + 2.2 * across * (up + 0.3 * normal)))
-                camera.SetViewUp(*normal)
+                camera.SetPosition(*(centre[:3] + 2.2 * across * (up + 0.2 * to_base)))
+                camera.SetViewUp(*to_base)
                 camera.ResetClippingRange()
 
 

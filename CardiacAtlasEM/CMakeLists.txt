@@ -1,0 +1,125 @@
+set(MODULE_NAME CardiacAtlasEM)
+
+set(MODULE_PYTHON_SCRIPTS
+  CardiacAtlasEM.py
+  atlas_em/__init__.py
+  atlas_em/__main__.py
+  atlas_em/anatomy.py
+  atlas_em/atlas/__init__.py
+  atlas_em/atlas/building.py
+  atlas_em/atlas/model.py
+  atlas_em/atlas/placing.py
+  atlas_em/atlas/registration.py
+  atlas_em/batch.py
+  atlas_em/command.py
+  atlas_em/correction.py
+  atlas_em/em/__init__.py
+  atlas_em/em/classify.py
+  atlas_em/em/intensity.py
+  atlas_em/em/mrf.py
+  atlas_em/learned/__init__.py
+  atlas_em/learned/augment.py
+  atlas_em/learned/examples.py
+  atlas_em/learned/inference.py
+  atlas_em/learned/inputs.py
+  atlas_em/learned/model.py
+  atlas_em/learned/optimise.py
+  atlas_em/learned/training.py
+  atlas_em/learned/unet.py
+  atlas_em/mending.py
+  atlas_em/pipeline.py
+  atlas_em/plausibility.py
+  atlas_em/prior.py
+  atlas_em/settings.py
+  cardiac_cine/__init__.py
+  cardiac_cine/archive.py
+  cardiac_cine/cine.py
+  cardiac_cine/commands.py
+  cardiac_cine/dataset.py
+  cardiac_cine/errors.py
+  cardiac_cine/finding/__init__.py
+  cardiac_cine/finding/learn.py
+  cardiac_cine/finding/outline.py
+  cardiac_cine/finding/refit.py
+  cardiac_cine/finding/rings.py
+  cardiac_cine/finding/search.py
+  cardiac_cine/interpolation.py
+  cardiac_cine/labelling.py
+  cardiac_cine/measuring/__init__.py
+  cardiac_cine/measuring/contours.py
+  cardiac_cine/measuring/function.py
+  cardiac_cine/measuring/names.py
+  cardiac_cine/measuring/quality.py
+  cardiac_cine/measuring/summary.py
+  cardiac_cine/measuring/wall.py
+  cardiac_cine/nifti_header.py
+  cardiac_cine/parallel.py
+  cardiac_cine/progress.py
+  cardiac_cine/rays.py
+  cardiac_cine/reading/__init__.py
+  cardiac_cine/reading/checks.py
+  cardiac_cine/reading/dicom/__init__.py
+  cardiac_cine/reading/dicom/assemble.py
+  cardiac_cine/reading/dicom/examination.py
+  cardiac_cine/reading/dicom/files.py
+  cardiac_cine/reading/dicom/pixels.py
+  cardiac_cine/reading/dicom/planes.py
+  cardiac_cine/reading/dicom/stacks.py
+  cardiac_cine/reading/nifti.py
+  cardiac_cine/reading/nrrd.py
+  cardiac_cine/reading/regroup.py
+  cardiac_cine/reading/volumes.py
+  cardiac_cine/report/__init__.py
+  cardiac_cine/report/charts.py
+  cardiac_cine/report/page.py
+  cardiac_cine/report/pictures.py
+  cardiac_cine/sample.py
+  cardiac_cine/scene/__init__.py
+  cardiac_cine/scene/dicom_plugin.py
+  cardiac_cine/scene/display.py
+  cardiac_cine/scene/images.py
+  cardiac_cine/scene/layout.py
+  cardiac_cine/scene/methods.py
+  cardiac_cine/scene/nodes.py
+  cardiac_cine/scene/panel.py
+  cardiac_cine/scene/parameters.py
+  cardiac_cine/scene/result.py
+  cardiac_cine/scene/results_section.py
+  cardiac_cine/scene/runner.py
+  cardiac_cine/scene/segments.py
+  cardiac_cine/scene/views.py
+  cardiac_cine/shapes.py
+  cardiac_cine/structures.py
+  cardiac_cine/study.py
+  cardiac_cine/surfaces.py
+  cardiac_cine/window.py
+  cardiac_cine/writing/__init__.py
+  cardiac_cine/writing/dicom_seg.py
+  cardiac_cine/writing/meshes.py
+  cardiac_cine/writing/nifti.py
+  cardiac_cine/writing/results.py
+  cardiac_cine/writing/tables.py
+  )
+
+set(MODULE_PYTHON_RESOURCES
+  Resources/CardiacCine.term.json
+  Resources/Icons/CardiacAtlasEM.png
+  Resources/Icons/SyntheticCine.png
+  Resources/UI/CardiacAtlasEM.ui
+  atlas_em/models/LICENSE.txt
+  atlas_em/models/atlas.npz
+  atlas_em/models/prior.npz
+  cardiac_cine/scene/run.ui
+  cardiac_cine/scene/study.ui
+  )
+
+slicerMacroBuildScriptedModule(
+  NAME ${MODULE_NAME}
+  SCRIPTS ${MODULE_PYTHON_SCRIPTS}
+  RESOURCES ${MODULE_PYTHON_RESOURCES}
+  WITH_GENERIC_TESTS
+  )
+
+if(BUILD_TESTING)
+  slicer_add_python_unittest(SCRIPT ${MODULE_NAME}.py)
+endif()

@@ -1,0 +1,44 @@
+set(MODULE_NAME EpicardialLevelSet)
+
+set(MODULE_PYTHON_SCRIPTS
+  EpicardialLevelSet.py
+  epicardial_levelset/__init__.py
+  epicardial_levelset/__main__.py
+  epicardial_levelset/alignment.py
+  epicardial_levelset/capture.py
+  epicardial_levelset/command.py
+  epicardial_levelset/cues.py
+  epicardial_levelset/descent.py
+  epicardial_levelset/dynamics.py
+  epicardial_levelset/energy.py
+  epicardial_levelset/evolution.py
+  epicardial_levelset/fit.py
+  epicardial_levelset/following.py
+  epicardial_levelset/histograms.py
+  epicardial_levelset/model.py
+  epicardial_levelset/pipeline.py
+  epicardial_levelset/regions.py
+  epicardial_levelset/settings.py
+  epicardial_levelset/shape.py
+  epicardial_levelset/starts.py
+  epicardial_levelset/training.py
+  )
+
+set(MODULE_PYTHON_RESOURCES
+  Resources/Icons/EpicardialLevelSet.png
+  Resources/UI/EpicardialLevelSet.ui
+  epicardial_levelset/models/LICENSE.txt
+  epicardial_levelset/models/heart.npz
+  epicardial_levelset/models/lv.npz
+  )
+
+slicerMacroBuildScriptedModule(
+  NAME ${MODULE_NAME}
+  SCRIPTS ${MODULE_PYTHON_SCRIPTS}
+  RESOURCES ${MODULE_PYTHON_RESOURCES}
+  WITH_GENERIC_TESTS
+  )
+
+if(BUILD_TESTING)
+  slicer_add_python_unittest(SCRIPT ${MODULE_NAME}.py)
+endif()

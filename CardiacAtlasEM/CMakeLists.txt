@@ -52,6 +52,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/measuring/quality.py
   cardiac_cine/measuring/summary.py
   cardiac_cine/measuring/wall.py
+  cardiac_cine/motion.py
   cardiac_cine/nifti_header.py
   cardiac_cine/parallel.py
   cardiac_cine/progress.py

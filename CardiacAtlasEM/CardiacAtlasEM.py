@@ -143,14 +143,11 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
 
         `choices` are `ed_frame`, `es_frame`, `height_cm` and `weight_kg`.
         """
-        from cardiac_cine.measuring import measure
         from cardiac_cine.scene import display
         from cardiac_cine.scene.result import Result
 
         result = Result(segmentation)
-        measurements = measure(result.segmentation(), replace(result.choices, **choices))
-        display.update_tables(result, measurements)
-        return measurements
+        return display.synchronise(result, replace(result.choices, **choices), surfaces=False)
 
     def show(self, node: Node) -> None:
         """Turn the views to a volume sequence; or to a segmentation sequence, with its surfaces, table and curves."""
@@ -160,11 +157,9 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         if node.GetDataNodeClassName() != "vtkMRMLSegmentationNode":
             views.show_cine(node, images.cine_of(node))
             return
-        self.measure(node)
         result = Result(node)
-        labels = result.labels()
-        display.update_surfaces(result, labels, range(len(labels)))
-        views.show_result(result, labels)
+        display.synchronise(result)
+        views.show_result(result, result.labels())
 
     def export(self, segmentation: Node, folder: FilePath, *, overwrite: bool = False, **exports: bool) -> None:
         """Write the files that the command writes. `exports` are `report`, `meshes` and `dicom_seg`."""

@@ -25,7 +25,7 @@ from cardiac_cine.errors import CineError
 from cardiac_cine.parallel import core_count
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_cine
-from cardiac_cine.reading.volumes import stem, volumes_in
+from cardiac_cine.reading.volumes import image_name, stem, volumes_in
 from cardiac_cine.study import process
 from cardiac_cine.writing import Exports
 from cardiac_cine.writing.results import MEASUREMENTS, PARTIAL
@@ -98,6 +98,7 @@ def run_study(path: Path, folder: Path, job: Job, stamp: str) -> str:
         return replace(result, provenance=result.provenance | {"batch_stamp": stamp})
 
     try:
+        (folder / MEASUREMENTS).unlink(missing_ok=True)  # an earlier result must not outlive a failure
         process(lambda: read_cine(path), stamped, folder, exports=job.exports, overwrite=True)
     except CineError as error:
         return str(error)
@@ -113,7 +114,9 @@ def _studies(folder: Path, output: Path) -> dict[str, Path]:
     paths = [
         p for p in visible if (p.is_dir() and not output.is_relative_to(p)) or p.suffix.lower() in (".zip", ".dcm")
     ]
-    paths = sorted(paths + volumes_in(folder, labels=False))
+    images = volumes_in(folder, labels=False)
+    labelled = set(map(stem, images))
+    paths = sorted(paths + images + [p for p in volumes_in(folder, labels=True) if image_name(p) not in labelled])
     if not paths:
         raise CineError("The folder holds no study. Put each in it as a folder, a zip, or a NIfTI or NRRD file.")
     short = [path.name if path.is_dir() else stem(path).removesuffix(".zip") for path in paths]

@@ -1,6 +1,7 @@
 """The `cardiac-atlas-em` command. Each subcommand imports what it needs, so that the others start quickly."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     measure.set_defaults(run=_measure)
     measure.add_argument("input", type=Path, metavar="LABELS", help="NIfTI or NRRD labels, 3D or 4D")
     measure.add_argument("--image", type=Path, metavar="INPUT", help="their study, for the report and DICOM SEG")
+    measure.add_argument("--series", metavar="NAME", help="the DICOM series of --image")
     commands.add_output(measure, "DIR")
     commands.add_labels(measure)
 
@@ -86,9 +88,12 @@ def _measure(options: argparse.Namespace, progress: Progress) -> str:
     from cardiac_cine.measuring import measure
     from cardiac_cine.reading import read_cine
     from cardiac_cine.study import read_segmentation
-    from cardiac_cine.writing import write_results
+    from cardiac_cine.writing.results import LABELS, write_results
 
-    image = read_cine(options.image) if options.image else None
+    others = options.output / LABELS
+    if os.path.lexists(others) and others.resolve() != options.input.resolve():
+        raise CineError("The output folder holds the labels of another result. Choose another folder.")
+    image = read_cine(options.image, series=options.series) if options.image else None
     segmentation = read_segmentation(options.input, values=commands.label_values(options), image=image)
     measurements = measure(segmentation, commands.choices_of(options))
     exports = commands.exports_of(options, labels=False)

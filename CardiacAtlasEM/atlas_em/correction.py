@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-import SimpleITK as sitk
 from scipy import ndimage
 
 from atlas_em.em.classify import classify
 from atlas_em.settings import METHODS
 from cardiac_cine.cine import LV, MYOCARDIUM, RV, Array, Cine
 from cardiac_cine.errors import CineError
+from cardiac_cine.motion import carried, places_before
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.shapes import apex_direction, bounding_box, inside_epicardium, largest_class
 
@@ -91,28 +91,18 @@ def _carry(images: Array, labels: Array, before: Array, pixel_mm: tuple[float, f
     edit = before != labels[0]
     changes = np.bincount(4 * before[edit] + labels[0][edit], minlength=16).reshape(4, 4) >= 0.03 * edit.sum()
     reach = [2 * round(_NEAR_MM / mm) + 1 for mm in pixel_mm]
-    carried, where = (labels[0] == _CLASSES).astype(np.float32), edit.astype(np.float32)
+    maps = np.concatenate([labels[0] == _CLASSES, [edit]]).astype(np.float32)
+    places = places_before(images[1:], images[:-1], min(pixel_mm)) if len(images) > 1 else images
     for frame in range(1, len(images)):
-        sources = _motion(images[frame], images[frame - 1], pixel_mm)
-        *warped, where = (ndimage.map_coordinates(part, sources, order=1, mode="nearest") for part in (*carried, where))
-        expected = largest_class(np.array(warped))
+        maps = carried(maps, places[:, frame - 1])
+        expected, where = largest_class(maps[:-1]), maps[-1]
         near = ndimage.maximum_filter(where > 0.25, reach)
         wrong = near & changes[labels[frame], expected]
         if wrong.sum() < 0.3 * edit.sum():
             break
         labels[frame][wrong] = expected[wrong]
-        carried = np.where(near, warped, labels[frame] == _CLASSES).astype(np.float32)
+        maps[:-1] = np.where(near, maps[:-1], labels[frame] == _CLASSES)
     return labels
-
-
-def _motion(image: Array, earlier: Array, pixel_mm: tuple[float, float]) -> Array:
-    """Give the (2, row, column) place in the earlier image of each pixel, by demons registration."""
-    demons = sitk.FastSymmetricForcesDemonsRegistrationFilter()
-    demons.SetNumberOfIterations(12)
-    demons.SetStandardDeviations(2.5 / min(pixel_mm))
-    scale = 100 / max(float(image.std()), 1e-20)
-    field = demons.Execute(*(sitk.GetImageFromArray(one * np.float32(scale)) for one in (image, earlier)))
-    return np.indices(image.shape) + np.moveaxis(sitk.GetArrayFromImage(field), -1, 0)[::-1]
 
 
 def _settled(voxels: Array, labels: Array, free: Array, softness: float, *, cyclic: bool) -> Array:

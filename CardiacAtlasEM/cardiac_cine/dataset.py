@@ -1,7 +1,7 @@
 """Labelled studies to learn from: ACDC's layout, or image and label files with any frames labelled."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from cardiac_cine.errors import CineError
 from cardiac_cine.labelling import onto_grid, standard_labels
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_cine, read_labels
-from cardiac_cine.reading.volumes import LABEL_MARK, frame_number, stem, volumes_in
+from cardiac_cine.reading.volumes import frame_number, image_name, stem, volumes_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ def _studies(folder: Path) -> list[tuple[str, Path, list[Path]]]:
         return [(folder.name, folder, label_files)]
     studies = []
     for path in label_files:
-        name = LABEL_MARK.sub("", stem(path)).strip("_.-")
+        name = image_name(path)
         if name not in images:
             raise CineError("A label file has no image of the same name. Put NAME_gt.nii.gz beside NAME.nii.gz.")
         studies.append((name, images[name], [path]))
@@ -90,13 +90,7 @@ def _labels(cine: Cine, paths: list[Path]) -> Array:
     """Join label files: one for all frames, one for each frame, or ACDC's few, numbered from 1, of a 4D image."""
     paths = sorted(paths, key=frame_number)
     shape = cine.voxels.shape
-    parts = []
-    for path in paths:
-        part = read_labels(path)
-        if not (part.geometry.oriented and cine.geometry.oriented) and part.voxels.shape[1:] == shape[1:]:
-            part = replace(part, geometry=cine.geometry)  # a placeholder orientation says nothing
-        parts.append(onto_grid(part, cine.geometry, shape[1:]).voxels)
-    given = np.concatenate(parts)
+    given = np.concatenate([onto_grid(read_labels(path), cine).voxels for path in paths])
     if len(given) == shape[0]:
         return given
     frames = [frame_number(path) - 1 for path in paths]

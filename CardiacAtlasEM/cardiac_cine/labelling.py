@@ -6,8 +6,10 @@ from itertools import permutations
 
 import numpy as np
 
-from cardiac_cine.cine import LV, MYOCARDIUM, RV, Array, Cine, Geometry
+from cardiac_cine.cine import LV, MYOCARDIUM, RV, Array, Cine
 from cardiac_cine.errors import CineError
+from cardiac_cine.rays import centroids
+from cardiac_cine.shapes import bounding_box
 
 STRUCTURES = {"lv": LV, "myocardium": MYOCARDIUM, "rv": RV}
 _HOW_TO_DECLARE = "Declare the values, as in --labels lv=3,myocardium=2,rv=1."
@@ -34,36 +36,47 @@ def values_in(labels: Array) -> list[int]:
     return np.flatnonzero(np.bincount(labels[labels > 0])).tolist()
 
 
+def meaning_of(labels: Array, values: Mapping[str, int] | None = None) -> dict[str, int]:
+    """Give the value of each structure in uint8 labels: those declared, once checked; or else read off the anatomy.
+
+    The wall is the value that encloses another. A lone 1 is the LV's cavity, as in our own files.
+    """
+    if not (present := values_in(labels)):
+        raise CineError("The labels are empty. Segment at least one frame.")
+    if values is None:
+        return _read_off(labels, present)
+    if not set(values) <= set(STRUCTURES) or len(set(values.values()) & set(present)) < len(values):
+        raise CineError(f"The labels hold the values {present}, which do not match {dict(values)}. {_HOW_TO_DECLARE}")
+    if {"lv", "myocardium"} <= set(values) and _enclosure(labels)[values["lv"], values["myocardium"]] < 0.5:
+        raise CineError(f"Label {values['myocardium']} does not surround label {values['lv']}. {_HOW_TO_DECLARE}")
+    return dict(values)
+
+
 def standard_labels(voxels: Array, values: Mapping[str, int] | None = None, *, keep_others: bool = False) -> Array:
     """Renumber labels as 1 LV cavity, 2 myocardium, 3 RV cavity.
 
     Parameters
     ----------
     values
-        The file's value for `lv`, `myocardium` and `rv`. Without it, the wall is the label that encloses another.
+        The file's value for `lv`, `myocardium` and `rv`.
     keep_others
         Whether values that are not declared are kept, raised by 3, and not made background.
     """
-    labels = whole_numbers(voxels)
-    present = values_in(labels)
-    if not present:
-        raise CineError("The labels are empty. Segment at least one frame.")
-    if values is None:
-        values = _read_off(labels, present)
-    elif not set(values) <= set(STRUCTURES) or len(set(values.values()) & set(present)) < len(values):
-        raise CineError(f"The labels hold the values {present}, which do not match {dict(values)}. {_HOW_TO_DECLARE}")
-    elif {"lv", "myocardium"} <= set(values) and _enclosure(labels)[values["lv"], values["myocardium"]] < 0.5:
-        raise CineError(f"Label {values['myocardium']} does not surround label {values['lv']}. {_HOW_TO_DECLARE}")
-    table = np.zeros(256, np.uint8)
+    labels, table = whole_numbers(voxels), np.zeros(256, np.uint8)
     if keep_others:
-        table[present] = np.minimum(np.add(present, RV), 255)
-    for name, value in values.items():
+        table[1:] = np.minimum(np.arange(1, 256) + RV, 255)
+    for name, value in meaning_of(labels, values).items():
         table[value] = STRUCTURES[name]
     return table[labels]
 
 
 def _enclosure(labels: Array) -> Array:
-    """Give [a, b]: the share of a's in-plane border that touches b."""
+    """Give [a, b]: the share of a's in-plane border that touches b.
+
+    Only the frames with the most structures count, as the wall is often drawn at ED alone.
+    """
+    kinds = np.array([len(values_in(frame)) for frame in labels])
+    labels = labels[..., *bounding_box(labels, 1)][kinds == kinds.max()]
     contacts = np.zeros(256 * 256)
     for one, other in ((labels[..., 1:], labels[..., :-1]), (labels[..., 1:, :], labels[..., :-1, :])):
         border = one != other
@@ -73,27 +86,42 @@ def _enclosure(labels: Array) -> Array:
 
 
 def _read_off(labels: Array, present: list[int]) -> dict[str, int]:
-    if present == [LV]:
+    if present == [LV] and not _is_ring(labels):
         return {"lv": LV}
     if len(present) in (2, 3):
         shares = _enclosure(labels)
         cavity, wall = max(permutations(present, 2), key=lambda pair: shares[pair])
-        if shares[cavity, wall] > 0.6:
-            return dict(zip(STRUCTURES, (cavity, wall, *set(present) - {cavity, wall}), strict=False))
+        third = list(set(present) - {cavity, wall})
+        # A scar or a papillary muscle touches the cavity, or lies within the wall. The RV does neither.
+        if shares[cavity, wall] > 0.6 and all(shares[rv, 0] > 0.35 and shares[rv, cavity] < 0.1 for rv in third):
+            return dict(zip(STRUCTURES, (cavity, wall, *third), strict=False))
     listed = present if len(present) < 9 else f"{present[0]} to {present[-1]}"
     raise CineError(f"It is unclear what the label values {listed} mean. {_HOW_TO_DECLARE}")
 
 
-def onto_grid(labels: Cine, geometry: Geometry, shape: tuple[int, ...]) -> Cine:
-    """Bring labels onto an image's (slice, row, column) grid, where they only have axes reversed or swapped."""
-    mapping = np.linalg.inv(labels.geometry.ijk_to_lps) @ geometry.ijk_to_lps
-    axes = np.abs(mapping[:3, :3]).argmax(0)
-    if sorted(axes) == [0, 1, 2]:
-        voxels = np.moveaxis(labels.voxels, -1 - axes, (-1, -2, -3))
-        backwards = mapping[axes, range(3)] < 0
-        exact = np.eye(4)
-        exact[:3, :3] = np.eye(3)[:, axes] * np.where(backwards, -1, 1)
-        exact[axes, 3] = backwards * (np.array(voxels.shape[:0:-1]) - 1)
-        if voxels.shape[1:] == shape and np.abs(mapping - exact) @ [*shape[::-1], 1] @ np.ones(4) < 0.5:
-            return replace(labels, voxels=np.flip(voxels, tuple(-1 - np.flatnonzero(backwards))), geometry=geometry)
+def _is_ring(labels: Array) -> bool:
+    """Tell whether most slices of a mask miss their own centre."""
+    images = labels[labels.any((2, 3))]
+    rows, columns = np.rint(centroids(images, (1, 1))).astype(int).T
+    return bool((images[np.arange(len(images)), rows, columns] == 0).mean() > 0.5)
+
+
+def onto_grid(labels: Cine, image: Cine) -> Cine:
+    """Bring labels onto an image's grid, where they only have axes reversed or swapped, or are cropped.
+
+    Labels of the image's size that carry a placeholder orientation are in its order; but DICOM has no order.
+    """
+    geometry, shape = image.geometry, image.voxels.shape[1:]
+    mapping = np.linalg.inv(geometry.ijk_to_lps) @ labels.geometry.ijk_to_lps
+    whole = np.rint(mapping[:3]).astype(int)
+    error = np.abs(mapping[:3] - whole) @ [*labels.voxels.shape[:0:-1], 1]
+    if error.max() < 0.3 and (np.abs(whole[:, :3]).sum(0) == 1).all():
+        frames, *places = np.nonzero(labels.voxels)
+        places = list((whole @ [*places[::-1], np.ones_like(frames)])[::-1])
+        if all(((place >= 0) & (place < side)).all() for place, side in zip(places, shape, strict=True)):
+            voxels = np.zeros((len(labels.voxels), *shape), labels.voxels.dtype)
+            voxels[frames, *places] = labels.voxels[labels.voxels != 0]
+            return replace(labels, voxels=voxels, geometry=geometry)
+    if not labels.geometry.oriented and image.sources is None and labels.voxels.shape[1:] == shape:
+        return replace(labels, geometry=geometry)
     raise CineError("The labels do not lie on the image's grid. Resample them to it.")

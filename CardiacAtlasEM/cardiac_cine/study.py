@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from cardiac_cine.cine import EPICARDIUM, Cine, Segmentation
 from cardiac_cine.errors import CineError
-from cardiac_cine.labelling import onto_grid, standard_labels, whole_numbers
+from cardiac_cine.labelling import meaning_of, onto_grid, standard_labels, whole_numbers
 from cardiac_cine.measuring import Choices, Measurements, measure
 from cardiac_cine.progress import Progress, silent, span
 from cardiac_cine.reading import read_labels
@@ -53,7 +55,17 @@ def read_segmentation(
             raise CineError(
                 f"The labels have {len(labels.voxels)} frames and the image {len(image.voxels)}. Check both."
             )
-        voxels = onto_grid(labels, image.geometry, image.voxels.shape[1:]).voxels
-        labels = replace(image, voxels=voxels, content=labels.content)
-    voxels = whole_numbers(labels.voxels) if labels.content == EPICARDIUM else standard_labels(labels.voxels, values)
-    return Segmentation(replace(labels, voxels=voxels))
+        labels = replace(image, voxels=onto_grid(labels, image).voxels, content=labels.content)
+    voxels = whole_numbers(labels.voxels)
+    if values and set(values) == {EPICARDIUM}:
+        return Segmentation(replace(labels, voxels=(voxels == values[EPICARDIUM]).view(np.uint8), content=EPICARDIUM))
+    if labels.content == EPICARDIUM and not values:
+        return Segmentation(replace(labels, voxels=voxels))
+    meaning = meaning_of(voxels, values)
+    lone = (
+        "The labels hold only the value 1, which is taken as the LV's cavity. For an epicardium, declare epicardium=1."
+    )
+    warnings = (lone,) if values is None and len(meaning) == 1 else ()
+    return Segmentation(
+        replace(labels, voxels=standard_labels(voxels, meaning), content=""), None, warnings, {"labels": meaning}
+    )

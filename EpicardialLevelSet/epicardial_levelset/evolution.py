@@ -89,7 +89,7 @@ def evolve(problem: Problem, contours: Array, held: Array, *, progress: Progress
     cyclic = len(contours) >= FEWEST_CYCLE_FRAMES
     steps = 0.4 / movement
     steps[..., [LOG_SCALE, ANGLE]] = np.minimum(steps[..., [LOG_SCALE, ANGLE]], 0.04)
-    steps[..., COEFFICIENTS] = np.minimum(0.4 * steps[..., COEFFICIENTS], 0.3)
+    steps[..., COEFFICIENTS] = np.minimum(steps[..., COEFFICIENTS] / max(len(shape.modes), 1) ** 0.5, 0.3)
 
     def near_contours(block: Array) -> Near:
         chosen = contours.reshape(held.size, -1)[block]

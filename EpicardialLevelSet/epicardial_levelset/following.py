@@ -5,19 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac_cine.cine import Array, Cine
+from cardiac_cine.motion import carried, places_before
 from cardiac_cine.rays import centroids
 from epicardial_levelset import histograms
 from epicardial_levelset.alignment import aligned_distances
-from epicardial_levelset.cues import measure_cues, window_round
+from epicardial_levelset.cues import PIXEL_MM, RANGES, measure_cues, window_round
 from epicardial_levelset.evolution import Near, Problem, evolve
 from epicardial_levelset.fit import Fit
 from epicardial_levelset.histograms import BANDS_MM
 from epicardial_levelset.regions import MARGIN_MM, distances_in_window
 from epicardial_levelset.settings import Settings
-from epicardial_levelset.shape import ANGLE, GRID, ShapeModel
+from epicardial_levelset.shape import GRID, ShapeModel
 from epicardial_levelset.starts import nearest_frames
 
 _WAVES = 6
+_DRAWN_PULL, _TRACKED_PULL = 10.0, 3.0
 _OWN_SHARE = 0.9
 
 
@@ -43,21 +45,39 @@ def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -
     else:
         pixels = np.flatnonzero(np.broadcast_to(drawn[:, None, None, None], inside.shape))
         densities = histograms.densities(histograms.count(cues.levels(pixels), distances.ravel()), banded=False)
-    pull = (20 * (inside - 0.5) * drawn[:, None, None, None]).astype(np.float32)
-    problem = Problem(cues, shape, densities, weights, replace(settings, adaptation=0), pull)
-
-    nearest = nearest_frames(drawn)
-    contours = shape.matching(inside[nearest, 0], posed_only=True)[:, None]
-    contours = evolve(problem, contours, drawn[:, None])
-    # Each frame starts from its neighbour on the side of the nearest drawn frame.
-    offsets = (np.arange(len(drawn)) - nearest + len(drawn) // 2) % len(drawn) - len(drawn) // 2
-    for distance in range(1, np.abs(offsets).max() + 1):
-        front = np.flatnonzero(np.abs(offsets) == distance)
-        contours[front] = contours[(front - np.sign(offsets[front])) % len(drawn)]
-        contours = evolve(problem, contours, (np.abs(offsets) == distance)[:, None])
     held = np.ones((len(drawn), 1), bool)
-    contours[..., ANGLE] = np.unwrap(contours[..., ANGLE], axis=0)
-    return Fit(problem, window, evolve(problem, contours, held), held)
+    if not settings.banded:
+        problem = Problem(cues, shape, densities, weights, settings)
+        return Fit(
+            problem,
+            window,
+            evolve(problem, shape.matching(inside[nearest_frames(drawn), 0], posed_only=True)[:, None], held),
+            held,
+        )
+    images = cues.values[list(RANGES).index("intensity"), :, 0]
+    start = (0.5 - _tracked(images, distances, frames) / PIXEL_MM).clip(0, 1)
+    pull = ((2 * start - 1) * np.where(drawn, _DRAWN_PULL, _TRACKED_PULL)[:, None, None]).astype(np.float32)
+    problem = Problem(cues, shape, densities, weights, replace(settings, adaptation=0), pull[:, None])
+    return Fit(problem, window, evolve(problem, shape.matching(start)[:, None], held), held)
+
+
+def _tracked(images: Array, distances: Array, drawn: Array) -> Array:
+    """Carry the drawings' distance functions with the tissue, both ways round the cycle, and blend the two.
+
+    Where an outline crosses a valve plane it has no edge, and only the motion beside it tells where it goes.
+    """
+    count = len(images)
+    total, weights = np.zeros(images.shape, np.float32), np.zeros((count, 1, 1))
+    for step in (1, -1):
+        places = places_before(images, np.roll(images, step, 0), PIXEL_MM)
+        for frame in (drawn[0] + step * np.arange(count)) % count:
+            if frame in drawn:
+                current, age = distances[drawn == frame], 1e-3
+            else:
+                current, age = carried(current, places[:, frame]), age + 1
+            total[frame] += current[0] / age
+            weights[frame] += 1 / age
+    return (total / weights).astype(np.float32)
 
 
 def _smooth_modes() -> Array:

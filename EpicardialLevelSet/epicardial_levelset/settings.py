@@ -42,7 +42,7 @@ class Settings:
     frame_coupling: float = 0.0
     slice_coupling: float = 0.0
     capture: bool = False
-    rounds: int = 4
+    rounds: int = 6
     iterations: int = 10
 
     def unanchored(self, rounds: int) -> "Settings":

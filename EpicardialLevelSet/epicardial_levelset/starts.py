@@ -65,7 +65,7 @@ def user_mask(cine: Cine, labels: Cine, region: str) -> Array:
             f"The segmentation has {len(labels.voxels)} frames and the image {len(cine.voxels)}. "
             "Give it a frame for each, and leave the others empty."
         )
-    voxels = whole_numbers(onto_grid(labels, cine.geometry, cine.voxels.shape[1:]).voxels)
+    voxels = whole_numbers(onto_grid(labels, cine).voxels)
     values = values_in(voxels)
     if not values:
         raise CineError("The segmentation is empty. Fill the region on at least one frame.")

@@ -185,9 +185,7 @@ def command(module, method):
                 method,
             ]
             seconds, peak = np.median([measured(module, *arguments)[:2] for _ in range(4)][1:], 0)
-            labels = onto_grid(
-                read_labels(Path(out, "labels.nii.gz")), study.cine.geometry, study.endo.shape[1:]
-            ).voxels
+            labels = onto_grid(read_labels(Path(out, "labels.nii.gz")), study.cine).voxels
         rows.append(
             (
                 seconds,

@@ -49,6 +49,8 @@ class Wrapper:
         object.__setattr__(self, "_target", target)
 
     def _property(self, name):
+        if name == "singleShot":  # PythonQt hides it, for the static method of that name
+            return None
         meta = self._target.metaObject() if isinstance(self._target, QtCore.QObject) else None
         return meta.property(index) if meta and (index := meta.indexOfProperty(name)) >= 0 else None
 

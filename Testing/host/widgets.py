@@ -39,7 +39,7 @@ class ctkPathLineEdit(QtWidgets.QWidget):  # noqa: N801
 
 
 class qMRMLNodeComboBox(QtWidgets.QWidget):  # noqa: N801
-    """With `noneEnabled`, as in every panel: the choice falls to None when its node is removed."""
+    """As in Qt, the choice moves to a neighbour in the list when its node is removed."""
 
     currentNodeIDChanged = Signal(str)
     currentNodeID = Property(str, lambda self: self._node.GetID() if self._node else "")
@@ -56,7 +56,12 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):  # noqa: N801
 
     def setMRMLScene(self, scene):
         self._scene = scene
-        scene.AddObserver(scene.NodeRemovedEvent, lambda *_: self.setCurrentNode(self._node))
+        scene.AddObserver(scene.NodeRemovedEvent, self._removed)
+
+    def _removed(self, *_):
+        if self._node and not self._scene.IsNodePresent(self._node):
+            others = [] if self._scene.IsClosing() else slicer.util.getNodesByClass(self.nodeTypes[0])
+            self.setCurrentNode(others[-1] if others else None)
 
     def currentNode(self):
         return self._node

@@ -39,7 +39,7 @@ def sunnybrook():
     for folder in sorted((FOLDER / "sunnybrook").iterdir()):
         cine = read_cine(folder / "dicom.zip")
         masks = [read_labels(folder / f"{name}.nii.gz") for name in ("endo", "epi")]
-        endo, epi = (onto_grid(mask, cine.geometry, cine.voxels.shape[1:]).voxels > 0 for mask in masks)
+        endo, epi = (onto_grid(mask, cine).voxels > 0 for mask in masks)
         studies.append(Sunnybrook(folder.name, cine, endo, epi))
     return studies
 

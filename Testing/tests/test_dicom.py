@@ -195,6 +195,27 @@ def test_a_repeated_slice_takes_the_later(clean, tmp_path, same_series):
     assert "Slice 2 was acquired more than once: the later" in cine.notes[0]
 
 
+def test_a_stress_series_a_derived_copy_and_recoded_duplicates_stay_out(clean, tmp_path):
+    other = replace(clean, voxels=clean.voxels // 2)
+    for copy_number in range(2):
+        dicom.save(
+            dicom.images(clean, SeriesInstanceUID="1.2.3", SeriesDescription="cine post perfusion"),
+            tmp_path / str(copy_number),
+        )
+    dicom.save(
+        dicom.images(replace(other, times_ms=tuple(t / 2 for t in clean.times_ms)), 8)[:, 1:3], tmp_path / "stress"
+    )
+    dicom.save(dicom.images(other, 9, ImageType=["DERIVED", "SECONDARY", "M"]), tmp_path / "derived")
+    (tmp_path / "viewer.zip").write_bytes(b"PK\3\4")
+    assert_same(cine := read_cine(tmp_path), clean)
+    assert cine.notes == ("1 damaged files were left out.",)
+
+
+def test_an_end_slice_cut_to_one_frame_is_noted(clean, tmp_path):
+    datasets = dicom.series_per_slice(dicom.images(clean), range(5))
+    assert "may be incomplete" in read_cine(dicom.save([*datasets[:, :4].ravel(), datasets[0, 4]], tmp_path)).notes[0]
+
+
 def moved(datasets, clean, columns=0, slices=0):
     for image in datasets[:, 4]:
         image.ImagePositionPatient = dicom.numbers(
@@ -217,8 +238,10 @@ def changed(datasets, chosen, **tags):
         (lambda d, c: np.delete(d, 4, 0), "frame is missing after frame 3"),
         (lambda d, c: moved(d, c, slices=0.3), "uneven"),
         (lambda d, c: moved(d, c, columns=2), "offset within their plane"),
-        (lambda d, c: changed(d, np.s_[:, 4], PixelSpacing=[2, 2]), "differ in size, pixel spacing or tilt"),
-        (lambda d, c: changed(d, np.s_[3:4], PixelSpacing=[2, 2]), "differ in size, pixel spacing or tilt"),
+        (lambda d, c: changed(d, np.s_[:, 4], PixelSpacing=[2, 2]), "differ in size, pixel spacing, tilt"),
+        (lambda d, c: changed(d, np.s_[3:4], PixelSpacing=[2, 2]), "differ in size, pixel spacing, tilt"),
+        (lambda d, c: changed(d, np.s_[:, 3:], SequenceName="*fl2d1"), "pulse sequence"),
+        (lambda d, c: changed(np.delete(d, 4, 0), np.s_[:], TriggerTime=None), "frame is missing"),
         (lambda d, c: changed(d, np.s_[:], PhotometricInterpretation="RGB"), "colour"),
         (lambda d, c: changed(d, np.s_[:], PixelSpacing=[30, 30]), "implausible"),
         (lambda d, c: changed(d, np.s_[:], Rows=60000), "too large"),

@@ -75,6 +75,7 @@ def test_time_and_body_size_give_their_values_only_when_known():
     assert {key: values[key] for key in expected} == pytest.approx(expected, rel=0.04)
     prospective = replace(cine, times_ms=tuple(np.arange(20) * 40.0), cycle_ms=1000)
     assert measured(prospective).values["heart_rate_bpm"] == 60
+    assert "heart_rate_bpm" not in measured(replace(prospective, cycle_ms=1500)).values
 
 
 def test_chosen_frames_single_frames_and_single_slices(sample):
@@ -83,6 +84,9 @@ def test_chosen_frames_single_frames_and_single_slices(sample):
     for choices in ({"ed_frame": 20}, {"ed_frame": 7, "es_frame": 0}, {"height_cm": 1.8}):
         with pytest.raises(CineError):
             measured(truth, **choices)
+    partial = truth.voxels.copy()
+    partial[15, np.arange(11) != 5] = 0
+    assert measured(replace(truth, voxels=partial)).es_frame == 7
     one = measured(replace(truth, voxels=truth.voxels[:1], times_ms=None)).to_json()
     assert "lv_volume_ml" in one
     assert not {"lv_ef_percent", "lv_edv_ml", "ed_frame"} & set(one)

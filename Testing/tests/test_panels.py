@@ -137,6 +137,31 @@ def test_an_edit_survives_frames_runs_and_reopening_and_the_numbers_follow(ui, d
     assert reopened.labels()[3, 4, 12, 12] == 3
 
 
+def test_two_patients_are_never_mixed_up(ui, sample):
+    ui.methodComboBox.currentIndex = 1
+    click(ui.sampleButton, ui.applyButton)
+    first, contours = result_in(ui), ui.resultSelector.currentNode()
+    views.show_cine(second := images.add_cine(sample[0], "Cine"), sample[0])
+    slicer.util.getModuleWidget("CardiacAtlasEM").enter()
+    assert ui.inputSelector.currentNode() is nodes.proxy_of(second)
+    assert (ui.resultSelector.currentNode(), ui.summaryLabel.text, contours.GetDisplayVisibility()) == (None, "", 0)
+
+    volume = table_value(first, "LV mass")
+    paint(first, "myocardium", region(5), erase=True)
+    wait_until(lambda: table_value(first, "LV mass") < volume)
+    ui.resultSelector.setCurrentNode(contours)
+    wait_until(lambda: contours.GetDisplayVisibility() and views.shown_cine() is ui.inputSelector.currentNode())
+    assert ui.inputSelector.currentNode() is nodes.proxy_of(first.image)
+
+    transform, volume = nodes.add_node("vtkMRMLLinearTransformNode", "Scale"), table_value(first, "LV EDV")
+    transform.SetMatrixTransformToParent(nodes.vtk_matrix(np.diag([2.0, 1, 1, 1])))
+    ui.inputSelector.currentNode().SetAndObserveTransformNodeID(transform.GetID())
+    wait_until(lambda: table_value(first, "LV EDV") == pytest.approx(2 * volume, abs=0.1))
+    assert contours.GetParentTransformNode() is transform
+    slicer.mrmlScene.RemoveNode(ui.inputSelector.currentNode())
+    assert ui.inputSelector.currentNode() is not nodes.proxy_of(second)
+
+
 def test_propagate_and_undo_keep_the_users_own_edits(ui, desk):
     click(ui.sampleButton, ui.applyButton, ui.propagateButton)
     assert "Nothing has been edited" in desk.errors.pop()
@@ -193,7 +218,7 @@ def test_an_interrupted_run_leaves_no_node(ui, desk, how):
     }
     seen = []
     timer = qt.QTimer()
-    timer.singleShot = True
+    timer.setSingleShot(True)
     timer.connect("timeout()", lambda: (seen.append((ui.applyButton.enabled, ui.progressArea.visible)), actions[how]()))
     timer.start()
     click(ui.applyButton)

@@ -183,10 +183,12 @@ def test_the_dicom_plugin_offers_one_sequence_for_a_series_per_slice(sample, tmp
     datasets = dicom.series_per_slice(dicom.images(clean), [3, 1, 5, 2, 4])
     lists = [list(map(str, dicom.save(run, tmp_path / str(n)).iterdir())) for n, run in enumerate(datasets.T)]
     plugin = slicer.modules.dicomPlugins["CardiacCineDICOMPlugin"]()
-    [loadable] = plugin.examineForImport(lists)
-    assert (len(loadable.files), loadable.selected, loadable.confidence > 1.05) == (50, True, True)
-    assert_same(images.cine_of(plugin.load(loadable)), clean)
-    [broken] = plugin.examineForImport(lists[:1] + lists[2:])
+    loadables = plugin.examineForImport(lists)
+    assert all(loadable.files[0] in files for loadable, files in zip(loadables, lists, strict=True))
+    assert {(len(one.files), one.selected, one.confidence > 1.05) for one in loadables} == {(50, True, True)}
+    [sequence] = set(map(plugin.load, loadables))
+    assert_same(images.cine_of(sequence), clean)
+    broken = plugin.examineForImport(lists[:1] + lists[2:])[0]
     assert "slice is missing" in broken.warning
     assert not broken.selected
 

@@ -12,7 +12,7 @@ from cardiac_cine.cine import Cine, Geometry
 from cardiac_cine.errors import CineError
 from cardiac_cine.labelling import onto_grid, standard_labels
 from cardiac_cine.nifti_header import FLIP_XY, HEADER
-from cardiac_cine.reading import read_cine
+from cardiac_cine.reading import read_cine, read_labels
 from cardiac_cine.writing.nifti import write_nifti
 from support import dicom
 
@@ -110,8 +110,9 @@ def test_nrrd(clean, tmp_path):
         assert cine.times_ms is None
 
 
+@pytest.mark.parametrize("kind", ["list", "time"])
 @pytest.mark.parametrize("axis", [0, 3])
-def test_slicer_sequence_files(clean, tmp_path, axis):
+def test_slicer_sequence_files(clean, tmp_path, axis, kind):
     def four(spatial, listed):
         return " ".join([*spatial[:axis], listed, *spatial[axis:]])
 
@@ -124,7 +125,7 @@ def test_slicer_sequence_files(clean, tmp_path, axis):
         "space: left-posterior-superior",
         "sizes: " + four(list(map(str, clean.voxels.shape[:0:-1])), "10"),
         "space directions: " + four(vectors[:3], "none"),
-        "kinds: " + four(["domain"] * 3, "list"),
+        "kinds: " + four(["domain"] * 3, kind),
         "units: " + four(empty, '"ms"'),
         "endian: little",
         "encoding: raw",
@@ -135,6 +136,17 @@ def test_slicer_sequence_files(clean, tmp_path, axis):
     (tmp_path / "a.seq.nrrd").write_bytes("\n".join([*header, "", ""]).encode() + voxels.tobytes())
     assert_same(cine := read_cine(tmp_path / "a.seq.nrrd"), clean)
     assert cine.times_ms == clean.times_ms
+
+
+def test_the_layers_of_a_segmentation_are_no_frames(sample, tmp_path):
+    truth = sample[1].voxels[0]
+    layers = np.stack([(truth == 1) | (truth == 2), truth == 1], -1).astype(np.uint8)
+    image = itk_image(sample[1], layers, isVector=True)
+    for number in range(2):
+        for key, value in (("ID", "a"), ("Layer", number), ("LabelValue", 1)):
+            image.SetMetaData(f"Segment{number}_{key}", str(value))
+    sitk.WriteImage(image, tmp_path / "a.seg.nrrd")
+    np.testing.assert_array_equal(standard_labels(read_labels(tmp_path / "a.seg.nrrd").voxels), [truth * (truth < 3)])
 
 
 def test_folders_of_frames(clean, tmp_path):
@@ -192,6 +204,12 @@ def test_label_values_are_read_off_the_anatomy_or_checked(sample):
         np.testing.assert_array_equal(standard_labels(np.take(table, truth)), truth)
     with pytest.raises(CineError, match="does not surround"):
         standard_labels(truth, {"lv": 3, "myocardium": 2, "rv": 1})
+    wall_at_ed_only = truth * ((truth != 2) | (np.arange(2) == 0)[:, None, None, None])
+    np.testing.assert_array_equal(standard_labels(wall_at_ed_only), wall_at_ed_only)
+    scarred = np.where(truth == 2, 2 + (np.arange(176) > 115), truth == 1)
+    for unclear in (truth == 2, scarred):
+        with pytest.raises(CineError, match="unclear"):
+            standard_labels(unclear)
     with pytest.raises(CineError, match="not labels"):
         standard_labels(sample[0].voxels[:1])
 
@@ -199,7 +217,12 @@ def test_label_values_are_read_off_the_anatomy_or_checked(sample):
 def test_labels_on_a_flipped_grid_are_brought_back_and_shifted_ones_refused(clean):
     flip = np.array([[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 4], [0, 0, 0, 1]])
     flipped = Cine(clean.voxels[:, ::-1].swapaxes(2, 3), Geometry(clean.geometry.ijk_to_lps @ flip))
-    assert_same(onto_grid(flipped, clean.geometry, clean.voxels.shape[1:]), clean)
-    shifted = replace(clean, geometry=Geometry(clean.geometry.ijk_to_lps + np.outer([5, 0, 0, 0], [0, 0, 0, 1])))
+    assert_same(onto_grid(flipped, clean), clean)
+    cropped = Cine(
+        clean.voxels[:, 1:],
+        Geometry(clean.geometry.ijk_to_lps + np.outer(clean.geometry.ijk_to_lps[:, 2], [0, 0, 0, 1])),
+    )
+    np.testing.assert_array_equal(onto_grid(cropped, clean).voxels, clean.voxels * (np.arange(5) > 0)[:, None, None])
+    shifted = replace(clean, geometry=Geometry(clean.geometry.ijk_to_lps + np.outer([5, 0, 0, 0], [0, 0, 0, 1]), True))
     with pytest.raises(CineError, match="grid"):
-        onto_grid(shifted, clean.geometry, clean.voxels.shape[1:])
+        onto_grid(shifted, clean)

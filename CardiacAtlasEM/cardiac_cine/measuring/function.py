@@ -24,11 +24,16 @@ def ventricle(side: str, volumes: Array, ed: int, es: int) -> dict[str, float]:
 
 
 def cycle_ms(cine: Cine) -> float | None:
-    """Give the R-R interval: the scanner's, as prospective gating stops short of it; or else the frames' span."""
+    """Give the R-R interval: the scanner's, as prospective gating stops short of it; or else the frames' span.
+
+    Where the two contradict each other, the frames are not one beat, and it is unknown.
+    """
     if cine.times_ms is None:
         return None
     covered = float(np.diff(cine.times_ms).mean()) * len(cine.times_ms)
-    return cine.cycle_ms if cine.cycle_ms and 0.9 < cine.cycle_ms / covered < 1.6 else covered
+    if not cine.cycle_ms:
+        return covered
+    return cine.cycle_ms if 0.8 < cine.cycle_ms / covered < 1.4 else None
 
 
 def peak_rates(side: str, volumes: Array, times_ms: Array, beat_ms: float) -> dict[str, float]:

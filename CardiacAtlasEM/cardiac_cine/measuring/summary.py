@@ -14,6 +14,8 @@ from cardiac_cine.measuring.quality import Finding
 from cardiac_cine.measuring.wall import Region, strain_curves, wall_regions
 from cardiac_cine.shapes import bounding_box
 
+_LEAST_SPAN = 0.4
+"""A frame whose LV spans no more than this share of the longest one's slices is only drawn in part."""
 _HEIGHT_CM, _WEIGHT_KG = (30, 250), (1, 400)
 
 
@@ -84,7 +86,8 @@ def measure(segmentation: Segmentation, choices: Choices = Choices()) -> Measure
     names = {"epicardial": 1} if cine.content == EPICARDIUM else {"lv": LV, "myocardium": MYOCARDIUM, "rv": RV}
     amounts = {name: np.count_nonzero(labels == value, (2, 3)) * size for name, value in names.items()}
     first = next(iter(amounts))
-    labelled = amounts[first].any(1)
+    spans = np.count_nonzero(amounts[first], axis=1)
+    labelled = spans > _LEAST_SPAN * spans.max()
     if not labelled.any():
         raise CineError("No frame holds the left ventricle. Segment at least one.")
 
@@ -96,15 +99,15 @@ def measure(segmentation: Segmentation, choices: Choices = Choices()) -> Measure
     ]
     if cine.times_ms:
         result.curves["time_ms"] = np.array(cine.times_ms)
-    curves = {name: np.where(a.any(1), a.sum(1), np.nan) for name, a in amounts.items() if a.any()}
+    curves = {name: np.where(a.any(1) & labelled, a.sum(1), np.nan) for name, a in amounts.items() if a[labelled].any()}
     result.curves |= {f"{name}_{unit}": curve for name, curve in curves.items()}
     ed, es = _extremes(curves[first], choices)
+    if not ((labels[ed] == 1) & (labels[es] == 1)).any():
+        raise CineError("The frames' labels do not overlap. Give each structure a value, not a volume of its own.")
     if ed != es:
         result.ed_frame, result.es_frame = ed, es
     if not labelled.all():
-        message = (
-            f"{np.count_nonzero(~labelled)} of {len(labelled)} frames are unlabelled: ED and ES are among the others."
-        )
+        message = f"{np.count_nonzero(~labelled)} frames are unlabelled, or only in part, and cannot be ED or ES."
         result.findings.append(Finding("unlabelled", message, int(labelled.argmin())))
     whole_cycle = cine.is_cycle and bool(labelled.all())
 
@@ -154,6 +157,9 @@ def _add_function(
             values[f"{side}_cardiac_output_l_per_min"] = values[f"{side}_sv_ml"] * 60 / beat_ms
             if np.isfinite(curves[side]).all():
                 values |= function.peak_rates(side, curves[side], result.curves["time_ms"], beat_ms)
+    elif cine.times_ms:
+        message = "The frames do not span the scanner's R-R interval. Rates are left out, and ED or ES may be missed."
+        result.findings.append(Finding("cycle", message))
     height, weight = choices.height_cm or cine.height_cm or 0, choices.weight_kg or cine.weight_kg or 0
     if _HEIGHT_CM[0] <= height <= _HEIGHT_CM[1] and _WEIGHT_KG[0] <= weight <= _WEIGHT_KG[1]:
         values |= function.indexed(values, height, weight)

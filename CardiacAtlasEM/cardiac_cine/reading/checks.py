@@ -64,13 +64,13 @@ def stack_frames(frames: Sequence[Cine]) -> Cine:
 def at_each_depth(depths: Array) -> list[Array]:
     """Group the indices of images that lie in one plane, but for rounding, in order of depth."""
     order = np.argsort(depths, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(depths[order]) > 0.25) + 1)
+    return np.split(order, np.flatnonzero(np.diff(depths[order]) > 0.6) + 1)
 
 
 def is_even(depths: Array) -> bool:
     """Tell whether slices are equally far apart, but for rounding."""
     gaps = np.diff(depths)
-    return len(gaps) < 2 or bool(np.ptp(gaps) <= 0.02 * np.median(gaps) + 0.2)
+    return len(gaps) < 2 or bool(np.ptp(gaps) <= 0.08 * np.median(gaps) + 0.05)
 
 
 def known_times(values: Sequence[float], unit: str) -> tuple[float, ...] | None:

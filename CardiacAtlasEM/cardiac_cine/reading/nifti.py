@@ -51,10 +51,12 @@ def _read(file: io.BufferedIOBase) -> Cine:
         voxels = voxels.astype(np.float32) * slope + intercept
 
     times = float(header["toffset"]) + float(header["pixdim"][4]) * np.arange(len(voxels))
+    # dcm2niix, which signs so, puts the repetition time where the time between frames belongs.
+    unit = "" if header["descrip"].startswith(b"TE=") else nifti_header.TIME_UNITS.get(header["xyzt_units"] & 56, "")
     return Cine(
         voxels,
         geometry_of(nifti_header.FLIP_XY @ _ijk_to_ras(header)),
-        times_ms=known_times(times.tolist(), nifti_header.TIME_UNITS.get(header["xyzt_units"] & 56, "")),
+        times_ms=known_times(times.tolist(), unit),
         content=header["intent_name"].decode(errors="replace"),
     )
 

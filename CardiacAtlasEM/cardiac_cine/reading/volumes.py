@@ -10,7 +10,7 @@ from cardiac_cine.reading.checks import check_no_frame_missing, stack_frames
 from cardiac_cine.reading.nifti import read_nifti
 
 _SUFFIX = re.compile(r"(\.seq|\.seg)?\.(nii|nii\.gz|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)
-LABEL_MARK = re.compile(r"(?:^|[_.-])(?:gt|labels?|seg|segmentation|mask)(?=$|[_.-])", re.IGNORECASE)
+_LABEL_MARK = re.compile(r"(?:^|[_.-])(?:gt|labels?|seg|segmentation|mask)(?=$|[_.-])", re.IGNORECASE)
 
 
 def is_volume(path: Path) -> bool:
@@ -23,9 +23,16 @@ def stem(path: Path) -> str:
     return _SUFFIX.sub("", path.name)
 
 
+def image_name(labels: Path) -> str:
+    """Give the name of the image that a label file belongs to."""
+    return _LABEL_MARK.sub("", stem(labels)).strip("_.-")
+
+
 def volumes_in(folder: Path, *, labels: bool) -> list[Path]:
     """List the volumes that are named as labels, or those that are not."""
-    return sorted(path for path in folder.iterdir() if is_volume(path) and bool(LABEL_MARK.search(path.name)) == labels)
+    return sorted(
+        path for path in folder.iterdir() if is_volume(path) and bool(_LABEL_MARK.search(path.name)) == labels
+    )
 
 
 def read_volume(path: Path) -> Cine:
@@ -60,10 +67,10 @@ def read_frames(paths: list[Path]) -> Cine:
     )
     if len(patterns) > 1 or len(varying) != 1 or len(set(varying[0])) < len(paths):
         raise several
-    check_no_frame_missing(sorted(varying[0]))
     frames = []
     for _, path in sorted(zip(varying[0], paths, strict=True)):
         frames.append(read_volume(path))
         if len(frames[-1].voxels) > 1:
             raise several
+    check_no_frame_missing(sorted(varying[0]))
     return stack_frames(frames)

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import slicer
 from DICOMLib import DICOMLoadable, DICOMPlugin
 from slicer.i18n import tr as _
 
 from cardiac_cine.errors import CineError
+
+if TYPE_CHECKING:
+    from cardiac_cine.reading.dicom.examination import Examination
 
 
 class CardiacCineDICOMPlugin(DICOMPlugin):
@@ -35,18 +38,7 @@ class CardiacCineDICOMPlugin(DICOMPlugin):
         examination, loadables = dicom.scan(paths), []
         for name, stack in (examination.stacks if examination.planes else {}).items():
             if len(stack.runs) > 2 and stack.frames >= FEWEST_CYCLE_FRAMES and stack.first.could_be_cine:
-                loadable = DICOMLoadable()
-                loadable.files = list(dict.fromkeys(str(plane.file.path) for run in stack.runs for plane in run))
-                loadable.name, loadable.tooltip = _("Cine, {stack}").format(stack=stack), _("The stack as one sequence")
-                # Slicer's image-sequence plugin claims a cine with 1.05. Other dynamic scans are left to others.
-                loadable.confidence = 1.1 if stack.is_short_axis else 0.3
-                loadable.selected = stack.is_short_axis
-                try:
-                    loadable.stack = examination.whole(name)
-                    dicom.check(loadable.stack)
-                except CineError as error:
-                    loadable.warning, loadable.confidence, loadable.selected = str(error), 0.1, False
-                loadables.append(loadable)
+                loadables += _loadables(examination, name)
         return loadables
 
     def load(self, loadable: Any) -> Any:
@@ -56,8 +48,36 @@ class CardiacCineDICOMPlugin(DICOMPlugin):
 
         if loadable.warning:
             raise CineError(loadable.warning)
-        cine = dicom.load(loadable.stack)
-        sequence = images.add_cine(cine, "Cine")
-        self.addSeriesInSubjectHierarchy(loadable, nodes.proxy_of(sequence))
-        views.show_cine(sequence, cine)
-        return sequence
+        if not nodes.in_scene(loadable.shared.get("sequence")):
+            cine = dicom.load(loadable.shared["stack"])
+            sequence = loadable.shared["sequence"] = images.add_cine(cine, "Cine")
+            self.addSeriesInSubjectHierarchy(loadable, nodes.proxy_of(sequence))
+            views.show_cine(sequence, cine)
+        return loadable.shared["sequence"]
+
+
+def _loadables(examination: "Examination", name: str) -> list[Any]:
+    """Give a stack once for each of its series, all loading one sequence.
+
+    The browser picks a plugin series by series, going by a loadable's first file.
+    """
+    from cardiac_cine.reading import dicom
+    from cardiac_cine.reading.dicom.stacks import grouped
+
+    stack, warning = examination.stacks[name], ""
+    try:
+        dicom.check(stack := examination.whole(name))
+    except CineError as error:
+        warning = str(error)
+    planes, shared = [plane for run in stack.runs for plane in run], {"stack": stack}
+    loadables = []
+    for series in grouped(planes, lambda plane: plane.series_uid):
+        loadable = DICOMLoadable()
+        loadable.files = list(dict.fromkeys(str(plane.file.path) for plane in series + planes))
+        loadable.name, loadable.tooltip = _("Cine, {stack}").format(stack=stack), _("The stack as one sequence")
+        loadable.warning, loadable.shared = warning, shared
+        loadable.selected = stack.is_short_axis and not warning
+        # Slicer's image-sequence plugin claims a cine with 1.05. Other dynamic scans are left to others.
+        loadable.confidence = 1.1 if loadable.selected else 0.1
+        loadables.append(loadable)
+    return loadables

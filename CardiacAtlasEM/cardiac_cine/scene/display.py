@@ -1,6 +1,7 @@
 """Measurements as tables and plots, and labels as beating surfaces."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +10,9 @@ import slicer
 import vtk
 from vtk.util import numpy_support
 
-from cardiac_cine.cine import Array
-from cardiac_cine.measuring import Measurements
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.errors import CineError
+from cardiac_cine.measuring import Choices, Measurements, measure
 from cardiac_cine.measuring.names import name_and_unit, rows
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.report.charts import curve_colour
@@ -20,7 +22,28 @@ from cardiac_cine.scene.result import Result
 from cardiac_cine.surfaces import Mesh, frame_surfaces
 
 
-def update_tables(result: Result, measurements: Measurements) -> None:
+def synchronise(result: Result, choices: Choices | None = None, *, surfaces: bool = True) -> Measurements:
+    """Measure a result as it is now, and bring its tables, plot and surfaces up to date.
+
+    Tables that cannot be filled are emptied, so that no earlier number stays on show.
+    """
+    try:
+        segmentation = result.segmentation()
+        measurements = measure(segmentation, choices or result.choices)
+    except CineError:
+        for role in ("Table", "Wall", "Curves"):
+            if table := nodes.linked(result.sequence, role):
+                _fill(table, {})
+        raise
+    _update_tables(result, measurements)
+    if surfaces:
+        _update_surfaces(result, segmentation.labels)
+    for node in shown_nodes(result.sequence) if result.about else ():
+        node.SetAndObserveTransformNodeID(nodes.proxy_of(result.image).GetTransformNodeID())
+    return measurements
+
+
+def _update_tables(result: Result, measurements: Measurements) -> None:
     """Fill the result's three tables and its volume plot, making them the first time."""
     owner, name = result.sequence, result.sequence.GetName()
     names, _, units = zip(*rows(measurements.values), strict=True)
@@ -42,13 +65,6 @@ def update_tables(result: Result, measurements: Measurements) -> None:
     }
     drawn = {titles[key]: curve_colour(key) for key in titles if key.endswith(("_ml", "_mm2"))}
     update_plot(owner, "Curves", f"{name} curves", curves, titles.get("time_ms", "Frame"), drawn)
-
-
-def clear_tables(sequence: Node) -> None:
-    """Empty the tables of a result that can no longer be measured."""
-    for role in ("Table", "Wall", "Curves") if sequence else ():
-        if table := nodes.linked(sequence, role):
-            _fill(table, {})
 
 
 def update_plot(
@@ -74,8 +90,9 @@ def update_plot(
     return chart
 
 
-def update_surfaces(result: Result, labels: Array, frames: Iterable[int]) -> None:
-    """Mesh some frames again; or all, into a new model sequence for each structure, the first time."""
+def _update_surfaces(result: Result, segmented: Cine) -> None:
+    """Mesh the frames that have changed; or all, into a new model sequence for each structure, the first time."""
+    labels = segmented.voxels
     missing = [s for s in result.structures if nodes.linked(result.sequence, f"Surface{s.value}") is None]
     for structure in missing:
         models = [slicer.vtkMRMLModelNode() for _ in labels]
@@ -86,8 +103,12 @@ def update_surfaces(result: Result, labels: Array, frames: Iterable[int]) -> Non
         display.SetOpacity(0.35 if structure.key == "myocardium" else 1)
         display.SetScalarVisibility(False)
         display.SetVisibility2D(False)
-    numbers = list(range(len(labels)) if missing else frames)
-    cine = replace(result.cine, voxels=labels, content=result.about["content"] if result.about else "")
+    digests, meshed = [zlib.crc32(frame.data) for frame in labels], nodes.stored(result.sequence, "Meshed") or []
+    numbers = [number for number, digest in enumerate(digests) if missing or meshed[number : number + 1] != [digest]]
+    if not numbers:
+        return
+    nodes.store(result.sequence, "Meshed", digests)
+    cine = replace(segmented, geometry=result.cine.geometry)
     for number, meshes in zip(numbers, in_threads(lambda number: frame_surfaces(cine, number), numbers), strict=True):
         for structure in result.structures:
             model = nodes.linked(result.sequence, f"Surface{structure.value}").GetNthDataNode(number)

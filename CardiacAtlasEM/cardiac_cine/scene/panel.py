@@ -32,6 +32,7 @@ class Panel:
 
     def __init__(self, widget: Any, settings: Sequence[str]) -> None:
         self._widget = widget
+        self._result: Node = None
         top = slicer.util.loadUI(widget.resourcePath(f"UI/{widget.moduleName}.ui"))
         areas = slicer.util.childWidgetVariables(top)
         for area, name in ((areas.studyArea, "study.ui"), (areas.runArea, "run.ui")):
@@ -50,12 +51,11 @@ class Panel:
         self.on_click(ui.applyButton, self._apply)
 
     def enter(self) -> None:
-        """Show the scene's settings; and with no cine chosen, choose the last one loaded."""
+        """Show the scene's settings, and choose the cine that is on screen: it may have been loaded elsewhere."""
         self._parameters.attach()
-        if self.ui.inputSelector.currentNode() is None:
-            masters = [browser.GetMasterSequenceNode() for browser in nodes.nodes_of("vtkMRMLSequenceBrowserNode")]
-            cines = [m for m in masters if m and m.GetDataNodeClassName() == "vtkMRMLScalarVolumeNode"]
-            self.ui.inputSelector.setCurrentNode(nodes.proxy_of(cines[-1]) if cines else None)
+        if shown := views.shown_cine():
+            self.ui.inputSelector.setCurrentNode(shown)
+        self.results.watch(afresh=True)
 
     def cleanup(self) -> None:
         """Let go of the scene."""
@@ -71,6 +71,7 @@ class Panel:
     def update(self) -> None:
         """Enable what can be used now."""
         ui, busy = self.ui, self._runner.busy
+        self._keep_to_one_patient()
         self.results.watch()
         reason = self._widget.updateState()
         if ui.inputSelector.currentNode() is None:
@@ -85,6 +86,7 @@ class Panel:
         """Go to Segment Editor with a segmentation sequence, set to keep what is edited there."""
         result.browser.SetPlaybackActive(False)
         result.browser.SetSaveChanges(result.sequence, True)
+        views.switch_to(result)
         editor = slicer.util.getModuleWidget("SegmentEditor")
         editor.selectParameterNode()
         editor.editor.setSegmentationNode(nodes.proxy_of(result.sequence))
@@ -101,6 +103,17 @@ class Panel:
         """Give the label values that are declared for a dataset, if any."""
         return parse_values(self.ui.labelsLineEdit.text) if self.ui.labelsLineEdit.text.strip() else None
 
+    def _keep_to_one_patient(self) -> None:
+        """Let a newly chosen result bring its cine along, and a newly chosen cine drop another's result."""
+        cine, result = self.ui.inputSelector.currentNode(), self.ui.resultSelector.currentNode()
+        result_is_new, self._result = result is not self._result, result
+        sequence = result and nodes.sequence_behind(result)
+        browser = sequence and nodes.browser_of(sequence)
+        own = browser and nodes.proxy_of(nodes.linked(sequence, "Image") or browser.GetMasterSequenceNode())
+        if own and own is not cine and own is not result:
+            selector, node = (self.ui.inputSelector, own) if result_is_new else (self.ui.resultSelector, None)
+            selector.setCurrentNode(node)
+
     def _open(self, dialog: Callable[..., str], progress: Progress) -> None:
         if not (path := dialog(slicer.util.mainWindow(), _("Open a study"))):
             return
@@ -115,8 +128,6 @@ class Panel:
 
     def _select(self, sequence: Node) -> None:
         self.ui.inputSelector.setCurrentNode(nodes.proxy_of(sequence))
-        self.ui.resultSelector.setCurrentNode(None)
-        views.show_only(None)
         views.show_cine(sequence, images.cine_of(sequence))
 
     def _apply(self, progress: Progress) -> None:

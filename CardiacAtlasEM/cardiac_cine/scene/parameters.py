@@ -34,6 +34,7 @@ class Parameters(VTKObservationMixin):
         for widget in self._widgets.values():
             widget.connect(_KINDS[widget.className()][1], self._to_node)
         scene = slicer.mrmlScene
+        self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._unselect, priority=100)
         self.addObserver(scene, scene.StartCloseEvent, self._detach)
         self.addObserver(scene, scene.StartImportEvent, self._detach)
         self.addObserver(scene, scene.EndCloseEvent, self.attach)
@@ -49,6 +50,13 @@ class Parameters(VTKObservationMixin):
     def _detach(self, *_: object) -> None:
         self.removeObservers(self._to_widgets)
         self._node = None
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _unselect(self, scene: Any, event: str, node: Any) -> None:
+        """Choose None before a selector loses its node: it would move on to the next, of whichever patient."""
+        for widget in self._widgets.values():
+            if widget.className() == "qMRMLNodeComboBox" and widget.currentNode() is node:
+                widget.setCurrentNode(None)
 
     def _to_widgets(self, *_: object) -> None:
         if self._busy:

@@ -113,6 +113,10 @@ class Result:
         found = self._with(self.labels())
         if self.about and _digest(found.labels.voxels) != self.about["digest"]:
             found = replace(found, confidence=None, provenance=found.provenance | {"edited": True})
+        own = {structure.key for structure in self.structures}
+        if self.about and any(set(f.GetSegmentation().GetSegmentIDs()) - own for f in nodes.frames_of(self.sequence)):
+            added = "Segments that were added by hand are not measured. Paint in the result's own segments."
+            found = replace(found, warnings=(*found.warnings, added))
         return replace(found, labels=images.in_world(found.labels, self.image))
 
     def export(

@@ -1,18 +1,17 @@
 """The results section of both panels: numbers that follow edits, warnings, the bullseye, and exports."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
-from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
-from cardiac_cine.measuring import Choices, Measurements, measure
+from cardiac_cine.measuring import Measurements, measure
 from cardiac_cine.measuring.names import main_values, rows
 from cardiac_cine.progress import Progress
 from cardiac_cine.report.charts import BULLSEYES, bullseye
@@ -38,10 +37,12 @@ class ResultsSection(VTKObservationMixin):
         super().__init__()
         self._ui, self._runner = ui, runner
         self._node: Any = None
-        self._shown: tuple[Array, Choices] | None = None
+        self._stale: set[Any] = set()
+        self._newly_chosen = False
         self.measurements: Measurements | None = None
         self._timer = qt.QTimer()
-        self._timer.singleShot, self._timer.interval = True, _SETTLE_MS
+        self._timer.setSingleShot(True)  # PythonQt hides this property
+        self._timer.interval = _SETTLE_MS
         self._timer.connect("timeout()", self._follow_edits)
         for name in _CHOICES.values():
             getattr(ui, name).connect("editingFinished()", self._choose)
@@ -63,13 +64,12 @@ class ResultsSection(VTKObservationMixin):
         """Give the chosen result."""
         return Result(self._ui.resultSelector.currentNode())
 
-    def watch(self) -> None:
+    def watch(self, *, afresh: bool = False) -> None:
         """Follow the selector's choice. Numbers of the result before it never stay on show."""
         node = self._ui.resultSelector.currentNode()
-        if node is self._node:
+        if node is self._node and not afresh:
             return
-        self.cleanup()
-        self._node, self._shown = node, None
+        self._node, self._newly_chosen = node, node is not self._node
         self._present(None, "")
         sequence = node and nodes.sequence_behind(node)
         chosen = (sequence and nodes.stored(sequence, "Choices")) or {}
@@ -78,56 +78,56 @@ class ResultsSection(VTKObservationMixin):
             box.value = box.minimum if chosen.get(key) is None else chosen[key]
         for widget in (self._ui.playWidget, self._ui.seekWidget):
             widget.setMRMLSequenceBrowserNode(nodes.browser_of(sequence) if sequence else None)
-        if node:
+
+        # The tables of a result that is not chosen are saved with the scene too, so all that have some are watched.
+        self.removeObservers()
+        measured = [nodes.proxy_of(one) for one in nodes.nodes_of("vtkMRMLSequenceNode") if nodes.linked(one, "Table")]
+        for proxy in {node, *measured} - {None}:
             for event in ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved"):
-                self.addObserver(node, getattr(slicer.vtkSegmentation, event), self._edited)
-            self.addObserver(node, node.TransformModifiedEvent, self._moved)
-            self._timer.start()
+                self.addObserver(proxy, getattr(slicer.vtkSegmentation, event), self._edited)
+        if image := sequence and nodes.linked(sequence, "Image"):
+            self.addObserver(nodes.proxy_of(image), node.TransformModifiedEvent, self._edited)
+        self._edited(node)
 
     def show(self, progress: Progress) -> None:
         """Put the contours on screen first, and then the numbers and surfaces."""
         result = self.result()
-        labels = result.labels()
-        views.show_result(result, labels)
+        views.show_result(result, result.labels())
         progress(1, _("Measuring"))
+        self._newly_chosen = True
         self.refresh()
-        views.show_result(result, labels)
         if self.measurements:
             views.jump_to(result, self.measurements.ed_frame, None)
 
     def refresh(self) -> None:
-        """Measure again, if the labels or the choices have changed."""
-        self._timer.stop()
+        """Measure the chosen result again."""
+        self._stale.discard(self._node)
         try:
             result = self.result()
-            segmentation, choices = result.segmentation(), result.choices
-            labels, before = segmentation.labels.voxels, self._shown
-            changed = np.flatnonzero((labels != before[0]).any((1, 2, 3))) if before else np.arange(len(labels))
-            if before and not len(changed) and choices == before[1]:
-                return
-            measurements = measure(segmentation, choices)
+            self._present(display.synchronise(result), "")
         except CineError as error:
-            self._shown = None
             self._present(None, str(error))
-            display.clear_tables(nodes.sequence_behind(self._node) if self._node else None)
             return
-        self._shown = labels, choices
-        self._present(measurements, "")
-        display.update_tables(result, measurements)
-        display.update_surfaces(result, labels, changed)
+        if self._newly_chosen:
+            self._newly_chosen = False
+            views.switch_to(result)
 
-    def _edited(self, *_: object) -> None:
-        self._timer.start()
-
-    def _moved(self, *_: object) -> None:
-        self._shown = None
-        self._timer.start()
+    def _edited(self, node: Any, *_: object) -> None:
+        if node:
+            self._stale.add(node if node.IsA("vtkMRMLSegmentationNode") else self._node)
+            self._timer.start()
 
     def _follow_edits(self) -> None:
         if self._runner.busy:
             self._timer.start()
-        elif nodes.in_scene(self._node):
-            self.refresh()
+            return
+        stale, self._stale = self._stale, set()
+        for node in filter(nodes.in_scene, stale):
+            if node is self._node:
+                self.refresh()
+            else:
+                with suppress(CineError):  # its tables are then empty
+                    display.synchronise(Result(node))
 
     def _choose(self) -> None:
         """Keep the choices with their result: one patient's weight must not pass to the next."""

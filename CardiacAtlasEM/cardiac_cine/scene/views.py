@@ -18,6 +18,7 @@ _VIEWS = {"Red": 0.5, "Yellow": 0.2, "Green": 0.8}
 
 def show_cine(sequence: Node, cine: Cine, mask: Array | None = None) -> None:
     """Show a cine in its acquisition plane, where it would otherwise be a thin line; centred on a mask, if given."""
+    show_only(None)
     slicer.util.setSliceViewerLayers(background=nodes.proxy_of(sequence), foreground=None)
     slicer.modules.sequences.setToolBarActiveBrowserNode(nodes.browser_of(sequence))
     matrix = _to_ras(sequence, cine)
@@ -49,13 +50,20 @@ def show_cine(sequence: Node, cine: Cine, mask: Array | None = None) -> None:
 def show_result(result: Result, labels: Array) -> None:
     """Put a result's contours, surfaces, table and curves on screen, and hide those of other results."""
     register_layout(choose=True)
-    show_only(result.sequence)
     show_cine(result.image, result.cine, labels > 0)
+    switch_to(result)
+
+
+def switch_to(result: Result) -> None:
+    """Show a result's contours, table and curves in place of another's, and leave the views as they are turned."""
+    if shown_cine() is not nodes.proxy_of(result.image):
+        show_cine(result.image, result.cine)
+    show_only(result.sequence)
     if table := nodes.linked(result.sequence, "Table"):
         slicer.app.applicationLogic().GetSelectionNode().SetActiveTableID(table.GetID())
         slicer.app.applicationLogic().PropagateTableSelection()
     if chart := nodes.linked(result.sequence, "CurvesChart"):
-        show_chart(chart)
+        _choose_chart(chart)
 
 
 def show_only(chosen: Node) -> None:
@@ -69,6 +77,10 @@ def show_only(chosen: Node) -> None:
 def show_chart(chart: Node) -> None:
     """Put a chart in the plot view."""
     register_layout(choose=True)
+    _choose_chart(chart)
+
+
+def _choose_chart(chart: Node) -> None:
     slicer.app.applicationLogic().GetSelectionNode().SetActivePlotChartID(chart.GetID())
     slicer.app.applicationLogic().PropagatePlotChartSelection()
 
@@ -87,6 +99,13 @@ def jump_to(result: Result, frame: int | None, index: int | None) -> None:
         result.browser.SetSelectedItemNumber(frame)
     if index is not None and (view := _slice_view("Red")):
         view.JumpSliceByOffsetting(*(_to_ras(result.image, result.cine) @ [0, 0, index, 1])[:3])
+
+
+def shown_cine() -> Node:
+    """Give the red view's volume if it is a sequence's proxy, or else None."""
+    layers = slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceCompositeNode")
+    volume = layers and slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "")
+    return volume if volume and nodes.sequence_behind(volume) else None
 
 
 def shown_slice(result: Result) -> int:

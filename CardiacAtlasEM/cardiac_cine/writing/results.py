@@ -1,6 +1,7 @@
 """Write a result folder whole, or not at all."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -38,9 +39,9 @@ class Exports:
 
 def check_destination(folder: Path, exports: Exports, *, overwrite: bool) -> list[Path]:
     """Give the earlier results that writing would replace, and refuse them without `overwrite`."""
-    if folder.exists() and not folder.is_dir():
+    if os.path.lexists(folder) and not folder.is_dir():
         raise CineError("The output is a file. Give a folder.")
-    earlier = [folder / name for name in (*_DERIVED, *[LABELS] * exports.labels) if (folder / name).exists()]
+    earlier = [folder / name for name in (*_DERIVED, *[LABELS] * exports.labels) if os.path.lexists(folder / name)]
     if earlier and not overwrite:
         raise CineError(
             f"The output folder already holds {earlier[0].name}. Choose another folder, or add --overwrite."

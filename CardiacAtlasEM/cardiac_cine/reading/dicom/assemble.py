@@ -79,8 +79,8 @@ def _in_time_order(run: Run) -> Run:
     for key in keys:
         values = set(map(key, run))
         if len(run) == 1 or (len(values) == len(run) and None not in values):
-            if len(set(triggers)) == len(run):
-                check_no_frame_missing(sorted(triggers))
+            if key in keys[:3]:
+                check_no_frame_missing(sorted(np.sum(value) for value in values))
             return sorted(run, key=key)
     raise CineError("The frames have no trigger time, number or acquisition time to order them by. Export them again.")
 

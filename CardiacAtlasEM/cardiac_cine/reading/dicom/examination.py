@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac_cine.cine import FEWEST_CYCLE_FRAMES
+from cardiac_cine.cine import FEWEST_CYCLE_FRAMES, Array
 from cardiac_cine.errors import AmbiguousStudyError, CineError
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading.checks import colour_error
@@ -32,9 +32,9 @@ class Examination:
             if self.colour:
                 raise colour_error()
             if self.damaged:
-                raise CineError(f"{self.damaged} DICOM files are damaged or cut short. Copy or export them again.")
+                raise CineError(f"{self.damaged} files are damaged or have no position. Export them again.")
             raise CineError(
-                "The input holds no MR image that can be read. Give DICOM with image positions (a folder or a zip), "
+                "The input holds no MR image that can be read. Give DICOM (a folder, or a zip with no zip in it), "
                 "a NIfTI or NRRD file, or a folder of such frames."
             )
         stacks = sorted(find_stacks(self.planes), key=lambda stack: stack.series_numbers[0])
@@ -46,8 +46,7 @@ class Examination:
 
     def whole(self, name: str) -> Stack:
         """Give a stack, unless some of its images fell into another."""
-        _check_nothing_left_out(self.stacks[name], self.stacks.values())
-        return self.stacks[name]
+        return _with_nothing_left_out(self.stacks[name], self.stacks.values())
 
     def choose(self, series: str | None = None) -> Stack:
         """Give the stack that the user named, or else the one short-axis cine. Anything less clear is refused."""
@@ -63,7 +62,7 @@ class Examination:
         else:
             chosen = self.whole(_short_axis(stacks))
         if self.damaged:
-            chosen = replace(chosen, notes=(*chosen.notes, f"{self.damaged} damaged DICOM files were left out."))
+            chosen = replace(chosen, notes=(*chosen.notes, f"{self.damaged} damaged files were left out."))
         return chosen
 
 
@@ -78,7 +77,16 @@ def scan(paths: Iterable[Path], *, progress: Progress = silent) -> Examination:
         try:
             with warnings.catch_warnings(action="ignore"):  # pydicom's remarks quote identifiers
                 for p in read_planes(file):
-                    key = (p.study, p.series_uid, p.uid, p.index, p.position, p.trigger_ms, p.instance)
+                    key = (
+                        p.study,
+                        p.series_uid,
+                        p.index,
+                        p.position,
+                        p.kind,
+                        p.instance,
+                        p.acquired,
+                        p.uid if p.trigger_ms is None else p.trigger_ms,
+                    )
                     if key not in planes or file.size > planes[key].file.size:
                         planes[key] = p
         except ColourImageError:
@@ -100,7 +108,14 @@ def _question(cause: str, stacks: dict[str, Stack]) -> CineError:
 def _short_axis(stacks: dict[str, Stack]) -> str:
     def merit(stack: Stack) -> tuple[bool, ...]:
         cycle = stack.frames >= FEWEST_CYCLE_FRAMES
-        return cycle, stack.first.could_be_cine, len(stack.runs) > 2, stack.is_short_axis, len(stack.runs) > 4
+        return (
+            cycle,
+            stack.first.could_be_cine,
+            len(stack.runs) > 2,
+            stack.is_short_axis,
+            len(stack.runs) > 4,
+            not stack.first.derived,
+        )
 
     if len({stack.first.study[:2] for stack in stacks.values()}) > 1:
         raise _question("The input holds more than one patient.", stacks)
@@ -111,21 +126,39 @@ def _short_axis(stacks: dict[str, Stack]) -> str:
     return next(iter(equals))
 
 
-def _check_nothing_left_out(chosen: Stack, stacks: Iterable[Stack]) -> None:
-    """Refuse a stack whose own series, or whose next slice, goes on with another size, spacing or tilt."""
-    first, depths = chosen.first, chosen.depths
-    gap = np.median(np.diff(depths)) if len(depths) > 1 else 0
+def _with_nothing_left_out(chosen: Stack, stacks: Iterable[Stack]) -> Stack:
+    """Refuse a stack whose own series, or whose next slice, goes on in images that do not fit it.
+
+    Losing the basal slice changes the volumes most, and leaves no gap to show it.
+    """
+    first = chosen.first
     series = {run[0].series_uid for run in chosen.runs}
+    depths = _middles(chosen) @ normal(first)
+    gap = np.median(np.diff(depths)) if len(depths) > 1 else 0
     for other in stacks:
-        if other is chosen or (other.first.study, other.first.kind) != (first.study, first.kind):
+        if (
+            other.runs is chosen.runs
+            or not other.first.could_be_cine
+            or abs(normal(other.first) @ normal(first)) < 0.95
+        ):
             continue
-        if abs(normal(other.first) @ normal(first)) < 0.99:
-            continue
-        others = np.array([run[0].position for run in other.runs]) @ normal(first)
-        nearest = np.abs(others[:, None] - depths).min(1)
-        continues = other.frames == chosen.frames and 0.8 * gap < nearest.min() < 1.2 * gap
-        if continues or (other.first.series_uid in series and not alike(other.first, first)):
+        nearest = np.abs((_middles(other) @ normal(first))[:, None] - depths).min()
+        continues = 0.6 * gap < nearest < 1.4 * gap
+        if continues and other.frames == 1 < chosen.frames:
+            note = f"A single image lies where the next slice would ({other}): the export may be incomplete."
+            chosen = replace(chosen, notes=(*chosen.notes, note))
+        elif continues or (
+            other.first.series_uid in series and other.first.kind == first.kind and not alike(other.first, first)
+        ):
             raise CineError(
-                f"Images of this stack differ in size, pixel spacing or tilt: {chosen}; and {other}. "
+                f"Images of this stack differ in size, pixel spacing, tilt or pulse sequence: {chosen}; and {other}. "
                 "Resample them to one grid, or take one part alone with --series."
             )
+    return chosen
+
+
+def _middles(stack: Stack) -> Array:
+    """Give the middle of each slice. Unlike its corner, that hardly moves with a tilt."""
+    first = stack.first
+    half = np.multiply(first.shape, first.pixel_mm)[::-1] / 2 @ np.reshape(first.orientation, (2, 3))
+    return np.array([run[0].position for run in stack.runs]) + half

@@ -40,7 +40,9 @@ def stored_files(paths: Iterable[Path]) -> list[StoredFile]:
     files: list[StoredFile] = []
     for top in paths:
         for path in _walk(top):
-            files += _members(path) if _is_zip(path, named=path == top) else [StoredFile(path, path.stat().st_size)]
+            # A broken zip among other files is one damaged file, not the end of the study.
+            is_zip = path.suffix.lower() == ".zip" and (path == top or zipfile.is_zipfile(path))
+            files += _members(path) if is_zip else [StoredFile(path, path.stat().st_size)]
             if len(files) > MOST_FILES:
                 raise CineError(f"The input holds more than {MOST_FILES:,} files. Give the folder of one study.")
     return files
@@ -54,10 +56,6 @@ def _walk(top: Path) -> Iterator[Path]:
         seen.add(os.path.realpath(folder))
         subfolders[:] = sorted(name for name in subfolders if os.path.realpath(Path(folder, name)) not in seen)
         yield from (path for name in sorted(names) if (path := Path(folder, name)).is_file())
-
-
-def _is_zip(path: Path, *, named: bool) -> bool:
-    return path.suffix.lower() == ".zip" and (named or not path.name.startswith("."))
 
 
 def _members(path: Path) -> list[StoredFile]:

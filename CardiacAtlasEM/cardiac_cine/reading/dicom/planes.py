@@ -12,7 +12,8 @@ from pydicom.tag import BaseTag, Tag
 from cardiac_cine.reading.dicom.files import StoredFile
 
 _NOT_CINE = re.compile(
-    r"flow|venc|perf|molli|sasha|t[12]\W?(map|star)|(?<![a-z])(pc|tag\w*|grid|lge|psir)(?![a-z])|scout|locali[sz]|survey",
+    r"flow|venc|(?<![a-z])(pc|tag\w*|grid)(?![a-z])"
+    r"|^(?!.*cine).*(perf|molli|sasha|t[12]\W?(map|star)|(?<![a-z])(lge|psir)(?![a-z])|scout|locali[sz]|survey)",
     re.IGNORECASE,
 )
 _NOT_MAGNITUDE = frozenset({"P", "PHASE", "PHASE MAP", "VELOCITY", "VELOCITY MAP", "R", "REAL", "I", "IMAGINARY"})
@@ -69,6 +70,7 @@ class Plane:
     description: str
     kind: tuple[object, ...]
     could_be_cine: bool
+    derived: bool
     shape: tuple[int, int]
     pixel_mm: tuple[float, ...]
     orientation: tuple[float, ...]
@@ -135,6 +137,7 @@ def _tag(keyword: str) -> BaseTag:
 
 def looks_like_dicom(file: BinaryIO) -> bool:
     """Tell by the preamble, or by a first element of group 2 or 8 where an old writer left it out."""
+    file.seek(0)
     start = file.read(132)
     file.seek(0)
     return start[128:] == b"DICM" or (start[:2] in (b"\2\0", b"\10\0") and start[3:4] == b"\0")
@@ -143,6 +146,8 @@ def looks_like_dicom(file: BinaryIO) -> bool:
 def read_planes(stored: StoredFile) -> list[Plane]:
     """Read a header only. Files that are not placed grey-scale images give no planes; damaged ones raise."""
     with stored.open() as file:
+        if stored.member is None and file.read(4) == b"PK\3\4" and stored.path.suffix.lower() == ".zip":
+            raise EOFError
         if not looks_like_dicom(file):
             return []
         dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
@@ -174,7 +179,10 @@ def read_planes(stored: StoredFile) -> list[Plane]:
     if len(headers) != encoding.frames:
         return []
     planes = [_plane(stored, index, header, pixels_at, encoding) for index, header in enumerate(headers)]
-    return [p for p in planes if (len(p.position), len(p.orientation), len(p.pixel_mm)) == (3, 6, 2)]
+    placed = [p for p in planes if (len(p.position), len(p.orientation), len(p.pixel_mm)) == (3, 6, 2)]
+    if not placed and top.code("SOPClassUID") == pydicom.uid.MRImageStorage and not planes[0].derived:
+        raise EOFError  # the standard requires all three of an MR image
+    return placed
 
 
 def _groups(items: list[pydicom.Dataset]) -> list[pydicom.Dataset]:
@@ -186,6 +194,7 @@ def _plane(stored: StoredFile, index: int, header: _Header, pixels_at: int, enco
     image_type = {*(header.code("FrameType") or header.code("ImageType")).split("\\")[2:]}
     image_type.add(header.code("ComplexImageComponent"))
     sequence = re.sub(r"[^a-z].*", "", header.code("SequenceName").lstrip("*").lower())
+    derived = header.code("ImageType").startswith("DERIVED")
     flow = header.code("PhaseContrast") == "YES" or bool(image_type & _FLOW)
     could_be_cine = not (flow or image_type & _NOT_MAGNITUDE or _NOT_CINE.search(description))
     delay = header.value("NominalCardiacTriggerDelayTime") if header.number("TriggerTime") is None else None
@@ -198,12 +207,14 @@ def _plane(stored: StoredFile, index: int, header: _Header, pixels_at: int, enco
         series_number=int(header.number("SeriesNumber") or 0),
         description=description,
         kind=(
-            could_be_cine or description,
+            could_be_cine or re.sub(r"\d", "", description),
+            derived,
             sequence,
             header.code("ScanningSequence"),
             *sorted(image_type & _NOT_MAGNITUDE),
         ),
         could_be_cine=could_be_cine,
+        derived=derived,
         shape=(header.value("Rows"), header.value("Columns")),
         pixel_mm=header.numbers("PixelSpacing"),
         orientation=header.numbers("ImageOrientationPatient"),

@@ -93,14 +93,15 @@ def alike(one: Plane, other: Plane) -> bool:
 def _stacks_of(family: list[Plane]) -> list[Stack]:
     depths = np.array([plane.position for plane in family]) @ normal(family[0])
     places = [_runs_at([family[index] for index in part]) for part in at_each_depth(depths)]
-    moving = [[run for run in runs if len(run) > 1] for runs in places]
-    if any(moving):  # a still image among the cine's, such as a localiser, is no repeat of it
-        series = {run[0].series_uid for runs in moving for run in runs}
-        places = [kept for runs in places if (kept := [run for run in runs if run[0].series_uid in series])]
+    moving = {plane.series_uid for runs in places for run in runs if len(run) > 1 for plane in run}
+    stills = [plane for plane in family if plane.series_uid not in moving]
+    if moving and stills:
+        # A still among the cine's images, such as a localiser, is no repeat of them.
+        return _stacks_of([plane for plane in family if plane.series_uid in moving]) + _stacks_of(stills)
 
     merged = _latest(places)
     by_series = grouped((run for runs in places for run in runs), lambda run: run[0].series_uid)
-    if sum(len(runs) > 1 for runs in places) > len(places) / 2:
+    if sum(len(runs) > 1 for runs in places) > len(places) / 2 or any(map(_differ_in_heart_rate, places)):
         layers = range(max(map(len, places)))
         if all(len(runs) == 1 for runs in by_series) or len(by_series) == 1:
             return [Stack([runs[layer] for runs in places if layer < len(runs)]) for layer in layers]
@@ -110,6 +111,12 @@ def _stacks_of(family: list[Plane]) -> list[Stack]:
         if any(later[0] < earlier[1] for earlier, later in pairwise(ranges)):  # planned again, a little aside
             return [Stack(runs) for runs in by_series]
     return [merged]
+
+
+def _differ_in_heart_rate(runs: list[Run]) -> bool:
+    """Tell a slice taken again under stress from one that was merely repeated."""
+    spans = [max(plane.trigger_ms or 0 for plane in run) for run in runs if len(run) == len(runs[0])]
+    return max(spans) > 1.3 * min(spans)
 
 
 def _usual_length(runs: Iterable[Run]) -> int:

@@ -19,6 +19,7 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/em/mrf.py
   atlas_em/learned/__init__.py
   atlas_em/learned/augment.py
+  atlas_em/learned/base.py
   atlas_em/learned/examples.py
   atlas_em/learned/inference.py
   atlas_em/learned/inputs.py

@@ -7,6 +7,8 @@ from cardiac_cine.cine import LV, MYOCARDIUM, RV, Array
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.shapes import apex_direction, bounding_box, inside_epicardium
 
+_SCRAP = 0.15
+"""A basal cavity is at least this share of the next slice's."""
 _IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
 
@@ -27,8 +29,11 @@ def _clean(labels: Array) -> Array:
     """Clean one frame whose slices run from base to apex."""
     left = _main_body(_largest_in_each_slice(inside_epicardium(labels)))
     cavity = _filled(_largest_in_each_slice((labels == LV) & left))
+    areas = cavity.sum((1, 2))
+    base = int((areas > _SCRAP * np.r_[areas[1:], 0]).argmax())  # what lies beyond is a scrap of atrium or aorta
+    left[:base] = cavity[:base] = False
     below_base = cavity.copy()
-    below_base[cavity.any((1, 2)).argmax()] = False
+    below_base[base] = False
     left |= cavity | _grown(below_base)
     left = _filled(left)
     right = _main_body((labels == RV) & ~left, beside=_grown(_grown(left)))

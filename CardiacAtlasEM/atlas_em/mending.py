@@ -1,8 +1,11 @@
 """Mend the prior in time: an image unlike the frames on both sides of it is corrupt, not a new shape."""
 
 import numpy as np
+from scipy import ndimage
 
 from cardiac_cine.cine import Array
+
+_SURE = 0.85
 
 
 def corrupt_images(voxels: Array, maps: Array) -> Array:
@@ -25,6 +28,22 @@ def mend(maps: Array, corrupt: Array) -> None:
     """Replace the prior of each corrupt image, in place, by the mean of the frames before and after."""
     frames, slices = np.nonzero(corrupt)
     maps[:, frames, slices] = (maps[:, frames - 1, slices] + maps[:, (frames + 1) % len(corrupt), slices]) / 2
+
+
+def steady(maps: Array) -> None:
+    """Average the prior over time, in place, on the images where it hesitates.
+
+    These are the slices that the base or the apex passes through. There a structure should fade, not flicker.
+    """
+    heart = maps[1:, ..., ::2, ::2]
+    sureness = ((heart**2).sum((0, 3, 4)) + 5) / (heart.sum((0, 3, 4)) + 5)
+    sigma = len(sureness) / 20
+    doubt = ndimage.maximum_filter1d(((_SURE - sureness) / 0.1).clip(0, 1), 2 * round(sigma) + 1, 0, mode="wrap")
+    kernel = ndimage.gaussian_filter1d(np.eye(len(doubt), dtype=np.float32), sigma, mode="wrap")
+    for index in np.flatnonzero(doubt.any(0)):
+        share = doubt[:, index, None]
+        mixing = (share * kernel + (1 - share) * np.eye(len(kernel))).astype(np.float32)
+        maps[:, :, index] = (mixing @ maps[:, :, index].reshape(*maps.shape[:2], -1)).reshape(maps[:, :, index].shape)
 
 
 def _detours(values: Array) -> tuple[Array, Array]:

@@ -8,9 +8,10 @@ import numpy as np
 from atlas_em.anatomy import valid_anatomy
 from atlas_em.atlas.model import Atlas, load_ed_maps
 from atlas_em.em.classify import classify
+from atlas_em.learned.base import doubt_basal_rv
 from atlas_em.learned.inference import learned_priors
 from atlas_em.learned.model import PriorModel
-from atlas_em.mending import corrupt_images, mend
+from atlas_em.mending import corrupt_images, mend, steady
 from atlas_em.plausibility import assess, check_is_stack
 from atlas_em.prior import Prior, atlas_prior, blended, refitted_prior
 from atlas_em.settings import DEFAULT_METHOD, METHODS, Settings
@@ -43,11 +44,14 @@ def segment(
     if settings.papillary == "myocardium" and settings.em.subclasses[LV] < 2:
         raise CineError(f"The method {settings.method} has no papillary subclass. Choose learned or atlas.")
     prior, identity, warnings = make_prior(cine, settings, atlas=atlas, model=model, progress=span(progress, 0, 0.8))
+    if settings.basal_doubt:
+        doubt_basal_rv(prior.maps, settings.basal_doubt)
     voxels = prior.crop(cine.voxels)
     trusted = None
     if settings.mend_frames and cine.is_cycle:
         trusted = ~corrupt_images(voxels, prior.maps)
         mend(prior.maps, ~trusted)
+        steady(prior.maps)
         warnings += tuple(
             f"Frame {frame} is unlike the frames on both sides of it, so its contours follow theirs."
             for frame in np.flatnonzero(trusted.mean(1) < 0.5)

@@ -6,7 +6,7 @@ import numpy as np
 
 from atlas_em.atlas.placing import fit_by_moments, spacing_of
 from atlas_em.prior import Prior
-from cardiac_cine.cine import LV, MYOCARDIUM, Array, Cine
+from cardiac_cine.cine import LV, MYOCARDIUM, RV, Array, Cine, is_short_axis
 from cardiac_cine.errors import CineError
 from cardiac_cine.shapes import inside_epicardium, largest_class
 
@@ -19,23 +19,31 @@ class Plausibility:
 
     Attributes
     ----------
+    smallest_ml
+        The least of the cavity, the wall and the RV.
     overlap
         Mean Dice with the atlas, fitted by moments.
     decisiveness
         Mean probability of the chosen class within the epicardium.
+    elongation
+        Long over short diameter of the epicardium, in the median slice. A long-axis view has a long LV.
+    off_axis
+        Whether the file's orientation speaks against a short axis.
     """
 
     slices: int = 0
-    cavity_ml: float = 0.0
-    wall_ml: float = 0.0
+    smallest_ml: float = 0.0
     overlap: float = 0.0
     decisiveness: float = 0.0
+    elongation: float = 0.0
+    off_axis: bool = False
 
     @property
     def is_heart(self) -> bool:
-        """Whether to go on."""
-        large_enough = self.slices >= 2 and min(self.cavity_ml, self.wall_ml) >= 6
-        return large_enough and self.overlap >= 0.5 and self.decisiveness >= 0.8
+        """Whether to go on. A stomach can have the shape or the clarity of an LV, but seldom both."""
+        score = self.decisiveness + self.overlap / 4 - 0.4 * max(self.elongation - 1.25, 0)
+        convincing = self.decisiveness >= 0.8 and score >= (1.09 if self.off_axis else 1.02)
+        return convincing and self.slices >= 2 and self.smallest_ml >= 4
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -58,15 +66,22 @@ def check_is_stack(cine: Cine) -> None:
 
 def assess(cine: Cine, prior: Prior, ed_maps: Array) -> Plausibility:
     """Measure a prior against the atlas's (3, ...) maps at ED."""
+    geometry = cine.geometry
     maps = prior.maps[:, prior.maps[LV].sum((1, 2, 3)).argmax()]
     labels = largest_class(maps)
-    cavity, wall = labels == LV, labels == MYOCARDIUM
-    if min(cavity.sum(), wall.sum()) < 10:
+    cavity, wall, inside = labels == LV, labels == MYOCARDIUM, inside_epicardium(labels)
+    if min(cavity.sum(), wall.sum()) < 5 * len(labels):
         return Plausibility()
     return Plausibility(
         slices=int(cavity.any((1, 2)).sum()),
-        cavity_ml=float(cavity.sum() * cine.geometry.voxel_ml),
-        wall_ml=float(wall.sum() * cine.geometry.voxel_ml),
-        overlap=fit_by_moments(ed_maps, labels, spacing_of(cine.geometry))[1],
-        decisiveness=float(maps.max(0)[inside_epicardium(labels)].mean()),
+        smallest_ml=float(min(cavity.sum(), wall.sum(), (labels == RV).sum()) * geometry.voxel_ml),
+        overlap=fit_by_moments(ed_maps, labels, spacing_of(geometry))[1],
+        decisiveness=float(maps.max(0)[inside].mean()),
+        elongation=float(np.median([_elongation(mask, geometry.pixel_mm) for mask in inside if mask.sum() > 5])),
+        off_axis=geometry.oriented and not is_short_axis(geometry.normal),
     )
+
+
+def _elongation(mask: Array, pixel_mm: tuple[float, float]) -> float:
+    short, long = np.linalg.eigvalsh(np.cov((np.argwhere(mask) * pixel_mm).T)) + 1e-6
+    return float(np.sqrt(long / short))

@@ -16,12 +16,15 @@ class Settings:
         The atlas registered affinely, its outlines refitted to each frame and slice, or the network.
     views
         Passes of the network to average, from 1 to 4.
+    basal_doubt
+        How far the odds of a basal RV fall in systole, where the network hesitates.
     blur_mm
         Deviation of the Gaussian that blurs the atlas's maps.
     atlas_weight
         Power of the atlas's maps in a refitted or learned prior.
     mend_frames
-        Whether an image unlike both its neighbours in time takes its prior from them.
+        Whether an image unlike both its neighbours in time takes its prior from them, and one on which the
+        prior hesitates shares theirs.
     valid_anatomy
         Whether stray parts are removed, holes filled and the wall closed.
     papillary
@@ -32,6 +35,7 @@ class Settings:
     prior: Literal["registered", "refitted", "network"]
     em: EMSettings = field(default_factory=EMSettings)
     views: int = 1
+    basal_doubt: float = 0.0
     blur_mm: float = 8.0
     atlas_weight: float = 0.0
     mend_frames: bool = True
@@ -47,15 +51,15 @@ def _adapting(likelihood_power: float, spatial_weight: float, temporal_weight: f
         spatial_weight=spatial_weight,
         temporal_weight=temporal_weight,
         iterations=6,
-        certainty=0.98,
+        certainty=0.95,
     )
 
 
 METHODS = {
     settings.method: settings
     for settings in (
-        Settings("learned", "network", _adapting(0.2, 0.1, 0.3)),
-        Settings("atlas", "refitted", _adapting(0.6, 0.3, 0.3)),
+        Settings("learned", "network", _adapting(0.05, 0.2, 0.5), views=2, basal_doubt=12),
+        Settings("atlas", "refitted", _adapting(0.5, 0.4, 0.3)),
         Settings("published", "registered", mend_frames=False, valid_anatomy=False),
     )
 }

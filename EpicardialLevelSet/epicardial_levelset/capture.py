@@ -14,7 +14,7 @@ from epicardial_levelset.shape import ANGLE, CENTRE, LOG_SCALE
 
 _REACH = 9
 """In pixels."""
-_LOG_SCALES = np.linspace(-0.24, 0.24, 7)
+_LOG_SCALES = np.linspace(-0.28, 0.28, 9)
 
 
 def capture(problem: Problem, contours: Array, held: Array) -> Array:

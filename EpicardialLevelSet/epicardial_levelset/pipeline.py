@@ -107,23 +107,26 @@ def free_fit(cine: Cine, start: Start, settings: Settings, model: Model) -> Fit:
     The cues depend on where the region is taken to be, so they are measured again after each capture.
     """
     settings = settings.unanchored(3)
-    fit = starting_fit(cine, start, settings, model)
-    for _ in range(2 * settings.capture):
-        contours, inside = capture(fit.problem, fit.contours, fit.held), np.zeros_like(start.inside)
-        distances = fit.problem.shape.distances(contours[fit.held], *map(np.arange, start.window.shape))
-        inside[fit.held] = (0.5 - distances).clip(0, 1)
-        fit = starting_fit(cine, replace(start, inside=inside), settings, model)
-    return fit
+    for slack in (5, 0, 0) if settings.capture else ():
+        fit, inside = starting_fit(cine, start, settings, model, slack), np.zeros_like(start.inside)
+        contours = capture(fit.problem, fit.contours, fit.held)[fit.held]
+        inside[fit.held] = (0.5 - fit.problem.shape.distances(contours, *map(np.arange, start.window.shape))).clip(0, 1)
+        start = replace(start, inside=inside)
+    return starting_fit(cine, start, settings, model)
 
 
-def starting_fit(cine: Cine, start: Start, settings: Settings, model: Model) -> Fit:
-    """Set the problem up, with the contours at the start. The paper's start is the mean shape."""
+def starting_fit(cine: Cine, start: Start, settings: Settings, model: Model, slack: int = 0) -> Fit:
+    """Set the problem up, with the contours at the start. The paper's start is the mean shape.
+
+    The grey scale comes from the start and `slack` pixels round it: one that is too small holds no wall.
+    """
     if settings.dynamics and not settings.learned_weights and not model.counts[DYNAMIC].any():
         raise CineError("The model was trained on no whole cycle, so it has no dynamics. Switch the dynamics off.")
     held = (start.inside > 0.5).sum((2, 3)) >= _FEWEST_PIXELS
     if not held.any():
         raise CineError("The start is only a speck. Fill the region, or give a point.")
-    cues = measure_cues(cine, start.window, start.inside > 0.5, start.polarity)
+    around = ndimage.maximum_filter(start.inside > 0.5, 2 * slack + 1, axes=(2, 3))
+    cues = measure_cues(cine, start.window, around, start.polarity)
     if not np.ptp(cues.values[..., ::4, ::4], (1, 2, 3, 4)).max() > 1e-3:
         raise no_heart()
     shape = model.shape.truncated(settings.kappa)

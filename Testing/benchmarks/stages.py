@@ -18,13 +18,14 @@ def with_em(settings, **changes):
 
 
 FULL = METHODS["learned"]
-BARE = replace(FULL, mend_frames=False, valid_anatomy=False)
+BARE = replace(FULL, mend_frames=False, valid_anatomy=False, basal_doubt=0)
 STAGES = {
     "Network alone": with_em(BARE, iterations=0),
     "+ EM": with_em(BARE, spatial_weight=0, temporal_weight=0),
     "+ spatial MRF": with_em(BARE, temporal_weight=0),
     "+ temporal MRF": BARE,
-    "+ mending of corrupt frames": replace(BARE, mend_frames=True),
+    "+ doubt of a basal RV": replace(BARE, basal_doubt=FULL.basal_doubt),
+    "+ mending in time": replace(FULL, valid_anatomy=False),
     "+ valid anatomy (the default)": FULL,
     "+ atlas maps in the prior": replace(FULL, atlas_weight=0.25),
 }

@@ -91,7 +91,7 @@ def test_progress_rises_and_can_cancel(sample):
 
 
 @pytest.mark.parametrize(
-    ("method", "floors", "worst"), [("learned", (0.95, 0.9, 0.91), 0.85), ("atlas", (0.92, 0.85, 0.8), 0.75)]
+    ("method", "floors", "worst"), [("learned", (0.95, 0.905, 0.92), 0.85), ("atlas", (0.92, 0.85, 0.8), 0.75)]
 )
 def test_acdc_validation(real, method, floors, worst):
     scores = np.array([class_dice(run(s.cine, method), s.labels).mean(0) for s in real.validation()])

@@ -164,7 +164,6 @@ def _judged(case: _Case, finder: Finder, random: np.random.Generator) -> Iterato
     near = np.linalg.norm(guesses.outlines[:, 0, 0, CENTRE] - case.truth[..., CENTRE].mean((0, 1)), axis=1) < 20
     odds = 1 + near * np.where(guesses.polarity > 0, 12, 2)
     guesses = guesses[random.choice(len(odds), min(14, len(odds)), replace=False, p=odds / odds.sum())]
-    guesses = replace(guesses, handedness=random.choice(np.array([1, -1], np.float32), len(guesses.scale)))
     for steps in (range(EARLY_STEPS), range(EARLY_STEPS, len(REACH))):
         guesses = descend(case.slices, guesses, finder, steps)
         error = _wanted(replace(case, guesses=guesses))

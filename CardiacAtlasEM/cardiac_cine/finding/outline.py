@@ -28,11 +28,14 @@ def boundaries(outlines: Array) -> Array:
 
 
 def apex_direction(outlines: Array) -> Array:
-    """Give 1 where the slices of (..., frame, slice, SIZE) outlines run from base to apex, and -1 otherwise."""
+    """Give 1 where the slices of (..., frame, slice, SIZE) outlines run from base to apex, and -1 the other way.
+
+    Outlines that have no levels yet give 0, so that a search does not depend on the order of the slices.
+    """
     weight = (outlines[..., HAS_LV] + 1).clip(0.05, 2)
     index = np.arange(outlines.shape[-2])
     index = index - (weight * index).sum(-1, keepdims=True) / weight.sum(-1, keepdims=True)
-    return np.where((weight * index * outlines[..., LEVEL]).sum((-2, -1)) >= 0, 1, -1)
+    return np.sign((weight * index * outlines[..., LEVEL]).sum((-2, -1))).astype(int)
 
 
 def rv_angle(labels: Array, pixel_mm: tuple[float, float]) -> float:

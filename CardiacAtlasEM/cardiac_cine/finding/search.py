@@ -22,7 +22,7 @@ LEAST_QUALITY_OFF_AXIS = 0.57
 """Where the file's orientation speaks against a short axis. A vessel in a long-axis view can pass for an LV."""
 EARLY_STEPS = 3
 """After this many steps, only the most promising poses go on."""
-_KEPT = 10
+_KEPT = 16
 _RING_WEIGHT = 0.25
 _SIDE = 144
 
@@ -94,7 +94,7 @@ def find_heart(cine: Cine, finder: Finder, *, near_mm: Array | None = None, prog
     slices = Slices.of(window.sample(pair, pixel_mm), window, cine.geometry.slice_mm)
     centres, rings = ring_centres(pair, pixel_mm, CANDIDATES) if near_mm is None else (near_mm[None], np.ones(1))
     guesses = descend(slices, poses(finder.start, centres, pair.shape[:2]), finder, range(EARLY_STEPS))
-    odds = _RING_WEIGHT * rings.repeat(2 * TURNS) + _likely(guesses, cine)
+    odds = _RING_WEIGHT * rings.repeat(4 * TURNS) + _likely(guesses, cine)
     kept = np.argsort(-_judge(slices, guesses, finder.judges[0]) - odds, kind="stable")[:_KEPT]
     guesses = descend(slices, guesses[kept], finder, range(EARLY_STEPS, len(REACH)))
     mirrored = replace(guesses, outlines=mirror(guesses.outlines), handedness=-guesses.handedness)
@@ -153,13 +153,12 @@ def best_run(scores: Array) -> Array:
 
 
 def poses(start: Array, centres: Array, stack: tuple[int, ...]) -> Hypotheses:
-    """Place the mean outline at each centre, in every turn and either contrast, on (frame, slice) images."""
-    centre, turn, polarity = np.array(list(product(range(len(centres)), range(TURNS), (1, -1)))).T
+    """Place the mean outline at each centre of (frame, slice) images, in every turn, contrast and handedness."""
+    centre, turn, polarity, handedness = np.array(list(product(range(len(centres)), range(TURNS), (1, -1), (1, -1)))).T
     outlines = np.tile(start, (len(centre), *stack, 1))
     outlines[..., CENTRE] = centres[centre, None, None]
     outlines[..., ANGLE] = turn[:, None, None] * 2 * np.pi / TURNS
-    ones = np.ones(len(centre), np.float32)
-    return Hypotheses(outlines, polarity.astype(np.float32), ones, ones)
+    return Hypotheses(outlines, *np.array([polarity, handedness, np.ones(len(centre))], np.float32))
 
 
 def descend(slices: Slices, guesses: Hypotheses, finder: Finder, steps: range) -> Hypotheses:

@@ -109,7 +109,7 @@ def make_prior(
         priors = iter([refitted_prior(cine, heart, 24 if settings.prior == "registered" else 8)])
         identity, ed_maps, warnings = loaded.identity, loaded.maps[0], heart.warnings
     for prior in priors:
-        plausibility = assess(cine, prior, ed_maps)
+        plausibility = assess(cine, prior, ed_maps, doubted=bool(warnings))
         if plausibility.is_heart:
             break
     else:

@@ -27,8 +27,9 @@ class Plausibility:
         Mean probability of the chosen class within the epicardium.
     elongation
         Long over short diameter of the epicardium, in the median slice. A long-axis view has a long LV.
-    off_axis
-        Whether the file's orientation speaks against a short axis.
+    suspect
+        Whether other signs call for a higher bar: it does not beat, the file's orientation speaks against a short
+        axis, or the method has doubts of its own.
     """
 
     slices: int = 0
@@ -36,13 +37,13 @@ class Plausibility:
     overlap: float = 0.0
     decisiveness: float = 0.0
     elongation: float = 0.0
-    off_axis: bool = False
+    suspect: bool = False
 
     @property
     def is_heart(self) -> bool:
         """Whether to go on. A stomach can have the shape or the clarity of an LV, but seldom both."""
         score = self.decisiveness + self.overlap / 4 - 0.4 * max(self.elongation - 1.25, 0)
-        convincing = self.decisiveness >= 0.8 and score >= (1.09 if self.off_axis else 1.02)
+        convincing = self.decisiveness >= 0.8 and score >= (1.09 if self.suspect else 1.02)
         return convincing and self.slices >= 2 and self.smallest_ml >= 4
 
     @property
@@ -64,21 +65,25 @@ def check_is_stack(cine: Cine) -> None:
         raise CineError("The field of view is under 40 mm, too small for a heart. Check the spacing in the header.")
 
 
-def assess(cine: Cine, prior: Prior, ed_maps: Array) -> Plausibility:
+def assess(cine: Cine, prior: Prior, ed_maps: Array, *, doubted: bool = False) -> Plausibility:
     """Measure a prior against the atlas's (3, ...) maps at ED."""
     geometry = cine.geometry
-    maps = prior.maps[:, prior.maps[LV].sum((1, 2, 3)).argmax()]
+    volumes = prior.maps[LV].sum((1, 2, 3))
+    if cine.is_cycle:  # so that a corrupt frame cannot be the one
+        volumes = np.min([np.roll(volumes, step) for step in (-1, 0, 1)], axis=0)
+    maps = prior.maps[:, volumes.argmax()]
     labels = largest_class(maps)
     cavity, wall, inside = labels == LV, labels == MYOCARDIUM, inside_epicardium(labels)
     if min(cavity.sum(), wall.sum()) < 5 * len(labels):
         return Plausibility()
+    still = cine.is_cycle and volumes.min() > 0.96 * volumes.max()
     return Plausibility(
         slices=int(cavity.any((1, 2)).sum()),
         smallest_ml=float(min(cavity.sum(), wall.sum(), (labels == RV).sum()) * geometry.voxel_ml),
         overlap=fit_by_moments(ed_maps, labels, spacing_of(geometry))[1],
         decisiveness=float(maps.max(0)[inside].mean()),
         elongation=float(np.median([_elongation(mask, geometry.pixel_mm) for mask in inside if mask.sum() > 5])),
-        off_axis=geometry.oriented and not is_short_axis(geometry.normal),
+        suspect=doubted or still or (geometry.oriented and not is_short_axis(geometry.normal)),
     )
 
 

@@ -1,6 +1,7 @@
 """How many spoiled results the quality checks catch, how many good ones they flag, and what propagation mends."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from atlas_em.pipeline import segment
 from benchmarks import table
 from cardiac_cine.cine import Segmentation
+from cardiac_cine.errors import CineError
 from cardiac_cine.measuring import measure
+from support.alterations import noisy
 from support.planting import KINDS, corrected
 from support.real_data import cycles, validation
 from support.spoiling import spoiled
@@ -26,15 +29,19 @@ def main():
     for good in experts + whole:
         for check, names[check], cine, *_ in spoiled(good.labels):
             caught[check].append(check in checks_of(Segmentation(cine)))
+    names["confidence"] = "the image given 30% noise"
+    for subject in validation():
+        with suppress(CineError):
+            caught["confidence"].append("confidence" in checks_of(segment(noisy(subject.cine, subject.labels, 0.3)[0])))
     flagged = [Counter(check for good in group for check in checks_of(good)) for group in (experts, ours)]
     rows = [
         (
             check,
-            names.get(check, ""),
-            f"{sum(caught[check])} of {len(caught[check])}" * (check in names),
+            names[check],
+            f"{sum(caught[check])} of {len(caught[check])}",
             *(f[check] for f in flagged),
         )
-        for check in [*names, "confidence"]
+        for check in names
     ]
     table(
         "Quality checks",

@@ -27,8 +27,8 @@ def planted(labels, kind, frames, index):
 def corrected(cine, labels, kind, frame):
     """Plant an error on seven frames and mend the middle one. Give the share of it left on the others, and the harm
     done to the remaining frames as a share of it."""
-    index = int((labels[frame] > 0).sum((1, 2)).argsort()[-3])
     frames = (frame + np.arange(-3, 4)) % len(labels)
+    index = int((labels[frames] == 3).sum((2, 3)).min(0).argmax())
     spoiled = planted(labels, kind, frames, index)
     edited = spoiled.copy()
     edited[frame] = labels[frame]

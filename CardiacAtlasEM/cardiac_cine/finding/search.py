@@ -120,11 +120,11 @@ def find_heart(cine: Cine, finder: Finder, *, near_mm: Array | None = None, prog
     outlines[..., HAS_LV] -= _doubt(outlines, expected)
     if cine.is_cycle:
         outlines[..., HAS_LV] = ndimage.gaussian_filter1d(outlines[..., HAS_LV], len(outlines) / 20, 0, mode="wrap")
-    for part in (HAS_LV, HAS_RV):
-        outlines[..., part] = np.where(best_run(outlines[..., part]), 1, -1) * np.abs(outlines[..., part]).clip(0.01)
+    has_lv = best_run(outlines[..., HAS_LV])
+    outlines[..., [HAS_LV, HAS_RV]] = np.where(np.stack([has_lv, best_run(outlines[..., HAS_RV]) & has_lv], -1), 1, -1)
     quality = (quality.max() + _best_slices(expected.mean(0), slices)) / 2
     off_axis = cine.geometry.oriented and not is_short_axis(cine.geometry.normal)
-    if not (quality >= (LEAST_QUALITY_OFF_AXIS if off_axis else LEAST_QUALITY) and (outlines[..., HAS_LV] > 0).any()):
+    if not (quality >= (LEAST_QUALITY_OFF_AXIS if off_axis else LEAST_QUALITY) and has_lv.any()):
         raise no_heart()
     return Heart(outlines, float(quality))
 

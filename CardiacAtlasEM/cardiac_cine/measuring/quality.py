@@ -23,11 +23,14 @@ class Finding:
         return f"{self.message} Look at {', '.join(places)}." if places else self.message
 
 
-def coverage(cavity: Array, contours: Contours, slice_mm: float, ed: int, es: int) -> Iterator[Finding]:
-    """Check that the stack reaches past both ends of the LV, densely enough. `cavity` is (frame, slice) ml."""
+def coverage(cavity: Array, right: Array, contours: Contours, slice_mm: float, ed: int, es: int) -> Iterator[Finding]:
+    """Check that the stack reaches past both ends of the LV, densely enough. Both arrays are (frame, slice) ml.
+
+    Many complete stacks begin on the LV. But the RV has left such a slice by ES, as its base descends further.
+    """
     base, apex = (0, cavity.shape[1] - 1)[:: contours.to_apex]
-    if all(cavity[frame, base] > 0.7 * cavity[frame].max() for frame in (ed, es)):
-        message = "The LV fills the first slice at both ED and ES: the stack may miss the base, and volumes be too low."
+    if all(cavity[f, base] > 0.7 * cavity[f].max() and right[f, base] >= 0.3 * right[f].max() for f in (ed, es)):
+        message = "The heart fills the first slice at ED and ES: the stack may miss the base, and volumes be too low."
         yield Finding("base", message, ed, base)
     if cavity[ed, apex] > 0.3 * cavity[ed].max():
         yield Finding("apex", "The LV is still wide in the last slice: the stack misses the apex.", ed, apex)
@@ -97,7 +100,7 @@ def doubt(confidence: Array, amounts: Array, ed: int, es: int) -> Iterator[Findi
     unsure = np.zeros_like(confidence)
     for frame in (ed, es):
         unsure[frame] = (1 - confidence[frame]) * (amounts[frame] > 0.3 * amounts[frame].max())
-    if unsure.max() > 0.17:
+    if unsure.max() > 0.1:
         yield Finding("confidence", f"The method's confidence is only {1 - unsure.max():.2f}.", *_worst(unsure))
 
 

@@ -169,7 +169,7 @@ def _add_wall(result: Measurements, cine: Cine, labels: Array, amounts: dict[str
     """Add what needs the contours: segments, strain, and the checks of coverage and of the wall."""
     contours = trace_contours(labels, cine.geometry, ed)
     findings = result.findings
-    findings += quality.coverage(amounts["lv"], contours, cine.geometry.slice_mm, ed, es)
+    findings += quality.coverage(amounts["lv"], amounts["rv"], contours, cine.geometry.slice_mm, ed, es)
     if "rv_sv_ml" in result.values:
         findings += quality.stroke_volumes(amounts["lv"], amounts["rv"], ed, es)
     if not amounts["myocardium"].any():

@@ -31,7 +31,7 @@ def propagate_edits(cine: Cine, before: Array, edited: Array, progress: Progress
         raise CineError("Nothing has been edited since the last run. Correct one frame in Segment Editor first.")
     pixel_mm = cine.geometry.pixel_mm
     box = np.s_[..., *bounding_box(before | edited, round(12 / min(pixel_mm)))]
-    voxels, result = cine.voxels[box].astype(np.float32), edited.copy()
+    voxels, result = cine.voxels[box], edited.copy()
     labels, count = result[box], len(voxels)
     for done, (frame, index) in enumerate(np.argwhere(touched)):
         progress(0.9 * done / touched.sum(), "Carrying edits")
@@ -42,7 +42,8 @@ def propagate_edits(cine: Cine, before: Array, edited: Array, progress: Progress
             labels[frames, index] = _carry(
                 voxels[frames, index], labels[frames, index], before[box][frame, index], pixel_mm
             )
-    moved = ndimage.maximum_filter(labels != edited[box], 3, axes=(2, 3))
+    moved = labels != edited[box]
+    moved[moved.any((2, 3))] = ndimage.maximum_filter(moved[moved.any((2, 3))], 3, axes=(1, 2))
     labels[:] = _settled(voxels, labels, moved, 1.0, cyclic=True)
     return result
 
@@ -88,7 +89,7 @@ def set_end_slice(
 
 def _carry(images: Array, labels: Array, before: Array, pixel_mm: tuple[float, float]) -> Array:
     """Carry the edit of the first of these (frame, row, column) images through the others, in place."""
-    edit = before != labels[0]
+    images, edit = images.astype(np.float32), before != labels[0]
     changes = np.bincount(4 * before[edit] + labels[0][edit], minlength=16).reshape(4, 4) >= 0.03 * edit.sum()
     reach = [2 * round(_NEAR_MM / mm) + 1 for mm in pixel_mm]
     maps = np.concatenate([labels[0] == _CLASSES, [edit]]).astype(np.float32)

@@ -14,6 +14,12 @@ def places_before(images: Array, earlier: Array, pixel_mm: float) -> Array:
 
     This is Lucas and Kanade's flow, on all pairs at once, with a window that shrinks from step to step.
     """
+    if pixel_mm < 1:  # motion has no finer detail, and the work grows with the cube of the resolution
+        halved = (ndimage.uniform_filter(one, 3, axes=(1, 2))[:, ::2, ::2] for one in (images, earlier))
+        coarse = places_before(next(halved), next(halved), 2 * pixel_mm)
+        rows, columns = np.indices(images.shape[1:], np.float32) / 2
+        points = Bilinear(coarse.shape, np.arange(len(images))[:, None, None], rows, columns)
+        return np.array([2 * points.read(axis) for axis in coarse])
     scale = np.float32(1 / max(float(images.std()), 1e-20))
     images, earlier = (ndimage.gaussian_filter(one * scale, 1.2 / pixel_mm, axes=(1, 2)) for one in (images, earlier))
     grid = np.indices(images.shape[1:], np.float32)[:, None]

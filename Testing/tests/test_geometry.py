@@ -7,6 +7,7 @@ from scipy import ndimage
 from cardiac_cine.finding.outline import rv_angle, signed_distances, trace
 from cardiac_cine.finding.search import best_run
 from cardiac_cine.interpolation import Bilinear
+from cardiac_cine.motion import places_before
 from cardiac_cine.shapes import dice, largest_class
 from cardiac_cine.window import Window
 
@@ -45,6 +46,15 @@ def test_best_run_and_largest_class_agree_with_brute_force(seed):
     best = [max(row[a:b].sum() for a in range(10) for b in range(a, 10)) for row in scores]
     np.testing.assert_allclose((scores * best_run(scores)).sum(1), best)
     np.testing.assert_array_equal(largest_class(scores), scores.argmax(0))
+
+
+@pytest.mark.parametrize("pixel_mm", [0.7, 1.5])
+def test_a_known_shift_is_recovered_as_motion(pixel_mm):
+    earlier = ndimage.gaussian_filter(
+        np.random.default_rng(0).random((1, 120, 121), np.float32), (0, 3 / pixel_mm, 3 / pixel_mm)
+    )
+    places = places_before(np.roll(earlier, (2, -3), (1, 2)), earlier, pixel_mm)[:, 0]
+    np.testing.assert_allclose((places - np.indices(places.shape[1:]))[:, 30:90, 30:90].mean((1, 2)), [-2, 3], atol=0.2)
 
 
 def test_an_outline_draws_the_labels_that_it_was_traced_from(sample):

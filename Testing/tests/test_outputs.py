@@ -167,6 +167,7 @@ def test_dicom_seg_holds_the_labels_and_names_their_sources(sample, command, tmp
     datasets = dicom.images(cine, PatientBirthDate="")
     if packaging == "series per slice":
         dicom.series_per_slice(datasets, range(11, 0, -1))
+        datasets[0, 4].ImageOrientationPatient = dicom.numbers(np.add(datasets[0, 4].ImageOrientationPatient, 1e-5))
     dicom.save([dicom.enhanced(datasets)] if packaging == "enhanced" else datasets, tmp_path / "in")
     write_nifti(replace(truth, times_ms=None), tmp_path / "truth.nii.gz")
     assert (

@@ -60,7 +60,7 @@ def write_dicom_seg(segmentation: Segmentation, folder: Path, progress: Progress
             progress(frame / len(labels.sources), "Writing DICOM SEG")
             if not labels.voxels[frame].any():
                 continue
-            stand_ins = [_stand_in(study, plane, labels.geometry.slice_mm) for plane in planes]
+            stand_ins = [_stand_in(study, planes[0], plane, labels.geometry.slice_mm) for plane in planes]
             dataset = highdicom.seg.Segmentation(
                 stand_ins,
                 labels.voxels[frame],
@@ -81,8 +81,8 @@ def write_dicom_seg(segmentation: Segmentation, folder: Path, progress: Progress
             dataset.save_as(folder / f"frame_{frame:03d}.dcm")
 
 
-def _stand_in(study: pydicom.Dataset, plane: Plane, slice_mm: float) -> pydicom.Dataset:
-    """Describe a plane as a single-frame image of one common series, which is all that highdicom accepts."""
+def _stand_in(study: pydicom.Dataset, first: Plane, plane: Plane, slice_mm: float) -> pydicom.Dataset:
+    """Describe a plane as a single-frame image of the first one's series and axes: highdicom accepts no jitter."""
     image = pydicom.Dataset()
     image.file_meta = study.file_meta
     image.update(
@@ -99,8 +99,8 @@ def _stand_in(study: pydicom.Dataset, plane: Plane, slice_mm: float) -> pydicom.
     image.SOPClassUID, image.SOPInstanceUID = pydicom.uid.MRImageStorage, highdicom.UID()
     numbers = {
         "ImagePositionPatient": plane.position,
-        "ImageOrientationPatient": plane.orientation,
-        "PixelSpacing": plane.pixel_mm,
+        "ImageOrientationPatient": first.orientation,
+        "PixelSpacing": first.pixel_mm,
     }
     for keyword, values in numbers.items():
         setattr(image, keyword, [pydicom.valuerep.DSfloat(value, auto_format=True) for value in values])

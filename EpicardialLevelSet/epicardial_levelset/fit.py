@@ -10,7 +10,7 @@ from cardiac_cine.shapes import Box
 from cardiac_cine.window import Window
 from epicardial_levelset import histograms
 from epicardial_levelset.cues import PIXEL_MM, RANGES
-from epicardial_levelset.evolution import Problem
+from epicardial_levelset.evolution import Near, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,22 @@ class Fit:
         mask = np.zeros(cine.voxels.shape, bool)
         mask[..., *box] = distances < 0
         return mask
+
+    def support(self) -> float:
+        """Give the mean gain in log-likelihood, near one frame's contours, of each pixel's band over any band.
+
+        It is positive only where the image shows the layers that the model expects.
+        """
+        problem, frame = self.problem, int(self.held.sum(1).argmax())
+        contours, images = (
+            self.contours[frame, self.held[frame]],
+            frame * self.held.shape[1] + np.flatnonzero(self.held[frame]),
+        )
+        distances = PIXEL_MM * problem.shape.distances(contours, *map(np.arange, self.window.shape))
+        near = Near.of(problem.cues, images, contours, distances, problem.bands_mm)
+        table = histograms.log_likelihoods(problem.densities, problem.weights, near.levels)
+        own = table[np.arange(len(table)), histograms.band_of(near.distances_mm)]
+        return float((own - np.log(np.exp(table).mean(1))).mean())
 
     def maps(self, cine: Cine) -> dict[str, Array]:
         """Give what drove the contours: the AR coefficients, and the log-likelihood ratio across the contour."""

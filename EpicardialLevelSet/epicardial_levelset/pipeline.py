@@ -23,6 +23,7 @@ from epicardial_levelset.starts import Start, automatic_start, given_start, near
 
 _FEWEST_PIXELS = 8
 _GOOD_START_DICE = 0.9
+_LEAST_SUPPORT = 0.05
 
 
 def segment(
@@ -96,6 +97,8 @@ def fit_contours(
     # The image decides first, alone. Only a start that agrees with it then has a say in the result.
     given = given_start(cine, mask := user_mask(cine, start, model.region))
     free = refine(free_fit(cine, given, settings, model), span(progress, 0, 0.5))
+    if settings.banded and free.support() < _LEAST_SUPPORT:
+        raise CineError("No heart was found near the start. Check where it lies, or follow it as a drawing.")
     if settings.start_weight and mask.any((1, 2, 3)).all() and dice(free.mask(cine), mask) > _GOOD_START_DICE:
         return refine(starting_fit(cine, given, settings, model), span(progress, 0.5, 1)), ()
     return free, ()

@@ -67,7 +67,7 @@ _BANDS = Settings(
 METHODS = {
     settings.method: settings
     for settings in (
-        replace(_BANDS, method="learned", network=True, start_weight=8.0, rounds=1, iterations=5),
+        replace(_BANDS, method="learned", network=True, start_weight=40.0, rounds=1, iterations=5),
         _BANDS,
         Settings(),
     )

@@ -218,7 +218,12 @@ def main():
 
     def row(name, run):
         seconds, endo, epi, peak = zip(*run(), strict=True)
-        return name, np.mean(seconds), round(max(peak)), *("" if "" in dice else np.mean(dice) for dice in (endo, epi))
+        return (
+            name,
+            np.mean(seconds),
+            round(max(peak)),
+            *("" if "" in dice else f"{np.mean(dice):.4f}" for dice in (endo, epi)),
+        )
 
     header = ["", "Seconds a study", "Peak MB", "Endocardium", "Epicardium"]
     table(f"Sunnybrook, on {core_count()} cores", header, (row(*item) for item in contenders.items()))

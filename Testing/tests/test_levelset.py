@@ -159,6 +159,8 @@ def test_refusals(sample, tmp_path):
     with pytest.raises(CineError, match="outside"):
         segment(cine, start=(500, 20))
     heartless = alterations.heartless(replace(cine, voxels=cine.voxels[:6], times_ms=None), sample[1].voxels)
+    with pytest.raises(CineError, match="No heart was found near the start"):
+        segment(heartless["noise"], start=replace(heartless["noise"], voxels=sample[1].voxels[:6]))
     for settings in METHODS.values():
         for name in ("blank", "noise", "beside 1"):
             with pytest.raises(CineError, match="No heart"):

@@ -13,7 +13,7 @@ from cardiac_cine.finding.search import Heart
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.shapes import Box, bounding_box, largest_class
 
-_SOFTNESS_MM = np.array([0.9, 0.9, 1.6], np.float32).reshape(3, 1, 1, 1)
+_SOFTNESS_MM = np.array([0.9, 0.9, 3.5], np.float32).reshape(3, 1, 1, 1)
 """Scale of the logistic across the endocardium, the epicardium and the RV's free wall."""
 
 

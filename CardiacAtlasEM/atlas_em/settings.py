@@ -59,7 +59,7 @@ METHODS = {
     settings.method: settings
     for settings in (
         Settings("learned", "network", _adapting(0.05, 0.2, 0.5), views=2, basal_doubt=12),
-        Settings("atlas", "refitted", _adapting(0.5, 0.4, 0.3)),
+        Settings("atlas", "refitted", _adapting(0.6, 0.4, 0.3)),
         Settings("published", "registered", mend_frames=False, valid_anatomy=False),
     )
 }

@@ -60,6 +60,8 @@ def measure_cues(cine: Cine, window: Window, inside: Array, polarity: int = 1) -
     values = np.zeros((len(RANGES), *inside.shape), np.float32)
     mean, first, second, intensity, edge = values
     intensity[:] = sampler(cine.voxels) * polarity
+    if polarity > 0:
+        intensity /= _coil_gain(intensity, inside)
     whole = np.quantile(intensity[inside][::5], [0.08, 0.85])
     has_dynamics = len(cine.voxels) >= WINDOW
 
@@ -81,3 +83,22 @@ def measure_cues(cine: Cine, window: Window, inside: Array, polarity: int = 1) -
 
     list(in_threads(measure, range(inside.shape[1])))
     return Cues(values, has_dynamics)
+
+
+def _coil_gain(images: Array, inside: Array) -> Array:
+    """Give the (row, column) slope of the blood's brightness across the region, as a factor about 1.
+
+    Far from a surface coil, blood is as dark as the wall near it.
+    """
+    frame = int(inside.sum((1, 2, 3)).argmax())
+    slices, *places = np.nonzero(inside[frame] & (images[frame] > 0))
+    if len(slices) < 100:
+        return np.ones(inside.shape[2:], np.float32)
+    logs, middle = np.log(images[frame, slices, *places]), np.mean(places, axis=1)
+    design = np.c_[np.transpose(places) - middle, np.eye(inside.shape[1])[slices]]
+    weights = np.ones(len(logs))
+    for _ in range(5):  # each pass leans further on the brighter half, which is blood
+        fit = np.linalg.lstsq(design.T * weights @ design, design.T * weights @ logs)[0]
+        weights = np.where(logs > design @ fit, 1, 0.05)
+    offsets = np.indices(inside.shape[2:]) - middle[:, None, None]
+    return np.exp(np.tensordot(fit[:2], offsets, 1).clip(-0.7, 0.7)).astype(np.float32)

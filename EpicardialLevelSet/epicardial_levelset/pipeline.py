@@ -110,9 +110,9 @@ def free_fit(cine: Cine, start: Start, settings: Settings, model: Model) -> Fit:
     The cues depend on where the region is taken to be, so they are measured again after each capture.
     """
     settings = settings.unanchored(3)
-    for slack in (5, 0, 0) if settings.capture else ():
+    for slack, turns in ((5, 8), (0, 8), (0, 1)) if settings.capture else ():
         fit, inside = starting_fit(cine, start, settings, model, slack), np.zeros_like(start.inside)
-        contours = capture(fit.problem, fit.contours, fit.held)[fit.held]
+        contours = capture(fit.problem, fit.contours, fit.held, turns)[fit.held]
         inside[fit.held] = (0.5 - fit.problem.shape.distances(contours, *map(np.arange, start.window.shape))).clip(0, 1)
         start = replace(start, inside=inside)
     return starting_fit(cine, start, settings, model)

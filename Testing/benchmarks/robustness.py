@@ -12,7 +12,7 @@ from support import alterations
 from support.real_data import class_dice, validation
 
 ALTERATIONS = {
-    "Turned by 37 degrees": alterations.rotated,
+    "Turned by 37 degrees, labels too": alterations.rotated,
     "Contrast inverted": alterations.inverted,
     "Heart at a corner": alterations.near_edge,
     "Cropped to the heart": alterations.tight,

@@ -26,7 +26,9 @@ def reoriented(cine, labels, turns, mirrored, reversed_slices):
 
 def rotated(cine, labels, degrees=37):
     voxels = ndimage.rotate(cine.voxels.astype(np.float32), degrees, (2, 3), order=1)
-    return regridded(cine, voxels), ndimage.rotate(labels, degrees, (2, 3), order=0)
+    return regridded(cine, voxels), np.argmax(
+        [ndimage.rotate((labels == k) * 1.0, degrees, (2, 3), order=1) for k in range(4)], 0
+    ).astype(np.uint8)
 
 
 def inverted(cine, labels):

@@ -32,11 +32,11 @@ _SAMPLES = np.array(
     [(0.3, 0, 0, 0), (0.6, 0, 0, 0)]
     + [(1, 0, 0, offset) for offset in (-5.5, -3, -1, 1, 3)]
     + [(0, 1, 0, offset) for offset in (-3, -1, 1, 3, 6)]
-    + [(0, 0.65, 0.35, 5), (0, 0.35, 0.65, 2)]
-    + [(0, 0, 1, offset) for offset in (-6, -2, 2, 6, 11, 18)],
+    + [(0, 0.75, 0.25, 6), (0, 0.55, 0.45, 3), (0, 0.35, 0.65, 0)]
+    + [(0, 0, 1, offset) for offset in (-6, -3.5, -1, 1.5, 4, 7, 11, 18)],
     np.float32,
 )
-_CAVITY, _WALL = slice(0, 3), slice(6, 8)
+_CAVITY, _WALL, _RIGHT = slice(0, 3), slice(6, 8), slice(12, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +98,8 @@ def features(slices: Slices, guesses: Hypotheses, reach: float) -> Array:
     edges = np.sqrt(np.abs(np.diff(clipped, axis=-2)))
     blood = (2.5 * likeness - 0.75).clip(0, 1)
     wall = (1 - 3 * np.abs(likeness - 0.05)).clip(0, 1)
+    # The least likeness so far along a ray marks where it first leaves the RV's blood, even if fat lies beyond.
+    blood[..., _RIGHT, :] = np.minimum.accumulate(blood[..., _RIGHT, :], -2)
     lead = guesses.outlines.shape[:-1]
     parts = [part.reshape(*lead, -1) for part in (blood, wall, edges)]
     # Averages round the ring, and their squares, let a linear step tell a closed wall from an open one.

@@ -22,7 +22,7 @@ h1 { font-size: 1.6em; margin-bottom: 0 } h2 { font-size: 1.15em; border-bottom:
 .columns { columns: 2; column-gap: 3em } table { border-collapse: collapse; width: 100% }
 td, th { padding: 1px 6px; border-bottom: 1px solid #eee; text-align: left } tr, svg, figure { break-inside: avoid }
 td:nth-child(2), th:nth-child(2), .wall td + td, .wall th + th { text-align: right; font-variant-numeric: tabular-nums }
-svg, img { max-width: 100%; height: auto } .charts svg { width: 49% }
+svg, img { max-width: 100%; height: auto } .charts svg { width: 49% } .eyes svg { width: 33% }
 .slices { display: grid; grid-template-columns: repeat(6, 1fr); gap: 4px } figure { margin: 0 }
 figcaption { font-size: .8em; color: #555 } code { overflow-wrap: anywhere; font-size: .85em }
 @media print { body { margin: 0; font-size: 11px; print-color-adjust: exact } .cine { display: none } }
@@ -44,7 +44,7 @@ def report_page(segmentation: Segmentation, measurements: Measurements, image: C
     parts += _curves(measurements, marks) if marks else []
     if regions := measurements.regions:
         table = [(r.name, f"{r.ed_mm:.1f}", f"{r.es_mm:.1f}", f"{r.thickening_percent:.0f}") for r in regions]
-        parts += ["<h2>Wall</h2>", *(bullseye(regions, title) for title in BULLSEYES)]
+        parts += ["<h2>Wall</h2>", f'<div class="eyes">{"".join(bullseye(regions, t) for t in BULLSEYES)}</div>']
         parts.append(f'<div class="wall">{_table(["Segment", "ED, mm", "ES, mm", "Thickening, %"], table)}</div>')
     parts += _pictures(segmentation, image, marks)
     about = {"version": __version__, **measurements.provenance}

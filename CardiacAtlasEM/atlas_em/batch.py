@@ -56,7 +56,7 @@ def run_batch(
     studies = _studies(folder, output)
     way = _way(job)
     stamps = {name: _stamp(path, way) for name, path in studies.items()}
-    finished = {name: _result(output / name).get("batch_stamp") for name in studies if _result(output / name)}
+    finished = {name: result.get("batch_stamp") for name in studies if (result := _result(output / name))}
     if not job.overwrite and any(stamp != stamps[name] for name, stamp in finished.items()):
         raise CineError(
             "The output folder holds results from other files, settings or models. Choose another folder, or add "

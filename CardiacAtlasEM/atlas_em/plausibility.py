@@ -6,7 +6,7 @@ import numpy as np
 
 from atlas_em.atlas.placing import fit_by_moments, spacing_of
 from atlas_em.prior import Prior
-from cardiac_cine.cine import LV, MYOCARDIUM, RV, Array, Cine, is_short_axis
+from cardiac_cine.cine import LV, MYOCARDIUM, RV, Array, Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.shapes import inside_epicardium, largest_class
 
@@ -83,7 +83,7 @@ def assess(cine: Cine, prior: Prior, ed_maps: Array, *, doubted: bool = False) -
         overlap=fit_by_moments(ed_maps, labels, spacing_of(geometry))[1],
         decisiveness=float(maps.max(0)[inside].mean()),
         elongation=float(np.median([_elongation(mask, geometry.pixel_mm) for mask in inside if mask.sum() > 5])),
-        suspect=doubted or still or (geometry.oriented and not is_short_axis(geometry.normal)),
+        suspect=doubted or still or geometry.is_off_axis,
     )
 
 

@@ -65,6 +65,11 @@ class Geometry:
         normal = np.cross(self.ijk_to_lps[:3, 0], self.ijk_to_lps[:3, 1])
         return normal / np.copysign(np.linalg.norm(normal), normal @ self.ijk_to_lps[:3, 2])
 
+    @property
+    def is_off_axis(self) -> bool:
+        """Whether the patient's axes are known, and the slices lie far from the usual short axis."""
+        return self.oriented and not is_short_axis(self.normal)
+
     def as_stored(self, voxels: Array) -> tuple[Array, Array]:
         """Give (..., slice, row, column) voxels in the input's own axis order, and their matrix to LPS."""
         back = np.argsort(self.stored_axes)

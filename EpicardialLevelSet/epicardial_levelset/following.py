@@ -42,23 +42,18 @@ def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -
         counts = Near.of(cues, frames, centroids(outlines, (1, 1)), distances, BANDS_MM).histograms(cues)
         densities = histograms.adapted(histograms.densities(counts.sum(1, keepdims=True)), counts, _OWN_SHARE)
         shape = replace(shape, modes=np.concatenate([shape.modes, _smooth_modes()]))
+        images = cues.values[list(RANGES).index("intensity"), :, 0]
+        start = (0.5 - _tracked(images, distances, frames) / PIXEL_MM).clip(0, 1)
+        pull = ((2 * start - 1) * np.where(drawn, _DRAWN_PULL, _TRACKED_PULL)[:, None, None]).astype(np.float32)
+        problem = Problem(cues, shape, densities, weights, replace(settings, adaptation=0), pull[:, None])
+        contours = shape.matching(start)
     else:
         pixels = np.flatnonzero(np.broadcast_to(drawn[:, None, None, None], inside.shape))
         densities = histograms.densities(histograms.count(cues.levels(pixels), distances.ravel()), banded=False)
-    held = np.ones((len(drawn), 1), bool)
-    if not settings.banded:
         problem = Problem(cues, shape, densities, weights, settings)
-        return Fit(
-            problem,
-            window,
-            evolve(problem, shape.matching(inside[nearest_frames(drawn), 0], posed_only=True)[:, None], held),
-            held,
-        )
-    images = cues.values[list(RANGES).index("intensity"), :, 0]
-    start = (0.5 - _tracked(images, distances, frames) / PIXEL_MM).clip(0, 1)
-    pull = ((2 * start - 1) * np.where(drawn, _DRAWN_PULL, _TRACKED_PULL)[:, None, None]).astype(np.float32)
-    problem = Problem(cues, shape, densities, weights, replace(settings, adaptation=0), pull[:, None])
-    return Fit(problem, window, evolve(problem, shape.matching(start)[:, None], held), held)
+        contours = shape.matching(inside[nearest_frames(drawn), 0], posed_only=True)
+    held = np.ones((len(drawn), 1), bool)
+    return Fit(problem, window, evolve(problem, contours[:, None], held), held)
 
 
 def _tracked(images: Array, distances: Array, drawn: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from cardiac_cine.archive import Archive
-from cardiac_cine.cine import Array, Cine, is_short_axis
+from cardiac_cine.cine import FEWEST_CYCLE_FRAMES, Array, Cine
 from cardiac_cine.errors import no_heart
 from cardiac_cine.finding.outline import ANGLE, CENTRE, HAS_LV, HAS_RV, RADII, boundaries, mirror
 from cardiac_cine.finding.refit import PIXEL_MM, REACH, Hypotheses, Slices, advance, features, predict
@@ -123,8 +123,7 @@ def find_heart(cine: Cine, finder: Finder, *, near_mm: Array | None = None, prog
     has_lv = best_run(outlines[..., HAS_LV])
     outlines[..., [HAS_LV, HAS_RV]] = np.where(np.stack([has_lv, best_run(outlines[..., HAS_RV]) & has_lv], -1), 1, -1)
     quality = (quality.max() + _best_slices(expected.mean(0), slices)) / 2
-    off_axis = cine.geometry.oriented and not is_short_axis(cine.geometry.normal)
-    if not (quality >= (LEAST_QUALITY_OFF_AXIS if off_axis else LEAST_QUALITY) and has_lv.any()):
+    if not (quality >= (LEAST_QUALITY_OFF_AXIS if cine.geometry.is_off_axis else LEAST_QUALITY) and has_lv.any()):
         raise no_heart()
     return Heart(outlines, float(quality))
 
@@ -135,7 +134,7 @@ def distant_frames(voxels: Array) -> list[int]:
     coarse -= np.median(coarse, axis=0)
     products = coarse @ coarse.T
     distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
-    if len(voxels) > 5:  # a frame unlike both its neighbours is corrupt, not extreme
+    if len(voxels) >= FEWEST_CYCLE_FRAMES:  # a frame unlike both its neighbours is corrupt, not extreme
         to_next = np.roll(distances, -1, 1).diagonal()
         isolation = np.minimum(to_next, np.roll(to_next, 1))
         distances = distances - 3 * np.add.outer(isolation, isolation)

@@ -65,8 +65,8 @@ def labels_on(node: Node, image: Node) -> Cine:
     keys = dict.fromkeys(key for frame in frames.values() for key in frame.GetSegmentation().GetSegmentIDs())
     matrix = np.linalg.inv(images.to_world(shown)) @ images.to_world(image) @ cine.geometry.ijk_to_lps
     labels = np.zeros(cine.voxels.shape, np.uint8)
+    values = {key: value for value, key in enumerate(keys, 1)}
     for number, frame in frames.items():
-        values = {key: value for value, key in enumerate(keys, 1)}
         labels[number] = segments.read_frame(frame, replace(cine.geometry, ijk_to_lps=matrix), labels.shape[1:], values)
     return replace(images.in_world(cine, image), voxels=labels)
 

@@ -4,98 +4,121 @@ set(MODULE_PYTHON_SCRIPTS
   CardiacAtlasEM.py
   atlas_em/__init__.py
   atlas_em/__main__.py
-  atlas_em/anatomy.py
   atlas_em/atlas/__init__.py
   atlas_em/atlas/building.py
   atlas_em/atlas/model.py
   atlas_em/atlas/placing.py
   atlas_em/atlas/registration.py
-  atlas_em/batch.py
   atlas_em/command.py
-  atlas_em/correction.py
+  atlas_em/contour_regression/__init__.py
+  atlas_em/contour_regression/cascade.py
+  atlas_em/contour_regression/learning.py
+  atlas_em/contour_regression/outline.py
+  atlas_em/contour_regression/rings.py
+  atlas_em/contour_regression/search.py
+  atlas_em/correction/__init__.py
+  atlas_em/correction/end_slice.py
+  atlas_em/correction/propagation.py
+  atlas_em/correction/settling.py
   atlas_em/em/__init__.py
   atlas_em/em/classify.py
   atlas_em/em/intensity.py
   atlas_em/em/mrf.py
-  atlas_em/learned/__init__.py
-  atlas_em/learned/augment.py
-  atlas_em/learned/base.py
-  atlas_em/learned/examples.py
-  atlas_em/learned/inference.py
-  atlas_em/learned/inputs.py
-  atlas_em/learned/model.py
-  atlas_em/learned/optimise.py
-  atlas_em/learned/training.py
-  atlas_em/learned/unet.py
-  atlas_em/mending.py
+  atlas_em/network/__init__.py
+  atlas_em/network/inference.py
+  atlas_em/network/inputs.py
+  atlas_em/network/model.py
+  atlas_em/network/session.py
   atlas_em/pipeline.py
   atlas_em/plausibility.py
+  atlas_em/postprocess/__init__.py
+  atlas_em/postprocess/basal_rv.py
+  atlas_em/postprocess/temporal.py
+  atlas_em/postprocess/topology.py
   atlas_em/prior.py
   atlas_em/settings.py
+  atlas_em/training/__init__.py
+  atlas_em/training/appearance.py
+  atlas_em/training/chance.py
+  atlas_em/training/examples.py
+  atlas_em/training/loop.py
+  atlas_em/training/prior.py
+  atlas_em/training/stacks.py
+  atlas_em/training/unet.py
   cardiac_cine/__init__.py
-  cardiac_cine/archive.py
   cardiac_cine/cine.py
-  cardiac_cine/commands.py
-  cardiac_cine/dataset.py
   cardiac_cine/errors.py
-  cardiac_cine/finding/__init__.py
-  cardiac_cine/finding/learn.py
-  cardiac_cine/finding/outline.py
-  cardiac_cine/finding/refit.py
-  cardiac_cine/finding/rings.py
-  cardiac_cine/finding/search.py
-  cardiac_cine/interpolation.py
-  cardiac_cine/labelling.py
+  cardiac_cine/imaging/__init__.py
+  cardiac_cine/imaging/interpolation.py
+  cardiac_cine/imaging/masks.py
+  cardiac_cine/imaging/rays.py
+  cardiac_cine/imaging/surfaces.py
+  cardiac_cine/imaging/window.py
+  cardiac_cine/labels/__init__.py
+  cardiac_cine/labels/grid.py
+  cardiac_cine/labels/structures.py
+  cardiac_cine/labels/values.py
+  cardiac_cine/labels/ventricles.py
   cardiac_cine/measuring/__init__.py
+  cardiac_cine/measuring/bullseye.py
   cardiac_cine/measuring/contours.py
   cardiac_cine/measuring/function.py
   cardiac_cine/measuring/names.py
   cardiac_cine/measuring/quality.py
   cardiac_cine/measuring/summary.py
   cardiac_cine/measuring/wall.py
-  cardiac_cine/motion.py
+  cardiac_cine/motion/__init__.py
+  cardiac_cine/motion/flow.py
+  cardiac_cine/motion/phases.py
   cardiac_cine/nifti_header.py
+  cardiac_cine/packages.py
   cardiac_cine/parallel.py
   cardiac_cine/progress.py
-  cardiac_cine/rays.py
   cardiac_cine/reading/__init__.py
+  cardiac_cine/reading/archive.py
   cardiac_cine/reading/checks.py
   cardiac_cine/reading/dicom/__init__.py
   cardiac_cine/reading/dicom/assemble.py
-  cardiac_cine/reading/dicom/examination.py
   cardiac_cine/reading/dicom/files.py
   cardiac_cine/reading/dicom/pixels.py
   cardiac_cine/reading/dicom/planes.py
+  cardiac_cine/reading/dicom/source.py
   cardiac_cine/reading/dicom/stacks.py
+  cardiac_cine/reading/dicom/survey.py
   cardiac_cine/reading/nifti.py
   cardiac_cine/reading/nrrd.py
   cardiac_cine/reading/regroup.py
   cardiac_cine/reading/volumes.py
   cardiac_cine/report/__init__.py
-  cardiac_cine/report/charts.py
   cardiac_cine/report/page.py
   cardiac_cine/report/pictures.py
+  cardiac_cine/report/plots.py
+  cardiac_cine/report/templating.py
   cardiac_cine/sample.py
   cardiac_cine/scene/__init__.py
   cardiac_cine/scene/dicom_plugin.py
   cardiac_cine/scene/display.py
   cardiac_cine/scene/images.py
   cardiac_cine/scene/layout.py
-  cardiac_cine/scene/methods.py
   cardiac_cine/scene/nodes.py
-  cardiac_cine/scene/panel.py
-  cardiac_cine/scene/parameters.py
+  cardiac_cine/scene/packages.py
+  cardiac_cine/scene/records.py
   cardiac_cine/scene/result.py
-  cardiac_cine/scene/results_section.py
-  cardiac_cine/scene/runner.py
   cardiac_cine/scene/segments.py
   cardiac_cine/scene/views.py
-  cardiac_cine/shapes.py
-  cardiac_cine/structures.py
-  cardiac_cine/study.py
-  cardiac_cine/surfaces.py
-  cardiac_cine/window.py
+  cardiac_cine/ui/__init__.py
+  cardiac_cine/ui/panel.py
+  cardiac_cine/ui/parameters.py
+  cardiac_cine/ui/results_section.py
+  cardiac_cine/ui/runner.py
+  cardiac_cine/workflow/__init__.py
+  cardiac_cine/workflow/batch.py
+  cardiac_cine/workflow/commands.py
+  cardiac_cine/workflow/dataset.py
+  cardiac_cine/workflow/methods.py
+  cardiac_cine/workflow/study.py
   cardiac_cine/writing/__init__.py
+  cardiac_cine/writing/archive.py
   cardiac_cine/writing/dicom_seg.py
   cardiac_cine/writing/meshes.py
   cardiac_cine/writing/nifti.py
@@ -111,8 +134,11 @@ set(MODULE_PYTHON_RESOURCES
   atlas_em/models/LICENSE.txt
   atlas_em/models/atlas.npz
   atlas_em/models/prior.npz
-  cardiac_cine/scene/run.ui
-  cardiac_cine/scene/study.ui
+  cardiac_cine/report/templates/base.html
+  cardiac_cine/report/templates/page.css
+  cardiac_cine/report/templates/report.html
+  cardiac_cine/ui/run.ui
+  cardiac_cine/ui/study.ui
   )
 
 slicerMacroBuildScriptedModule(

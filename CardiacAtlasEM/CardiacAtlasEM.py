@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 Node = Any
 FilePath = str | os.PathLike[str]
+_UNDO_STEPS = 10
 
 
 class CardiacAtlasEM(ScriptedLoadableModule):
@@ -129,8 +130,8 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
     ) -> dict[str, Node]:
         """Give a method's prior probability of each structure as a volume sequence, by name."""
         from atlas_em.pipeline import make_prior
+        from cardiac_cine.labels.structures import VENTRICLES
         from cardiac_cine.scene.result import maps_into_scene
-        from cardiac_cine.structures import VENTRICLES
 
         def maps(image: "Cine") -> "dict[str, Array]":
             prior = make_prior(image, self._settings(method), progress=progress, **_files(atlas=atlas, model=model))[0]
@@ -164,17 +165,17 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
     def export(self, segmentation: Node, folder: FilePath, *, overwrite: bool = False, **exports: bool) -> None:
         """Write the files that the command writes. `exports` are `report`, `meshes` and `dicom_seg`."""
         from cardiac_cine.scene.result import Result
-        from cardiac_cine.writing import Exports
+        from cardiac_cine.writing.results import Exports
 
         Result(segmentation).export(Path(folder), Exports(**exports), overwrite=overwrite)
 
     def propagateEdits(self, segmentation: Node, progress: Progress = silent) -> None:
         """Carry what was edited since the last automatic step to the neighbouring frames."""
-        from atlas_em.correction import propagate_edits
+        from atlas_em.correction.propagation import propagate_edits
 
         def correct(result: "Result", labels: "Array") -> "tuple[Array, Array]":
-            carried = propagate_edits(result.cine, result.baseline, labels, progress)
-            return carried, carried
+            corrected = propagate_edits(result.cine, result.baseline, labels, result.label_set, progress)
+            return corrected, corrected
 
         self._correct(segmentation, correct)
 
@@ -189,7 +190,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         """Make slice `index` the basal or the apical one of a ventricle, on `frame` and on the frames like it."""
         import numpy as np
 
-        from atlas_em.correction import set_end_slice
+        from atlas_em.correction.end_slice import set_end_slice
 
         def correct(result: "Result", labels: "Array") -> "tuple[Array, Array]":
             ended = set_end_slice(result.cine, labels, frame, index, end, ventricle)
@@ -221,31 +222,29 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
     ) -> None:
         """Build an atlas from a folder of labelled studies. `labels` declares their values."""
         from atlas_em.atlas.building import build_atlas
-        from cardiac_cine.dataset import read_dataset
+        from cardiac_cine.workflow.dataset import read_dataset
 
         subjects = read_dataset(Path(dataset), values=labels, progress=span(progress, 0, 0.05))
         build_atlas(subjects, progress=span(progress, 0.05, 1)).save(Path(file))
 
     def _correct(self, segmentation: Node, correct: "Callable[[Result, Array], tuple[Array, Array]]") -> None:
         """Apply a correction that gives new labels and their baseline, and remember how to take it back."""
+        from cardiac_cine.labels.structures import VENTRICLES
         from cardiac_cine.scene.result import Result
 
         result = Result(segmentation)
-        if result.about and result.about["content"]:
+        if result.label_set is not VENTRICLES:
             raise CineError(_("That is a result of the level set. Draw the frame there, and follow it."))
         labels, baseline = result.labels(), result.baseline
         corrected, accepted = correct(result, labels)
         result.change(labels, corrected, accepted)
-        self._history = [*self._history[-9:], (result.sequence, corrected, labels, baseline)]
+        self._history = [*self._history[1 - _UNDO_STEPS :], (result.sequence, corrected, labels, baseline)]
 
     def _settings(self, method: "str | Settings") -> "Settings":
         from atlas_em.settings import METHODS
-        from cardiac_cine.scene.methods import chosen_settings, ensure_network
+        from cardiac_cine.workflow.methods import chosen_settings
 
-        settings = chosen_settings(method, METHODS)
-        if settings.prior == "network":
-            ensure_network("atlas")
-        return settings
+        return chosen_settings(method, METHODS)
 
 
 def _files(**paths: FilePath | None) -> dict[str, Any]:
@@ -257,7 +256,7 @@ class CardiacAtlasEMWidget(ScriptedLoadableModuleWidget):
 
     def setup(self) -> None:
         """Build the panel."""
-        from cardiac_cine.scene.panel import Panel
+        from cardiac_cine.ui.panel import Panel
 
         super().setup()
         self.logic = CardiacAtlasEMLogic()

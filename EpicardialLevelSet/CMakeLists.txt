@@ -5,22 +5,24 @@ set(MODULE_PYTHON_SCRIPTS
   epicardial_levelset/__init__.py
   epicardial_levelset/__main__.py
   epicardial_levelset/alignment.py
-  epicardial_levelset/capture.py
   epicardial_levelset/command.py
   epicardial_levelset/cues.py
-  epicardial_levelset/descent.py
   epicardial_levelset/dynamics.py
   epicardial_levelset/energy.py
-  epicardial_levelset/evolution.py
-  epicardial_levelset/fit.py
-  epicardial_levelset/following.py
   epicardial_levelset/histograms.py
+  epicardial_levelset/initialisation/__init__.py
+  epicardial_levelset/initialisation/drawing.py
+  epicardial_levelset/initialisation/pose_search.py
+  epicardial_levelset/initialisation/starts.py
   epicardial_levelset/model.py
   epicardial_levelset/pipeline.py
   epicardial_levelset/regions.py
   epicardial_levelset/settings.py
   epicardial_levelset/shape.py
-  epicardial_levelset/starts.py
+  epicardial_levelset/solver/__init__.py
+  epicardial_levelset/solver/evolution.py
+  epicardial_levelset/solver/fit.py
+  epicardial_levelset/solver/rprop.py
   epicardial_levelset/training.py
   )
 

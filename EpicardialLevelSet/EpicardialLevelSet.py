@@ -103,11 +103,13 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
         """Give an empty segmentation sequence to draw some frames in."""
         import numpy as np
 
-        from cardiac_cine.cine import EPICARDIUM, Segmentation
+        from cardiac_cine.cine import Segmentation
+        from cardiac_cine.labels.structures import EPICARDIA
         from cardiac_cine.scene.result import segment_into_scene
 
         def empty(image: "Cine") -> Segmentation:
-            return Segmentation(replace(image, voxels=np.zeros(image.voxels.shape, np.uint8), content=EPICARDIUM))
+            nothing = np.zeros(image.voxels.shape, np.uint8)
+            return Segmentation(replace(image, voxels=nothing, label_set=EPICARDIA["lv"]))
 
         return segment_into_scene(cine, "Drawing", empty)
 
@@ -160,7 +162,7 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
         model: FilePath | None = None,
         dynamics: bool = True,
     ) -> "tuple[Settings, Model]":
-        from cardiac_cine.scene.methods import chosen_settings
+        from cardiac_cine.workflow.methods import chosen_settings
         from epicardial_levelset.model import Model
         from epicardial_levelset.settings import METHODS
 
@@ -173,14 +175,11 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
         self, cine: Node, method: "str | Settings", start: Node, **options: Any
     ) -> "tuple[Settings, Model, Cine | tuple[float, float] | None]":
         from cardiac_cine.scene import images
-        from cardiac_cine.scene.methods import ensure_network
         from cardiac_cine.scene.result import labels_on
 
         settings, model = self._configure(method, **options)
         if start is not None and not start.IsA("vtkMRMLMarkupsNode"):
             return settings, model, labels_on(start, cine)
-        if settings.network:
-            ensure_network("bands")
         return settings, model, None if start is None else images.pixel_at(start, cine)
 
 
@@ -191,7 +190,7 @@ class EpicardialLevelSetWidget(ScriptedLoadableModuleWidget):
 
     def setup(self) -> None:
         """Build the panel."""
-        from cardiac_cine.scene.panel import Panel
+        from cardiac_cine.ui.panel import Panel
 
         super().setup()
         self.logic = EpicardialLevelSetLogic()
@@ -307,10 +306,11 @@ class EpicardialLevelSetTest(ScriptedLoadableModuleTest):
 
     def test_logic(self) -> None:
         """The contours match the sample's true epicardium."""
+        from cardiac_cine.imaging.masks import dice
+        from cardiac_cine.labels.ventricles import inside_epicardium
         from cardiac_cine.sample import synthetic_sample
         from cardiac_cine.scene import images
         from cardiac_cine.scene.result import Result
-        from cardiac_cine.shapes import dice, inside_epicardium
 
         cine, truth = synthetic_sample()
         segmentation = EpicardialLevelSetLogic().segment(images.add_cine(cine, "Sample"), "bands")

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cardiac_cine import commands
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress, span
+from cardiac_cine.workflow import commands
 
 if TYPE_CHECKING:
-    from atlas_em.settings import Settings
-    from cardiac_cine.dataset import Subject
+    from atlas_em.pipeline import VentricleMethod
+    from cardiac_cine.workflow.dataset import Subject
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -36,9 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     batch = subcommands.add_parser("batch", help="segment a folder of studies; run again to resume")
     batch.set_defaults(run=_batch)
-    batch.add_argument("folder", type=Path, metavar="FOLDER", help="holds a folder, zip or file for each study")
-    batch.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster that sees the same paths")
-    commands.add_output(batch, "DIR")
+    commands.add_cohort(batch)
 
     for subcommand in (segment, batch):
         subcommand.add_argument("--method", choices=("learned", "atlas", "published"), default="learned")
@@ -62,32 +60,34 @@ def main(arguments: Sequence[str] | None = None) -> int:
     train.add_argument(
         "--fine-tune", nargs="?", const="", metavar="FILE", help="start from this prior, or the shipped one"
     )
-    train.add_argument("--steps", type=int, metavar="N", help="default: 28000, or 2000 when fine-tuning")
+    train.add_argument("--steps", type=int, metavar="N", help="default: 42000, or 2000 when fine-tuning")
+    train.add_argument("--validation", type=Path, metavar="DATASET", help="other studies, scored for the log")
     train.add_argument("--seed", type=int, default=0, metavar="N")
     return commands.run(parser, arguments)
 
 
-def _settings(options: argparse.Namespace) -> "Settings":
+def _method(options: argparse.Namespace) -> "VentricleMethod":
+    from atlas_em.pipeline import VentricleMethod
     from atlas_em.settings import METHODS
 
     if options.atlas and options.method == "learned":
         raise CineError("An atlas serves the methods atlas and published. Add --method atlas, or leave it out.")
-    return replace(METHODS[options.method], papillary=options.papillary)
+    atlas, model = (path and path.resolve() for path in (options.atlas, options.model))
+    return VentricleMethod(replace(METHODS[options.method], papillary=options.papillary), atlas, model)
 
 
 def _segment(options: argparse.Namespace, progress: Progress) -> str:
-    from atlas_em.pipeline import segment
+    return commands.segment_command(options, progress, _method(options))
 
-    settings = _settings(options)
-    return commands.segment_command(
-        options, progress, lambda cine, p: segment(cine, settings, atlas=options.atlas, model=options.model, progress=p)
-    )
+
+def _batch(options: argparse.Namespace, progress: Progress) -> str:
+    return commands.batch_command(options, progress, _method(options))
 
 
 def _measure(options: argparse.Namespace, progress: Progress) -> str:
     from cardiac_cine.measuring import measure
     from cardiac_cine.reading import read_cine
-    from cardiac_cine.study import read_segmentation
+    from cardiac_cine.workflow.study import read_segmentation
     from cardiac_cine.writing.results import LABELS, write_results
 
     others = options.output / LABELS
@@ -109,20 +109,8 @@ def _measure(options: argparse.Namespace, progress: Progress) -> str:
     return commands.summary(measurements)
 
 
-def _batch(options: argparse.Namespace, progress: Progress) -> str:
-    from atlas_em.batch import TABLE, Job, run_batch
-
-    atlas, model = (path and path.resolve() for path in (options.atlas, options.model))
-    job = Job(_settings(options), commands.exports_of(options), atlas, model, options.overwrite)
-    failures = run_batch(options.folder, options.output, job, scheduler=options.scheduler, progress=progress)
-    failed = sum(map(bool, failures.values()))
-    if failed == len(failures):
-        raise CineError(f"All {failed} studies failed. {TABLE} gives each one's cause.")
-    return f"{len(failures) - failed} studies done, {failed} failed. See {TABLE}."
-
-
 def _subjects(options: argparse.Namespace, progress: Progress) -> "list[Subject]":
-    from cardiac_cine.dataset import read_dataset
+    from cardiac_cine.workflow.dataset import read_dataset
 
     commands.check_new_file(options)
     return read_dataset(options.dataset, values=commands.label_values(options), progress=progress)
@@ -137,10 +125,11 @@ def _build_atlas(options: argparse.Namespace, progress: Progress) -> str:
 
 
 def _train_prior(options: argparse.Namespace, progress: Progress) -> str:
-    from atlas_em.learned.model import SHIPPED_PRIOR, PriorModel
+    from atlas_em.network.model import SHIPPED_PRIOR, PriorModel
+    from cardiac_cine.workflow.dataset import read_dataset
 
     try:
-        from atlas_em.learned.training import train_prior
+        from atlas_em.training.prior import train_prior
     except ImportError as error:
         raise CineError("Training needs PyTorch and onnx. Install the `train` extra.") from error
     if options.seed < 0 or (options.steps is not None and options.steps < 1):
@@ -151,6 +140,9 @@ def _train_prior(options: argparse.Namespace, progress: Progress) -> str:
     model = train_prior(
         subjects,
         checkpoints,
+        validation=read_dataset(options.validation, values=commands.label_values(options))
+        if options.validation
+        else (),
         start=start,
         steps=options.steps,
         seed=options.seed,

@@ -1,24 +1,50 @@
 """From a cine to labels: prior, EM, anatomy."""
 
-from dataclasses import asdict, replace
+import hashlib
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from atlas_em.anatomy import valid_anatomy
 from atlas_em.atlas.model import Atlas, load_ed_maps
+from atlas_em.contour_regression.search import find_heart
 from atlas_em.em.classify import classify
-from atlas_em.learned.base import doubt_basal_rv
-from atlas_em.learned.inference import learned_priors
-from atlas_em.learned.model import PriorModel
-from atlas_em.mending import corrupt_images, mend, steady
+from atlas_em.network.inference import learned_priors
+from atlas_em.network.model import PriorModel
+from atlas_em.network.session import Session
 from atlas_em.plausibility import assess, check_is_stack
-from atlas_em.prior import Prior, atlas_prior, blended, refitted_prior
+from atlas_em.postprocess.basal_rv import penalise_basal_rv
+from atlas_em.postprocess.temporal import corrupt_images, mend, steady
+from atlas_em.postprocess.topology import valid_anatomy
+from atlas_em.prior import Prior, atlas_prior, refitted_prior
 from atlas_em.settings import DEFAULT_METHOD, METHODS, Settings
-from cardiac_cine.cine import LV, MYOCARDIUM, Array, Cine, Segmentation
-from cardiac_cine.errors import CineError, no_heart
-from cardiac_cine.finding.search import find_heart
+from cardiac_cine.cine import Array, Cine, Segmentation
+from cardiac_cine.errors import CineError, QualityWarning, no_heart
+from cardiac_cine.labels.structures import LV, MYOCARDIUM
 from cardiac_cine.progress import Progress, silent, span
+
+
+@dataclass(frozen=True)
+class VentricleMethod:
+    """`segment` with its settings and files chosen, as the commands and `workflow.batch` take it."""
+
+    settings: Settings
+    atlas: Path | None = None
+    model: Path | None = None
+
+    def __call__(self, cine: Cine, progress: Progress) -> Segmentation:
+        """Segment a cine."""
+        return segment(cine, self.settings, atlas=self.atlas, model=self.model, progress=progress)
+
+    def fingerprint(self) -> str:
+        """Give text that changes with the settings or the files. Refuse a missing file or package."""
+        load_ed_maps(self.atlas)
+        identities = [hashlib.sha256(self.atlas.read_bytes()).hexdigest()] if self.atlas else []
+        if self.settings.prior == "network":
+            model = PriorModel.load(self.model)
+            Session(model.locator)
+            identities.append(model.identity)
+        return repr((self.settings, identities))
 
 
 def segment(
@@ -44,16 +70,18 @@ def segment(
     if settings.papillary == "myocardium" and settings.em.subclasses[LV] < 2:
         raise CineError(f"The method {settings.method} has no papillary subclass. Choose learned or atlas.")
     prior, identity, warnings = make_prior(cine, settings, atlas=atlas, model=model, progress=span(progress, 0, 0.8))
-    if settings.basal_doubt:
-        doubt_basal_rv(prior.maps, settings.basal_doubt)
+    if settings.basal_rv_penalty:
+        penalise_basal_rv(prior.maps, settings.basal_rv_penalty)
     voxels = prior.crop(cine.voxels)
     trusted = None
-    if settings.mend_frames and cine.is_cycle:
+    if settings.temporal_smoothing and cine.is_cycle:
         trusted = ~corrupt_images(voxels, prior.maps)
         mend(prior.maps, ~trusted)
         steady(prior.maps)
         warnings += tuple(
-            f"Frame {frame} is unlike the frames on both sides of it, so its contours follow theirs."
+            QualityWarning(
+                "corrupt_frame", "A frame is unlike those on both sides, so its contours follow theirs.", int(frame)
+            )
             for frame in np.flatnonzero(trusted.mean(1) < 0.5)
         )
     result = classify(
@@ -67,12 +95,12 @@ def segment(
     )
     labels = valid_anatomy(result.labels) if settings.valid_anatomy else result.labels.copy()
     if settings.papillary == "myocardium":
-        labels[(labels == LV) & result.muscle_like()] = MYOCARDIUM
+        labels[(labels == LV) & result.muscle_like(LV, MYOCARDIUM)] = MYOCARDIUM
     if not (labels == LV).any():
         raise no_heart()
     progress(1, "Segmented")
     return Segmentation(
-        replace(cine, voxels=prior.uncrop(labels, cine.voxels.shape)),
+        replace(cine, voxels=prior.uncrop(labels, cine.voxels.shape), label_set=prior.label_set),
         result.confidence(),
         warnings,
         {"method": settings.method, "settings": asdict(settings), "model": identity},
@@ -87,17 +115,17 @@ def make_prior(
     model: Path | None = None,
     near_mm: Array | None = None,
     progress: Progress = silent,
-) -> tuple[Prior, str, tuple[str, ...]]:
-    """Give a method's prior, the identity of the file that it came from, and any doubts about it.
+) -> tuple[Prior, str, tuple[QualityWarning, ...]]:
+    """Give a method's prior, the identity of the file that it came from, and any warnings about it.
 
     With `near_mm`, a point in the LV down the rows and along the columns, the heart is looked for only there.
     """
     check_is_stack(cine)
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[QualityWarning, ...] = ()
     if settings.prior == "network":
         networks = PriorModel.load(model)
         priors, identity = (
-            learned_priors(cine, networks, views=settings.views, near_mm=near_mm, progress=progress),
+            learned_priors(cine, networks, passes=settings.augmentation_passes, near_mm=near_mm, progress=progress),
             networks.identity,
         )
         ed_maps = load_ed_maps(atlas)
@@ -109,15 +137,12 @@ def make_prior(
         priors = iter([refitted_prior(cine, heart, 24 if settings.prior == "registered" else 8)])
         identity, ed_maps, warnings = loaded.identity, loaded.maps[0], heart.warnings
     for prior in priors:
-        plausibility = assess(cine, prior, ed_maps, doubted=bool(warnings))
+        plausibility = assess(cine, prior, ed_maps, poor_fit=bool(warnings))
         if plausibility.is_heart:
             break
     else:
         raise no_heart()
     if settings.prior == "registered":
         progress(0.85, "Registering the atlas")
-        prior = atlas_prior(cine, prior, loaded, blur_mm=settings.blur_mm, registered=True)
-    elif settings.atlas_weight:
-        placed = atlas_prior(cine, prior, Atlas.load(atlas), blur_mm=settings.blur_mm, registered=False)
-        prior = blended(prior, placed, settings.atlas_weight)
+        prior = atlas_prior(cine, prior, loaded, blur_mm=settings.blur_mm)
     return prior, identity, warnings + plausibility.warnings

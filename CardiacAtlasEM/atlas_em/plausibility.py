@@ -6,11 +6,11 @@ import numpy as np
 
 from atlas_em.atlas.placing import fit_by_moments, spacing_of
 from atlas_em.prior import Prior
-from cardiac_cine.cine import LV, MYOCARDIUM, RV, Array, Cine
-from cardiac_cine.errors import CineError
-from cardiac_cine.shapes import inside_epicardium, largest_class
-
-FEWEST_SLICES = 3
+from cardiac_cine.cine import FEWEST_STACK_SLICES, Array, Cine
+from cardiac_cine.errors import CineError, QualityWarning
+from cardiac_cine.imaging.masks import largest_class
+from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
+from cardiac_cine.labels.ventricles import inside_epicardium
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Plausibility:
         Long over short diameter of the epicardium, in the median slice. A long-axis view has a long LV.
     suspect
         Whether other signs call for a higher bar: it does not beat, the file's orientation speaks against a short
-        axis, or the method has doubts of its own.
+        axis, or the method itself reports a poor fit.
     """
 
     slices: int = 0
@@ -47,25 +47,25 @@ class Plausibility:
         return convincing and self.slices >= 2 and self.smallest_ml >= 4
 
     @property
-    def warnings(self) -> tuple[str, ...]:
+    def warnings(self) -> tuple[QualityWarning, ...]:
         """What the user should know of a heart that only just passed."""
-        doubt = f"The shape found is unlike the atlas (overlap {self.overlap:.2f}). Check every slice."
-        return (doubt,) if self.overlap < 0.65 else ()
+        message = f"The shape found is unlike the atlas (overlap {self.overlap:.2f}). Check every slice."
+        return (QualityWarning("unusual_shape", message),) if self.overlap < 0.65 else ()
 
 
 def check_is_stack(cine: Cine) -> None:
     """Refuse a single view, and slices too small to hold a heart."""
     _, slices, *shape = cine.voxels.shape
-    if slices < FEWEST_SLICES:
+    if slices < FEWEST_STACK_SLICES:
         raise CineError(
             f"The image has {slices} slice{'s' * (slices > 1)}, as a long-axis view has. Volumes need a short-axis "
-            f"stack of at least {FEWEST_SLICES}: give the whole study, or choose another series."
+            f"stack of at least {FEWEST_STACK_SLICES}: give the whole study, or choose another series."
         )
     if min(np.multiply(shape, cine.geometry.pixel_mm)) < 40:
         raise CineError("The field of view is under 40 mm, too small for a heart. Check the spacing in the header.")
 
 
-def assess(cine: Cine, prior: Prior, ed_maps: Array, *, doubted: bool = False) -> Plausibility:
+def assess(cine: Cine, prior: Prior, ed_maps: Array, *, poor_fit: bool = False) -> Plausibility:
     """Measure a prior against the atlas's (3, ...) maps at ED."""
     geometry = cine.geometry
     volumes = prior.maps[LV].sum((1, 2, 3))
@@ -83,7 +83,7 @@ def assess(cine: Cine, prior: Prior, ed_maps: Array, *, doubted: bool = False) -
         overlap=fit_by_moments(ed_maps, labels, spacing_of(geometry))[1],
         decisiveness=float(maps.max(0)[inside].mean()),
         elongation=float(np.median([_elongation(mask, geometry.pixel_mm) for mask in inside if mask.sum() > 5])),
-        suspect=doubted or still or geometry.is_off_axis,
+        suspect=poor_fit or still or geometry.is_off_axis,
     )
 
 

@@ -7,14 +7,17 @@ from scipy import ndimage
 
 from atlas_em.atlas.model import Atlas, phases_of
 from atlas_em.atlas.placing import fit_by_moments, placed_maps, sample, spacing_of
-from cardiac_cine.cine import BACKGROUND, LV, MYOCARDIUM, RV, Array, Cine
-from cardiac_cine.finding.outline import CENTRE, HAS_LV, HAS_RV, boundaries, signed_distances
-from cardiac_cine.finding.search import Heart
+from atlas_em.contour_regression.outline import CENTRE, HAS_LV, HAS_RV, boundaries, signed_distances
+from atlas_em.contour_regression.search import Heart
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.imaging.masks import Box, bounding_box, largest_class
+from cardiac_cine.labels.structures import BACKGROUND, LV, MYOCARDIUM, RV, VENTRICLES, LabelSet
 from cardiac_cine.parallel import in_threads
-from cardiac_cine.shapes import Box, bounding_box, largest_class
 
 _SOFTNESS_MM = np.array([0.9, 0.9, 3.5], np.float32).reshape(3, 1, 1, 1)
 """Scale of the logistic across the endocardium, the epicardium and the RV's free wall."""
+_REGISTRATION_REACH_MM = 12
+"""The registration compares the images this far round the heart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class Prior:
 
     maps: Array
     box: Box
+    label_set: LabelSet
     background: Array | None = None
 
     def crop(self, voxels: Array) -> Array:
@@ -47,7 +51,7 @@ class Prior:
         """Shrink the box to the heart and a margin of pixels."""
         inner = bounding_box(self.maps[BACKGROUND].min((0, 1)) < 0.5, margin)
         rows, columns = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(self.box, inner, strict=True))
-        return Prior(np.ascontiguousarray(self.maps[..., inner[0], inner[1]]), (rows, columns))
+        return replace(self, maps=np.ascontiguousarray(self.maps[..., *inner]), box=(rows, columns))
 
 
 def refitted_prior(cine: Cine, heart: Heart, margin_mm: float = 8) -> Prior:
@@ -58,7 +62,7 @@ def refitted_prior(cine: Cine, heart: Heart, margin_mm: float = 8) -> Prior:
     low = ((held[:, CENTRE] - reach).min(0) / pixel_mm).clip(0).astype(int)
     high = np.minimum((held[:, CENTRE] + reach).max(0) / pixel_mm + 1, cine.voxels.shape[2:]).astype(int)
     rows, columns = (np.arange(low[axis], high[axis]) * pixel_mm[axis] for axis in range(2))
-    maps = np.empty((4, *cine.voxels.shape[:2], len(rows), len(columns)), np.float32)
+    maps = np.empty((VENTRICLES.class_count, *cine.voxels.shape[:2], len(rows), len(columns)), np.float32)
 
     def fill(frame: int) -> None:
         outlines = heart.outlines[frame]
@@ -72,32 +76,19 @@ def refitted_prior(cine: Cine, heart: Heart, margin_mm: float = 8) -> Prior:
         maps[BACKGROUND, frame] = np.maximum(1 - maps[1:, frame].sum(0), 0)
 
     list(in_threads(fill, range(len(cine.voxels))))
-    prior = Prior(maps, (slice(int(low[0]), int(high[0])), slice(int(low[1]), int(high[1]))))
+    prior = Prior(maps, (slice(int(low[0]), int(high[0])), slice(int(low[1]), int(high[1]))), VENTRICLES)
     return prior.tightened(round(margin_mm / pixel_mm.min()))
 
 
-def atlas_prior(cine: Cine, rough: Prior, atlas: Atlas, *, blur_mm: float, registered: bool) -> Prior:
-    """Give the atlas's maps in the box of a rough prior, which also tells ED, ES and where to start from.
+def atlas_prior(cine: Cine, rough: Prior, atlas: Atlas, *, blur_mm: float) -> Prior:
+    """Register the atlas, as in the paper, in the box of a rough prior that tells ED, ES and where to start from."""
+    from atlas_em.atlas.registration import register  # noqa: PLC0415 - SimpleITK is slow to import
 
-    Parameters
-    ----------
-    registered
-        Whether the placing by moments goes on to a registration of the template, as in the paper.
-    """
     labels = largest_class(rough.maps)
     volumes = (labels == LV).sum((1, 2, 3)).astype(float)
     ed, spacing = int(volumes.argmax()), spacing_of(cine.geometry)
     to_atlas, _ = fit_by_moments(atlas.maps[0], labels[ed], spacing)
-    if registered:
-        from atlas_em.atlas.registration import register  # noqa: PLC0415 - SimpleITK is slow to import
-
-        region = ndimage.distance_transform_edt(labels[ed] == BACKGROUND, spacing) < 12
-        to_atlas = register(atlas.template, rough.crop(cine.voxels[ed]), spacing, to_atlas, region)
+    region = ndimage.distance_transform_edt(labels[ed] == BACKGROUND, spacing) < _REGISTRATION_REACH_MM
+    to_atlas = register(atlas.template, rough.crop(cine.voxels[ed]), spacing, to_atlas, region)
     maps = placed_maps(atlas, to_atlas, phases_of(volumes, cyclic=cine.is_cycle), labels.shape[1:], blur_mm)
-    return Prior(maps, rough.box, sample(atlas.background, to_atlas, labels.shape[1:], order=0))
-
-
-def blended(prior: Prior, other: Prior, weight: float) -> Prior:
-    """Multiply a prior by another to the power `weight`."""
-    maps = prior.maps * (other.maps + np.float32(0.01)) ** np.float32(weight)
-    return replace(prior, maps=maps / maps.sum(0))
+    return Prior(maps, rough.box, VENTRICLES, sample(atlas.background, to_atlas, labels.shape[1:], order=0))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from atlas_em.em.classify import EMSettings
+from cardiac_cine.labels.structures import VENTRICLES, LabelSet
 
 
 @dataclass(frozen=True)
@@ -14,15 +15,13 @@ class Settings:
     ----------
     prior
         The atlas registered affinely, its outlines refitted to each frame and slice, or the network.
-    views
-        Passes of the network to average, from 1 to 4.
-    basal_doubt
+    augmentation_passes
+        1, or 2 to average the network's answers for the image and for its mirror image.
+    basal_rv_penalty
         How far the odds of a basal RV fall in systole, where the network hesitates.
     blur_mm
         Deviation of the Gaussian that blurs the atlas's maps.
-    atlas_weight
-        Power of the atlas's maps in a refitted or learned prior.
-    mend_frames
+    temporal_smoothing
         Whether an image unlike both its neighbours in time takes its prior from them, and one on which the
         prior hesitates shares theirs.
     valid_anatomy
@@ -34,18 +33,26 @@ class Settings:
     method: str
     prior: Literal["registered", "refitted", "network"]
     em: EMSettings = field(default_factory=EMSettings)
-    views: int = 1
-    basal_doubt: float = 0.0
+    augmentation_passes: int = 1
+    basal_rv_penalty: float = 0.0
     blur_mm: float = 8.0
-    atlas_weight: float = 0.0
-    mend_frames: bool = True
+    temporal_smoothing: bool = True
     valid_anatomy: bool = True
     papillary: Literal["cavity", "myocardium"] = "cavity"
 
 
+_GAUSSIANS = {"background": 4, "lv": 3}
+"""The LV's cavity needs a third for its papillary muscles. Every other structure has two."""
+
+
+def subclasses_of(label_set: LabelSet) -> tuple[int, ...]:
+    """Give the number of Gaussians for each class, in every method but `published`."""
+    return tuple(_GAUSSIANS.get(key, 2) for key in ("background", *label_set.keys))
+
+
 def _adapting(likelihood_power: float, spatial_weight: float, temporal_weight: float) -> EMSettings:
     return EMSettings(
-        subclasses=(4, 3, 2, 2),
+        subclasses=subclasses_of(VENTRICLES),
         best_subclass=False,
         likelihood_power=likelihood_power,
         spatial_weight=spatial_weight,
@@ -58,9 +65,9 @@ def _adapting(likelihood_power: float, spatial_weight: float, temporal_weight: f
 METHODS = {
     settings.method: settings
     for settings in (
-        Settings("learned", "network", _adapting(0.05, 0.2, 0.5), views=2, basal_doubt=12),
+        Settings("learned", "network", _adapting(0.05, 0.2, 0.5), augmentation_passes=2, basal_rv_penalty=12),
         Settings("atlas", "refitted", _adapting(0.6, 0.4, 0.3)),
-        Settings("published", "registered", mend_frames=False, valid_anatomy=False),
+        Settings("published", "registered", temporal_smoothing=False, valid_anatomy=False),
     )
 }
 DEFAULT_METHOD = "learned"

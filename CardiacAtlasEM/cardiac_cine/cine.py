@@ -1,28 +1,32 @@
-"""The cine type and its geometry. Arrays are (frame, slice, row, column); space is LPS, in mm."""
+"""The types that every step passes on. Arrays are (frame, slice, row, column); space is LPS, in mm."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from enum import StrEnum
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from cardiac_cine.reading.dicom.planes import Plane
+from cardiac_cine.errors import QualityWarning
+from cardiac_cine.labels.structures import VENTRICLES, LabelSet
 
 Array = NDArray[Any]
 
-BACKGROUND, LV, MYOCARDIUM, RV = range(4)
-"""Label values of a ventricular segmentation, and the order of classes in every probability map."""
-
-EPICARDIUM = "epicardium"
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""From the axes of DICOM and of this code to those of NIfTI and Slicer. The same matrix goes back."""
+FEWEST_STACK_SLICES = 3
 FEWEST_CYCLE_FRAMES = 6
+"""Fewer frames than this are taken as separate phases, such as ED and ES, and not as a film."""
 TOWARDS_APEX = np.array([0.65, -0.6, -0.47])
 """The usual direction of the LV's long axis: to the patient's left, front and feet."""
+_SHORT_AXIS_COSINE = 0.64
+"""The cosine of 50 degrees."""
 
 
 def is_short_axis(normal: Array) -> bool:
     """Tell whether a unit normal is within 50 degrees of the heart's usual long axis."""
-    return bool(abs(normal @ TOWARDS_APEX) > 0.64)
+    return bool(abs(normal @ TOWARDS_APEX) > _SHORT_AXIS_COSINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +85,13 @@ class Geometry:
         return cls(np.diag([column_mm, row_mm, slice_mm, 1.0]))
 
 
+class Source(Protocol):
+    """A reader's record of the files behind a cine, for an export that must refer to them."""
+
+    def matches(self, cine: "Cine") -> bool:
+        """Tell whether a cine still has the frames and the grid of these files."""
+
+
 @dataclass(frozen=True, eq=False)
 class Cine:
     """A stack of slices through the cardiac cycle: an image, or labels on an image's grid.
@@ -95,12 +106,14 @@ class Cine:
         The R-R interval, where the scanner recorded it.
     description
         The series' name, as free text of the user's.
-    content
-        `EPICARDIUM` for labels whose 1 is all that lies inside the epicardium, so that nobody takes it for blood.
+    label_set
+        What the values stand for, where they are labels and that is known.
     notes
-        What the reader decided that the user should know. They become warnings of the result.
-    sources
-        The DICOM image of each frame and slice, where the cine was read from DICOM.
+        Harmless facts about the input, such as which of two acquisitions of a slice was used.
+    warnings
+        Defects of the input that may make a result wrong.
+    source
+        The DICOM images, where the cine was read from DICOM.
     """
 
     voxels: Array
@@ -108,16 +121,43 @@ class Cine:
     times_ms: tuple[float, ...] | None = None
     cycle_ms: float | None = None
     description: str = ""
-    content: str = ""
+    label_set: LabelSet | None = None
     height_cm: float | None = None
     weight_kg: float | None = None
     notes: tuple[str, ...] = ()
-    sources: "tuple[tuple[Plane, ...], ...] | None" = field(default=None, repr=False)
+    warnings: tuple[QualityWarning, ...] = ()
+    source: Source | None = field(default=None, repr=False)
 
     @property
     def is_cycle(self) -> bool:
         """Whether the frames sample a whole beat, so that each resembles the next. An ED/ES pair does not."""
         return len(self.voxels) >= FEWEST_CYCLE_FRAMES
+
+
+class View(StrEnum):
+    """The plane in which a cine cuts the heart."""
+
+    SHORT_AXIS = "short-axis"
+    FOUR_CHAMBER = "4ch"
+    TWO_CHAMBER = "2ch"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    """One patient's cines, by view. There is at least one."""
+
+    cines: Mapping[View, Cine]
+
+    @classmethod
+    def of(cls, cine: Cine) -> "Examination":
+        """Hold a lone cine. A stack is taken as the short axis."""
+        return cls({View.SHORT_AXIS if cine.voxels.shape[1] >= FEWEST_STACK_SLICES else View.UNKNOWN: cine})
+
+    @property
+    def main(self) -> Cine:
+        """The short-axis stack or, without one, the cine whose view comes first in `View`."""
+        return next(self.cines[view] for view in View if view in self.cines)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,5 +176,10 @@ class Segmentation:
 
     labels: Cine
     confidence: Array | None = None
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[QualityWarning, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def label_set(self) -> LabelSet:
+        """What the labels stand for: the ventricles, unless they say otherwise."""
+        return self.labels.label_set or VENTRICLES

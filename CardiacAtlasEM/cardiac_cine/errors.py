@@ -1,4 +1,28 @@
-"""The one error type for what a user can mend."""
+"""How the user is told of trouble: an error refuses the work, and a warning goes with its result."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class QualityWarning:
+    """A reason to check a result. Harmless facts about the input are notes, which are plain text.
+
+    Attributes
+    ----------
+    code
+        The kind of warning, for programs, such as `open_wall`. docs/measurements.md lists them.
+    frame, slice
+        Where to look, if anywhere in particular. Both count from 0.
+    """
+
+    code: str
+    message: str
+    frame: int | None = None
+    slice: int | None = None
+
+    def __str__(self) -> str:
+        places = [f"{name} {at}" for name, at in (("frame", self.frame), ("slice", self.slice)) if at is not None]
+        return f"{self.message} Look at {', '.join(places)}." if places else self.message
 
 
 class CineError(Exception):

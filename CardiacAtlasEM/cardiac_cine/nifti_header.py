@@ -39,5 +39,3 @@ COLOUR_TYPES = (128, 2304)
 MILLIMETRES, MILLISECONDS = 2, 16
 SPACE_UNITS_MM = {1: 1000.0, 3: 0.001}
 TIME_UNITS = {8: "s", MILLISECONDS: "ms", 24: "us"}
-FLIP_XY = np.diag([-1.0, -1.0, 1.0, 1.0])
-"""From RAS, which NIfTI and Slicer use, to LPS; and back."""

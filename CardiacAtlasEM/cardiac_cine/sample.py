@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from cardiac_cine.cine import LV, MYOCARDIUM, RV, Array, Cine, Geometry
+from cardiac_cine.cine import Array, Cine, Geometry
+from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
 from cardiac_cine.parallel import in_threads
 
 _PIXEL_MM, _SLICE_MM, _SHAPE = 1.5, 9.0, (11, 160, 176)

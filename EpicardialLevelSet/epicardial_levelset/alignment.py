@@ -6,11 +6,11 @@ import numpy as np
 from scipy import ndimage
 
 from cardiac_cine.cine import Array
-from cardiac_cine.interpolation import Bilinear
-from cardiac_cine.rays import centroids
-from cardiac_cine.shapes import signed_distance
-from epicardial_levelset.descent import descend
+from cardiac_cine.imaging.interpolation import Bilinear
+from cardiac_cine.imaging.masks import signed_distance
+from cardiac_cine.imaging.rays import centroids
 from epicardial_levelset.shape import ANGLE, ANGLES, CENTRE, GRID, LOG_SCALE, MIDDLE, POSE, best_turn, radial_profiles
+from epicardial_levelset.solver.rprop import descend
 
 _RADIUS, _LONGEST = 11.0, 19.0
 """A shape's mean radius on the model's grid, and the most that its longest may be."""

@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cardiac_cine import commands
 from cardiac_cine.progress import Progress, span
+from cardiac_cine.workflow import commands
 from epicardial_levelset.settings import DEFAULT_METHOD, METHODS
 
 if TYPE_CHECKING:
     from cardiac_cine.cine import Cine, Segmentation
+    from epicardial_levelset.pipeline import EpicardiumMethod
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -23,16 +24,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     segment.set_defaults(run=_segment)
     commands.add_input(segment)
     commands.add_output(segment, "DIR", required=False)
-    segment.add_argument("--region", choices=("lv", "heart"), help="default: the model's, and the shipped one is lv")
-    segment.add_argument("--method", choices=list(METHODS), default=DEFAULT_METHOD)
-    segment.add_argument("--model", type=Path, metavar="FILE", help="a model from train")
-    segment.add_argument("--no-dynamics", action="store_true", help="leave the autoregressive cues out")
     start = segment.add_mutually_exclusive_group()
     start.add_argument("--point", nargs=2, type=float, metavar=("COLUMN", "ROW"), help="start from a pixel in the LV")
     start.add_argument("--start", type=Path, metavar="LABELS", help="start from a segmentation")
     start.add_argument("--drawn", type=Path, metavar="LABELS", help="learn from the drawn frames, and follow them")
     commands.add_choices(segment)
-    commands.add_exports(segment)
+
+    batch = subcommands.add_parser("batch", help="segment a folder of studies; run again to resume")
+    batch.set_defaults(run=_batch)
+    commands.add_cohort(batch)
+
+    for subcommand in (segment, batch):
+        subcommand.add_argument("--region", choices=("lv", "heart"), help="default: the model's, or else lv")
+        subcommand.add_argument("--method", choices=list(METHODS), default=DEFAULT_METHOD)
+        subcommand.add_argument("--model", type=Path, metavar="FILE", help="a model from train")
+        subcommand.add_argument("--no-dynamics", action="store_true", help="leave the autoregressive cues out")
+        commands.add_exports(subcommand)
 
     train = subcommands.add_parser("train", help="train a model on labelled studies")
     train.set_defaults(run=_train)
@@ -41,13 +48,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return commands.run(parser, arguments)
 
 
-def _segment(options: argparse.Namespace, progress: Progress) -> str:
-    from cardiac_cine.reading import read_labels
+def _method(options: argparse.Namespace) -> "EpicardiumMethod":
     from epicardial_levelset.model import Model
-    from epicardial_levelset.pipeline import follow, segment
+    from epicardial_levelset.pipeline import EpicardiumMethod
 
     settings = replace(METHODS[options.method], dynamics=not options.no_dynamics)
-    model = Model.load(options.model, options.region)
+    return EpicardiumMethod(settings, Model.load(options.model, options.region))
+
+
+def _batch(options: argparse.Namespace, progress: Progress) -> str:
+    return commands.batch_command(options, progress, _method(options))
+
+
+def _segment(options: argparse.Namespace, progress: Progress) -> str:
+    from cardiac_cine.reading import read_labels
+    from epicardial_levelset.pipeline import follow, segment
+
+    method = _method(options)
+    settings, model = method.settings, method.model
 
     def run(cine: "Cine", progress: Progress) -> "Segmentation":
         if options.drawn:

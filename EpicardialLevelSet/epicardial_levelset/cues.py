@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cardiac_cine.cine import Array, Cine
+from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.rays import centroids
+from cardiac_cine.imaging.window import Window
 from cardiac_cine.parallel import in_threads
-from cardiac_cine.rays import centroids
-from cardiac_cine.shapes import bounding_box
-from cardiac_cine.window import Window
 from epicardial_levelset.dynamics import WINDOW, autoregression, sliding_window
 
 PIXEL_MM = 2.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cardiac_cine.cine import Array
-from cardiac_cine.interpolation import Bilinear
+from cardiac_cine.imaging.interpolation import Bilinear
 from epicardial_levelset.cues import PIXEL_MM
 from epicardial_levelset.histograms import BAND_MM
 from epicardial_levelset.settings import Settings

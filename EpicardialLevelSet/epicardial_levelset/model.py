@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cardiac_cine.archive import read_archive, write_archive
 from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
+from cardiac_cine.reading.archive import read_archive
+from cardiac_cine.writing.archive import write_archive
 from epicardial_levelset.cues import DYNAMIC, PUBLISHED, RANGES
 from epicardial_levelset.histograms import densities
 from epicardial_levelset.settings import Settings

@@ -1,29 +1,55 @@
 """From a cine to its epicardium, in the three ways of working."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
-from cardiac_cine.cine import EPICARDIUM, Array, Cine, Segmentation
-from cardiac_cine.errors import CineError, no_heart
+from atlas_em.pipeline import VentricleMethod
+from cardiac_cine.cine import Array, Cine, Segmentation
+from cardiac_cine.errors import CineError, QualityWarning, no_heart
+from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.structures import EPICARDIA
 from cardiac_cine.progress import Progress, silent, span
-from cardiac_cine.shapes import dice
 from epicardial_levelset import histograms
-from epicardial_levelset.capture import capture
 from epicardial_levelset.cues import DYNAMIC, measure_cues
 from epicardial_levelset.dynamics import WINDOW
-from epicardial_levelset.evolution import Problem, evolve
-from epicardial_levelset.fit import Fit
-from epicardial_levelset.following import follow_slice
+from epicardial_levelset.initialisation.drawing import follow_slice
+from epicardial_levelset.initialisation.pose_search import capture
+from epicardial_levelset.initialisation.starts import (
+    Start,
+    automatic_start,
+    given_start,
+    nearest_frames,
+    start_settings,
+    user_mask,
+)
 from epicardial_levelset.model import Model
 from epicardial_levelset.settings import DEFAULT_METHOD, METHODS, Settings
-from epicardial_levelset.starts import Start, automatic_start, given_start, nearest_frames, user_mask
+from epicardial_levelset.solver.evolution import Problem, evolve
+from epicardial_levelset.solver.fit import Fit
 
 _FEWEST_PIXELS = 8
 _GOOD_START_DICE = 0.9
 _LEAST_SUPPORT = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class EpicardiumMethod:
+    """The automatic `segment` with its settings and model chosen, as `workflow.batch` takes it."""
+
+    settings: Settings
+    model: Model
+
+    def __call__(self, cine: Cine, progress: Progress) -> Segmentation:
+        """Segment a cine."""
+        return segment(cine, self.settings, model=self.model, progress=progress)
+
+    def fingerprint(self) -> str:
+        """Give text that changes with the settings or the models. Refuse a missing package."""
+        with start_settings(network=self.settings.network) as start:
+            return repr((self.settings, self.model.identity, VentricleMethod(start).fingerprint()))
 
 
 def segment(
@@ -82,8 +108,8 @@ def follow(
 
 def fit_contours(
     cine: Cine, settings: Settings, model: Model, start: Cine | tuple[float, float] | None, progress: Progress = silent
-) -> tuple[Fit, tuple[str, ...]]:
-    """Give the contours behind `segment`, and any doubts about their start."""
+) -> tuple[Fit, tuple[QualityWarning, ...]]:
+    """Give the contours behind `segment`, and any warnings about their start."""
     _check_frames(cine, settings)
     if not isinstance(start, Cine):
         if start is not None and not all(0 <= at < side for at, side in zip(start, cine.voxels.shape[2:], strict=True)):
@@ -157,7 +183,7 @@ def _check_frames(cine: Cine, settings: Settings) -> None:
 
 
 def _result(
-    cine: Cine, mask: Array, settings: Settings, warnings: tuple[str, ...], about: dict[str, Any]
+    cine: Cine, mask: Array, settings: Settings, warnings: tuple[QualityWarning, ...], about: dict[str, Any]
 ) -> Segmentation:
-    labels = replace(cine, voxels=mask.view(np.uint8), content=EPICARDIUM)
+    labels = replace(cine, voxels=mask.view(np.uint8), label_set=EPICARDIA[about["region"]])
     return Segmentation(labels, None, warnings, {"method": settings.method, "settings": asdict(settings), **about})

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from cardiac_cine.cine import MYOCARDIUM, Array
+from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
-from cardiac_cine.shapes import bounding_box, inside_epicardium, signed_distance
-from cardiac_cine.window import Window
+from cardiac_cine.imaging.masks import bounding_box, signed_distance
+from cardiac_cine.imaging.window import Window
+from cardiac_cine.labels.structures import MYOCARDIUM
+from cardiac_cine.labels.ventricles import inside_epicardium
 
 MARGIN_MM = 14.0
 """Of the window round a region."""

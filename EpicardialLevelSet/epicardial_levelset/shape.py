@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from cardiac_cine.cine import Array
-from cardiac_cine.interpolation import Bilinear
-from cardiac_cine.rays import along_rays, centroids
+from cardiac_cine.imaging.interpolation import Bilinear
+from cardiac_cine.imaging.rays import along_rays, centroids
 
 GRID = 48
 MIDDLE = (GRID - 1) / 2

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import optimize, special
 
 from cardiac_cine.cine import Array
-from cardiac_cine.dataset import Subject, read_subjects
-from cardiac_cine.labelling import standard_labels, values_in, whole_numbers
+from cardiac_cine.labels.values import standard_labels, values_in, whole_numbers
 from cardiac_cine.progress import Progress, silent
+from cardiac_cine.workflow.dataset import Subject, read_subjects
 from epicardial_levelset import histograms
 from epicardial_levelset.alignment import aligned_distances
 from epicardial_levelset.cues import DYNAMIC, RANGES, measure_cues, window_round

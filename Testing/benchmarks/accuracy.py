@@ -10,8 +10,9 @@ from atlas_em.pipeline import segment
 from atlas_em.settings import METHODS
 from benchmarks import table, triple
 from cardiac_cine.cine import Segmentation
+from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.measuring import measure
-from cardiac_cine.shapes import bounding_box, inside_epicardium
 from support.real_data import FOLDER, class_dice, contoured_dice, cycles, roughness, sunnybrook, validation
 
 CLINICAL = ("lv_edv_ml", "lv_esv_ml", "lv_ef_percent", "lv_mass_g", "rv_edv_ml", "rv_esv_ml", "rv_ef_percent")

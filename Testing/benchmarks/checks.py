@@ -18,7 +18,7 @@ from support.spoiling import spoiled
 
 
 def checks_of(segmentation):
-    return {finding.check for finding in measure(segmentation).findings}
+    return {warning.code for warning in measure(segmentation).warnings}
 
 
 def main():

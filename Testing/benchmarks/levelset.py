@@ -7,15 +7,16 @@ import numpy as np
 
 from atlas_em.pipeline import segment as segment_ventricles
 from benchmarks import table, triple
+from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.progress import silent
-from cardiac_cine.shapes import apex_direction, dice, inside_epicardium
 from epicardial_levelset.cues import PIXEL_MM
+from epicardial_levelset.initialisation.starts import automatic_start, given_start
 from epicardial_levelset.model import Model
 from epicardial_levelset.pipeline import follow, free_fit, refine, segment, starting_fit
 from epicardial_levelset.regions import region_mask
 from epicardial_levelset.settings import METHODS
 from epicardial_levelset.shape import COEFFICIENTS, POSE
-from epicardial_levelset.starts import automatic_start, given_start
 from support.real_data import contoured_dice, sunnybrook, validation
 
 VARIANTS = [replace(METHODS[name], dynamics=dynamics) for name in METHODS for dynamics in (True, False)]

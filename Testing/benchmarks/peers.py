@@ -17,11 +17,11 @@ import numpy as np
 from atlas_em.pipeline import make_prior
 from atlas_em.settings import METHODS
 from benchmarks import table
-from cardiac_cine.labelling import onto_grid
+from cardiac_cine.labels.grid import onto_grid
+from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.parallel import core_count, in_threads
 from cardiac_cine.progress import silent
 from cardiac_cine.reading import read_labels
-from cardiac_cine.shapes import inside_epicardium
 from support.processes import measured
 from support.real_data import FOLDER, contoured_dice, sunnybrook
 
@@ -68,8 +68,8 @@ def myopari(study):
 
 def network(study):
     """Only the calls of our segmenter, on as many windows as the study has images."""
-    from atlas_em.learned.inputs import SEGMENTER_SIDE
-    from atlas_em.learned.model import Network, PriorModel
+    from atlas_em.network.inputs import SEGMENTER_SIDE
+    from atlas_em.network.model import Network, PriorModel
 
     run, (frames, slices) = Network(PriorModel.load().segmenter), study.cine.voxels.shape[:2]
     images = np.random.default_rng(0).standard_normal((slices, 3, SEGMENTER_SIDE, SEGMENTER_SIDE), np.float32)
@@ -113,7 +113,7 @@ def atropos(study):
 
 
 def level_set_start(study):
-    from epicardial_levelset.starts import automatic_start
+    from epicardial_levelset.initialisation.starts import automatic_start
 
     return automatic_start(study.cine, "lv", network=True, point=None, progress=silent)
 
@@ -134,7 +134,7 @@ def active_contour(study):
     """In 2D on the image's own pixels round our start, with the best of 24 settings on the contoured frame."""
     import SimpleITK as sitk
 
-    from cardiac_cine.shapes import bounding_box
+    from cardiac_cine.imaging.masks import bounding_box
 
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)  # the images are shared among the cores instead
     cine, start = study.cine, level_set_start(study)

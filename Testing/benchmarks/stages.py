@@ -8,7 +8,7 @@ import numpy as np
 from atlas_em.pipeline import segment
 from atlas_em.settings import METHODS
 from benchmarks import table, triple
-from cardiac_cine.shapes import inside_epicardium
+from cardiac_cine.labels.ventricles import inside_epicardium
 from support import alterations
 from support.real_data import class_dice, contoured_dice, roughness, sunnybrook, validation
 
@@ -18,16 +18,15 @@ def with_em(settings, **changes):
 
 
 FULL = METHODS["learned"]
-BARE = replace(FULL, mend_frames=False, valid_anatomy=False, basal_doubt=0)
+BARE = replace(FULL, temporal_smoothing=False, valid_anatomy=False, basal_rv_penalty=0)
 STAGES = {
     "Network alone": with_em(BARE, iterations=0),
     "+ EM": with_em(BARE, spatial_weight=0, temporal_weight=0),
     "+ spatial MRF": with_em(BARE, temporal_weight=0),
     "+ temporal MRF": BARE,
-    "+ doubt of a basal RV": replace(BARE, basal_doubt=FULL.basal_doubt),
+    "+ doubt of a basal RV": replace(BARE, basal_rv_penalty=FULL.basal_rv_penalty),
     "+ mending in time": replace(FULL, valid_anatomy=False),
     "+ valid anatomy (the default)": FULL,
-    "+ atlas maps in the prior": replace(FULL, atlas_weight=0.25),
 }
 FIELDS = {
     "No MRF": with_em(METHODS["published"], spatial_weight=0, temporal_weight=0),

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import sys
 import tempfile
 from dataclasses import dataclass, field
@@ -149,7 +150,8 @@ def _stand_in_for_qt(desk):
 
 def _stand_in_for_slicer(desk):
     def pip_ensure(requirements, requester):
-        if find_spec(requirements.partition(">")[0]) is None:
+        modules = [re.split("[<>=]", name)[0].lower().replace("pynrrd", "nrrd") for name in requirements]
+        if not all(map(find_spec, modules)):
             raise RuntimeError("User declined package installation")
 
     @cache

@@ -7,14 +7,14 @@ import numpy as np
 from scipy import ndimage
 
 from cardiac_cine.cine import Geometry
-from cardiac_cine.shapes import bounding_box
+from cardiac_cine.imaging.masks import bounding_box
 
 ORIENTATIONS = list(product(range(4), (False, True), (False, True)))
 
 
 def regridded(cine, voxels, slice_mm=None, pixel_mm=None):
     geometry = Geometry.from_spacing(slice_mm or cine.geometry.slice_mm, *(pixel_mm or cine.geometry.pixel_mm))
-    return replace(cine, voxels=np.ascontiguousarray(voxels), geometry=geometry, sources=None)
+    return replace(cine, voxels=np.ascontiguousarray(voxels), geometry=geometry, source=None)
 
 
 def reoriented(cine, labels, turns, mirrored, reversed_slices):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from atlas_em.correction import propagate_edits
+from atlas_em.correction.propagation import propagate_edits
 
 KINDS = ("leak", "bite", "lost RV")
 

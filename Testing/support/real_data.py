@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac_cine.cine import LV, MYOCARDIUM, RV, Cine
-from cardiac_cine.dataset import read_dataset
-from cardiac_cine.labelling import onto_grid
+from cardiac_cine.cine import Cine
+from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.grid import onto_grid
+from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
 from cardiac_cine.reading import read_cine, read_labels
-from cardiac_cine.shapes import dice
+from cardiac_cine.workflow.dataset import read_dataset
 
 FOLDER = Path(os.environ["CARDIAC_DATA"]).resolve() if os.environ.get("CARDIAC_DATA") else None
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from cardiac_cine.shapes import apex_direction, inside_epicardium
+from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from support.alterations import regridded
 
 
@@ -53,9 +53,9 @@ def spoiled(labels):
         None,
     )
     yield "gap", "a middle slice emptied", edited(lambda copy: copy[es, middle].fill(0)), es, middle
-    yield "open wall", "a quarter of the wall removed", edited(cut_wall), es, middle
+    yield "open_wall", "a quarter of the wall removed", edited(cut_wall), es, middle
     yield "drift", "the wall 3 mm thicker at ES", edited(thicken), None, None
-    yield "stroke volumes", "the RV kept from ejecting", edited(halve_rv), None, None
+    yield "stroke_volumes", "the RV kept from ejecting", edited(halve_rv), None, None
     if labels.is_cycle:
         frame = (es + len(voxels) // 3) % len(voxels)
         yield (

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from atlas_em.correction import propagate_edits, set_end_slice
+from atlas_em.correction.end_slice import set_end_slice
+from atlas_em.correction.propagation import propagate_edits
 from atlas_em.pipeline import segment
 from cardiac_cine.errors import CineError
-from cardiac_cine.shapes import dice, inside_epicardium
+from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.ventricles import inside_epicardium
 from support.planting import KINDS, corrected
 
 

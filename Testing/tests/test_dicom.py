@@ -50,7 +50,7 @@ def test_nested_folders_strays_and_a_zip(clean, tmp_path):
     dicom.save([directory], folder, "DICOMDIR")
     for path in (folder, dicom.zipped(folder, tmp_path / "study.ZIP")):
         assert_same(cine := read_cine(path), clean)
-        assert cine.notes == ()
+        assert cine.notes == cine.warnings == ()
         assert cine.description == 'series 5 "cine sa", 5 slices x 10 frames'
 
 
@@ -147,7 +147,7 @@ def test_the_short_axis_is_chosen_from_an_examination(clean, tmp_path):
     dicom.save(dicom.images(other, 9, SeriesDescription="qflow_mitral")[:, 2:3], tmp_path / "flow")
     dicom.save(dicom.images(other, 10, SeriesDescription="perfusion"), tmp_path / "perfusion")
     assert_same(cine := read_cine(tmp_path), clean)
-    assert cine.notes == ()
+    assert cine.notes == cine.warnings == ()
     assert {"2", "5", "8", "9", "10"} <= set(list_series(tmp_path))
     assert "4ch" in read_cine(tmp_path, series="2").description
     assert read_cine(tmp_path, series="1").voxels.shape[:2] == (1, 5)
@@ -208,12 +208,13 @@ def test_a_stress_series_a_derived_copy_and_recoded_duplicates_stay_out(clean, t
     dicom.save(dicom.images(other, 9, ImageType=["DERIVED", "SECONDARY", "M"]), tmp_path / "derived")
     (tmp_path / "viewer.zip").write_bytes(b"PK\3\4")
     assert_same(cine := read_cine(tmp_path), clean)
-    assert cine.notes == ("1 damaged files were left out.",)
+    assert list(map(str, cine.warnings)) == ["1 damaged files were left out."]
 
 
 def test_an_end_slice_cut_to_one_frame_is_noted(clean, tmp_path):
     datasets = dicom.series_per_slice(dicom.images(clean), range(5))
-    assert "may be incomplete" in read_cine(dicom.save([*datasets[:, :4].ravel(), datasets[0, 4]], tmp_path)).notes[0]
+    cine = read_cine(dicom.save([*datasets[:, :4].ravel(), datasets[0, 4]], tmp_path))
+    assert [warning.code for warning in cine.warnings] == ["incomplete"]
 
 
 def moved(datasets, clean, columns=0, slices=0):

@@ -52,7 +52,7 @@ def test_known_interactions_are_recovered_from_a_gibbs_sample():
         energy = true @ np.concatenate([one_hot[:, :4].sum(1), one_hot[:, 4:].sum(1)])
         drawn = (random.gumbel(size=energy.shape) - energy).argmax(0).reshape(labels.shape)
         labels = np.where(parity == sweep % 2, drawn, labels)
-    found = mrf.estimate_interactions(labels.ravel(), around()[:4], around()[4:])
+    found = mrf.estimate_interactions(labels.ravel(), around()[:4], around()[4:], 4)
 
     def gauge(matrix):
         """Remove what no probability depends on: a constant in a column, and a bias moved between G and H."""

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from cardiac_cine.finding.outline import rv_angle, signed_distances, trace
-from cardiac_cine.finding.search import best_run
-from cardiac_cine.interpolation import Bilinear
-from cardiac_cine.motion import places_before
-from cardiac_cine.shapes import dice, largest_class
-from cardiac_cine.window import Window
+from atlas_em.contour_regression.outline import rv_angle, signed_distances, trace
+from atlas_em.contour_regression.search import best_run
+from cardiac_cine.imaging.interpolation import Bilinear
+from cardiac_cine.imaging.masks import dice, largest_class
+from cardiac_cine.imaging.window import Window
+from cardiac_cine.motion.flow import optical_flow
 
 SEEDS = pytest.mark.parametrize("seed", range(15))
 
@@ -53,7 +53,7 @@ def test_a_known_shift_is_recovered_as_motion(pixel_mm):
     earlier = ndimage.gaussian_filter(
         np.random.default_rng(0).random((1, 120, 121), np.float32), (0, 3 / pixel_mm, 3 / pixel_mm)
     )
-    places = places_before(np.roll(earlier, (2, -3), (1, 2)), earlier, pixel_mm)[:, 0]
+    places = optical_flow(np.roll(earlier, (2, -3), (1, 2)), earlier, pixel_mm)[:, 0]
     np.testing.assert_allclose((places - np.indices(places.shape[1:]))[:, 30:90, 30:90].mean((1, 2)), [-2, 3], atol=0.2)
 
 

@@ -7,12 +7,13 @@ import pytest
 
 from atlas_em.atlas.model import ES_PHASE, PHASES, SHIPPED_ATLAS, Atlas, phases_of
 from atlas_em.command import main
-from atlas_em.learned.model import SHIPPED_PRIOR, PriorModel
-from cardiac_cine.archive import write_archive
-from cardiac_cine.dataset import read_dataset
+from atlas_em.network.model import SHIPPED_PRIOR, PriorModel
 from cardiac_cine.errors import CineError
+from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.reading import read_labels
-from cardiac_cine.shapes import dice, inside_epicardium
+from cardiac_cine.workflow.dataset import read_dataset
+from cardiac_cine.writing.archive import write_archive
 from cardiac_cine.writing.nifti import write_nifti
 from epicardial_levelset.command import main as levelset
 from support import alterations
@@ -105,25 +106,25 @@ def test_model_files(tmp_path):
 
 def test_training_resumes_to_the_same_weights_and_fine_tunes(dataset, sample, command, tmp_path, monkeypatch):
     pytest.importorskip("torch", reason="needs the `train` extra")
-    from atlas_em.learned import optimise
-    from atlas_em.learned.training import train_prior
+    from atlas_em.training import loop
+    from atlas_em.training.prior import train_prior
 
     subjects = read_dataset(dataset)
-    monkeypatch.setattr(optimise, "CHECKPOINT_STEPS", 2)
+    monkeypatch.setattr(loop, "CHECKPOINT_STEPS", 2)
     whole = train_prior(subjects, tmp_path / "whole", steps=4)
     with pytest.raises(ZeroDivisionError):
         train_prior(subjects, tmp_path / "broken", steps=4, progress=lambda fraction, _: 1 / (fraction < 0.7))
     seen = []
     assert (
-        train_prior(subjects, tmp_path / "broken", steps=4, progress=lambda f, _: seen.append(f)).segmenter
-        == whole.segmenter
+        train_prior(subjects, tmp_path / "broken", steps=4, progress=lambda f, _: seen.append(f)).segmenter.graph
+        == whole.segmenter.graph
     )
     assert len(seen) == 2
-    assert train_prior(subjects, tmp_path / "whole", steps=4, seed=1).segmenter != whole.segmenter
+    assert train_prior(subjects, tmp_path / "whole", steps=4, seed=1).segmenter.graph != whole.segmenter.graph
 
     assert command(main, "train-prior", dataset, "--fine-tune", "--steps", 3, "-o", tmp_path / "tuned.npz")[0] == 0
     tuned = PriorModel.load(tmp_path / "tuned.npz")
-    assert tuned.segmenter != PriorModel.load().segmenter
+    assert tuned.segmenter.graph != PriorModel.load().segmenter.graph
     assert "BY-NC-SA" in tuned.about["inherited_licence"]
     assert command(main, "segment", "--sample", "--model", tmp_path / "tuned.npz", "-o", tmp_path / "out")[0] == 0
     assert class_dice(read_labels(tmp_path / "out" / "labels.nii.gz").voxels, sample[1].voxels).mean() > 0.85

@@ -7,9 +7,10 @@ import pytest
 from scipy import ndimage
 
 from cardiac_cine.cine import Cine, Geometry
-from cardiac_cine.dataset import Subject
 from cardiac_cine.errors import CineError
-from cardiac_cine.shapes import dice, inside_epicardium
+from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.ventricles import inside_epicardium
+from cardiac_cine.workflow.dataset import Subject
 from epicardial_levelset.alignment import aligned_distances, alignment_energy
 from epicardial_levelset.dynamics import autoregression, sliding_window
 from epicardial_levelset.energy import Evidence, likelihood_energy, prior_energy

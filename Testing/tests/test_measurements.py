@@ -55,7 +55,7 @@ def test_without_orientation_anterior_is_not_guessed():
     found = measured(regridded(cine, cine.voxels))
     assert min(found.regions, key=lambda region: region.es_mm).key == "mid_lateral"
     assert not any(key.startswith("aha") for key in found.to_json())
-    assert any("no patient orientation" in warning for warning in found.to_json()["warnings"])
+    assert any("no patient orientation" in note for note in found.to_json()["notes"])
 
 
 def test_time_and_body_size_give_their_values_only_when_known():
@@ -94,14 +94,14 @@ def test_chosen_frames_single_frames_and_single_slices(sample):
 
 
 def test_each_spoiling_is_caught_where_it_is_and_the_truth_is_not_flagged(sample):
-    assert measured(sample[1]).findings == []
+    assert measured(sample[1]).warnings == []
     for check, _, cine, frame, index in spoiled(sample[1]):
-        finding = {finding.check: finding for finding in measured(cine).findings}[check]
-        assert frame in (None, finding.frame)
-        assert index in (None, finding.slice)
+        warning = {warning.code: warning for warning in measured(cine).warnings}[check]
+        assert frame in (None, warning.frame)
+        assert index in (None, warning.slice)
     confidence = np.ones((20, 11))
     confidence[7, 5] = 0.6
-    assert [(f.check, f.frame, f.slice) for f in measure(Segmentation(sample[1], confidence)).findings] == [
+    assert [(f.code, f.frame, f.slice) for f in measure(Segmentation(sample[1], confidence)).warnings] == [
         ("confidence", 7, 5)
     ]
 

@@ -15,14 +15,13 @@ from vtkmodules.vtkFiltersCore import vtkFeatureEdges, vtkMassProperties
 from vtkmodules.vtkIOPLY import vtkPLYReader
 
 from atlas_em.command import main
-from cardiac_cine.cine import Segmentation
+from cardiac_cine.cine import LPS_TO_RAS, Segmentation
+from cardiac_cine.imaging.surfaces import frame_surfaces
+from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.measuring import measure
-from cardiac_cine.nifti_header import FLIP_XY
 from cardiac_cine.reading import read_cine
-from cardiac_cine.shapes import inside_epicardium
-from cardiac_cine.surfaces import frame_surfaces
-from cardiac_cine.writing import Exports, write_results
 from cardiac_cine.writing.nifti import write_nifti
+from cardiac_cine.writing.results import Exports, write_results
 from epicardial_levelset.command import main as levelset
 from support import dicom
 from support.phantoms import LENGTH_MM, phantom, refiled
@@ -43,7 +42,7 @@ def test_the_command_from_dicom_to_every_file(sample, command, tmp_path):
 
     labels = nibabel.load(out / "labels.nii.gz")
     voxels = np.asarray(labels.dataobj).T
-    np.testing.assert_allclose(FLIP_XY @ labels.affine, sample[0].geometry.ijk_to_lps, atol=1e-3)
+    np.testing.assert_allclose(LPS_TO_RAS @ labels.affine, sample[0].geometry.ijk_to_lps, atol=1e-3)
     assert (labels.header.get_zooms()[3], labels.header.get_xyzt_units()) == (45, ("mm", "msec"))
     volumes = (voxels == 1).sum((1, 2, 3)) * np.prod(labels.header.get_zooms()[:3]) / 1000
     with (out / "volumes.csv").open() as file:
@@ -53,7 +52,7 @@ def test_the_command_from_dicom_to_every_file(sample, command, tmp_path):
 
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<script" not in page
-    assert "&lt;script&gt;alert(&quot;é" in page
+    assert "&lt;script&gt;alert(&#34;é" in page
     assert "Research use only" in page
     pictures = [
         Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in re.findall(r'src="([^"]*)"', page)

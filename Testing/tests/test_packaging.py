@@ -43,8 +43,8 @@ def test_imports_point_one_way():
     for path in (path for module in MODULES for path in (ROOT / module).rglob("*.py")):
         package = next((name for name in own if name in path.parts), None)
         allowed = BUNDLED - SLICER | set(own[: own.index(package) + 1] if package else own) | sys.stdlib_module_names
-        allowed |= SLICER if package is None or "scene" in path.parts else set()
-        allowed |= {"onnxruntime", "torch", "onnx"} if "learned" in path.parts else set()
+        allowed |= SLICER if package is None or {"scene", "ui"} & {*path.parts} else set()
+        allowed |= {"torch", "onnx"} if "training" in path.parts else set()
         allowed |= {"distributed"} if path.name == "batch.py" else set()
         assert set(imports(path)) <= allowed, path
 
@@ -56,9 +56,19 @@ def test_the_self_tests_pass_from_the_installed_layout(tmp_path, extras):
             (tmp_path / "modules" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / module / name, tmp_path / "modules" / name)
     shutil.copytree(ROOT / "Testing" / "host", tmp_path / "host")
-    absent = {"onnxruntime", "matplotlib", "nibabel", "torch", "onnx", "distributed", "dask", "skimage", "pandas"} - {
-        *extras
-    }
+    absent = {
+        "onnxruntime",
+        "matplotlib",
+        "nibabel",
+        "nrrd",
+        "jinja2",
+        "torch",
+        "onnx",
+        "distributed",
+        "dask",
+        "skimage",
+        "pandas",
+    } - {*extras}
     code = f"""
 import runpy, sys
 sys.modules.update(dict.fromkeys({absent}))
@@ -106,7 +116,7 @@ def test_the_commands_options_are_all_documented(capsys):
     manual = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     for program, names in (
         (main, ("segment", "measure", "batch", "build-atlas", "train-prior")),
-        (levelset, ("segment", "train")),
+        (levelset, ("segment", "batch", "train")),
     ):
         for name in names:
             with pytest.raises(SystemExit):

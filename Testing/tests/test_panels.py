@@ -10,8 +10,9 @@ import pytest
 import slicer
 
 import host
+from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.reading import read_labels
-from cardiac_cine.shapes import dice, inside_epicardium
 from cardiac_cine.writing.nifti import write_nifti
 from host.pythonqt import unwrap
 from support import dicom

@@ -11,18 +11,19 @@ import slicer
 import vtk
 
 import host
+from cardiac_cine.cine import LPS_TO_RAS
 from cardiac_cine.errors import CineError
-from cardiac_cine.nifti_header import FLIP_XY
+from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.reading import read_cine, read_labels
-from cardiac_cine.shapes import dice, inside_epicardium
 from support import dicom
 from support.processes import MODULES, ROOT
 
 host.start()
 
+from cardiac_cine.labels.structures import VENTRICLES  # noqa: E402
 from cardiac_cine.scene import images, nodes, segments  # noqa: E402
 from cardiac_cine.scene.result import Result  # noqa: E402
-from cardiac_cine.structures import VENTRICLES  # noqa: E402
 from CardiacAtlasEM import CardiacAtlasEMLogic  # noqa: E402
 from EpicardialLevelSet import EpicardialLevelSetLogic  # noqa: E402
 from support.scene import node_ids  # noqa: E402
@@ -117,7 +118,7 @@ def test_a_multi_volume_and_a_plain_volume_with_its_slices_along_another_axis(sa
             return name == "vtkMRMLMultiVolumeNode" or super().IsA(name)
 
     clean, multi = dicom.small(sample[0]), slicer.mrmlScene.AddNode(MultiVolume())
-    multi.SetIJKToRASMatrix(nodes.vtk_matrix(FLIP_XY @ clean.geometry.ijk_to_lps))
+    multi.SetIJKToRASMatrix(nodes.vtk_matrix(LPS_TO_RAS @ clean.geometry.ijk_to_lps))
     image = vtk.vtkImageData()
     image.SetDimensions(clean.voxels.shape[:0:-1])
     image.AllocateScalars(vtk.VTK_FLOAT, 10)
@@ -126,7 +127,7 @@ def test_a_multi_volume_and_a_plain_volume_with_its_slices_along_another_axis(sa
     assert_same(images.cine_of(multi), clean)
 
     plain = nodes.add_node("vtkMRMLScalarVolumeNode", "Plain")
-    plain.SetIJKToRASMatrix(nodes.vtk_matrix(FLIP_XY @ sample[0].geometry.ijk_to_lps[:, [2, 0, 1, 3]]))
+    plain.SetIJKToRASMatrix(nodes.vtk_matrix(LPS_TO_RAS @ sample[0].geometry.ijk_to_lps[:, [2, 0, 1, 3]]))
     slicer.util.updateVolumeFromArray(plain, np.moveaxis(sample[0].voxels[0], 0, -1).astype(float))
     proxy = nodes.proxy_of(CardiacAtlasEMLogic().segment(plain))
     assert (
@@ -170,7 +171,9 @@ def test_a_sequence_that_slicer_saved_reads_back(sample, tmp_path):
 
 def test_another_tools_segmentation_sequence_is_measured_and_exported(sample, tmp_path):
     cine, truth = sample
-    foreign = [replace(structure, key=f"Segment_{number}") for number, structure in enumerate(VENTRICLES[::-1])]
+    foreign = [
+        replace(structure, key=f"Segment_{number}") for number, structure in enumerate(VENTRICLES.structures[::-1])
+    ]
     frames = [segments.new_frame(frame, cine.geometry, foreign) for frame in truth.voxels]
     sequence = nodes.add_alongside(images.add_cine(cine, "Cine"), "Theirs", frames)
     CardiacAtlasEMLogic().export(sequence, tmp_path)
@@ -202,7 +205,7 @@ def test_level_set_maps_and_a_drawing_on_the_frame_on_show(sample):
     assert ratio[sample[1].voxels == 2].mean() > 0 > ratio[sample[1].voxels == 3].mean()
     nodes.browser_of(cine).SetSelectedItemNumber(4)
     one = truth[4] * (np.arange(11) == 5)[:, None, None]
-    drawing = slicer.mrmlScene.AddNode(segments.new_frame(one, sample[0].geometry, VENTRICLES[:1]))
+    drawing = slicer.mrmlScene.AddNode(segments.new_frame(one, sample[0].geometry, VENTRICLES.structures[:1]))
     labels = Result(logic.follow(cine, drawing)).labels()
     np.testing.assert_array_equal(labels[4], one)
     assert dice(labels[:, 5] > 0, truth[:, 5]) > 0.96

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from atlas_em.anatomy import valid_anatomy
 from atlas_em.pipeline import segment
+from atlas_em.postprocess.topology import valid_anatomy
 from atlas_em.settings import METHODS
 from cardiac_cine.errors import CineError
-from cardiac_cine.shapes import inside_epicardium
+from cardiac_cine.labels.ventricles import inside_epicardium
 from support import alterations
 from support.real_data import class_dice, contoured_dice
 
@@ -64,7 +64,7 @@ def test_papillary_muscles_go_where_the_setting_says(sample, method):
 def test_a_corrupt_frame_follows_its_neighbours(sample, kind):
     result = segment(alterations.corrupted(sample[0], 13, kind))
     assert class_dice(result.labels.voxels, sample[1].voxels)[13].min() > 0.85
-    assert any("Frame 13" in warning for warning in result.warnings)
+    assert [(warning.code, warning.frame) for warning in result.warnings] == [("corrupt_frame", 13)]
 
 
 def test_anatomy_is_made_valid(sample):

@@ -8,10 +8,11 @@ import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from cardiac_cine.cine import Cine, Geometry
+from cardiac_cine.cine import LPS_TO_RAS, Cine, Geometry
 from cardiac_cine.errors import CineError
-from cardiac_cine.labelling import onto_grid, standard_labels
-from cardiac_cine.nifti_header import FLIP_XY, HEADER
+from cardiac_cine.labels.grid import onto_grid
+from cardiac_cine.labels.values import standard_labels
+from cardiac_cine.nifti_header import HEADER
 from cardiac_cine.reading import read_cine, read_labels
 from cardiac_cine.writing.nifti import write_nifti
 from support import dicom
@@ -23,7 +24,7 @@ def clean(sample):
 
 
 def nifti(cine, voxels=None):
-    return nibabel.Nifti1Image((cine.voxels if voxels is None else voxels).T, FLIP_XY @ cine.geometry.ijk_to_lps)
+    return nibabel.Nifti1Image((cine.voxels if voxels is None else voxels).T, LPS_TO_RAS @ cine.geometry.ijk_to_lps)
 
 
 def itk_image(cine, voxels, **options):
@@ -90,12 +91,12 @@ def test_odd_nifti_headers(clean, tmp_path):
         np.memmap(path, HEADER, "r+", shape=1)["srow"] = sform[:3]
         return read_cine(path)
 
-    acdc = with_sform(FLIP_XY)
+    acdc = with_sform(LPS_TO_RAS)
     assert (acdc.geometry.slice_mm, *acdc.geometry.pixel_mm) == pytest.approx((9, 3, 4.5), abs=1e-3)
     assert not acdc.geometry.oriented
     assert with_sform(nifti(clean).affine + 0.004).geometry.voxel_ml == pytest.approx(clean.geometry.voxel_ml, rel=0.01)
     with pytest.raises(CineError, match="two voxel sizes"):
-        with_sform(2 * FLIP_XY)
+        with_sform(2 * LPS_TO_RAS)
     nifti(clean, clean.voxels[:, :1]).to_filename(path)
     assert read_cine(path).voxels.shape[:2] == (10, 1)
     nifti(clean, clean.voxels[:, None]).to_filename(path)

@@ -9,12 +9,14 @@ from scipy.cluster.vq import kmeans2
 
 from atlas_em.atlas.model import PHASES, SHAPE, VOXEL_MM, Atlas, phases_of
 from atlas_em.atlas.placing import heart_axes, spacing_of
-from cardiac_cine.cine import LV, RV, Array
-from cardiac_cine.dataset import Subject
+from atlas_em.contour_regression.learning import learn_finder
+from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
-from cardiac_cine.finding.learn import learn_finder
+from cardiac_cine.imaging.masks import signed_distance
+from cardiac_cine.labels.structures import LV, RV
+from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.progress import Progress, silent, span
-from cardiac_cine.shapes import inside_epicardium, signed_distance
+from cardiac_cine.workflow.dataset import Subject
 
 SUBCLASSES = 4
 _LV_CENTRE = (21, 29.5, 42)

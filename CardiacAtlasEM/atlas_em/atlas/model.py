@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cardiac_cine.archive import read_archive, write_archive
+from atlas_em.contour_regression.search import Finder
 from cardiac_cine.cine import Array
-from cardiac_cine.finding.search import Finder
+from cardiac_cine.reading.archive import read_archive
+from cardiac_cine.writing.archive import write_archive
 
 SHIPPED_ATLAS = Path(__file__).parents[1] / "models" / "atlas.npz"
 PHASES = 20

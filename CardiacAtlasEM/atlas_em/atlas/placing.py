@@ -4,8 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from atlas_em.atlas.model import PHASES, VOXEL_MM, Atlas
-from cardiac_cine.cine import LV, MYOCARDIUM, RV, Array, Geometry
-from cardiac_cine.shapes import apex_direction, dice, inside_epicardium, largest_class
+from cardiac_cine.cine import Array, Geometry
+from cardiac_cine.imaging.masks import dice, largest_class
+from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
+from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 
 
 def spacing_of(geometry: Geometry) -> Array:

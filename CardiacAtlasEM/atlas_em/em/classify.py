@@ -10,14 +10,22 @@ import numpy as np
 
 from atlas_em.em import mrf
 from atlas_em.em.intensity import LEVELS, Mixture, grey_levels
-from atlas_em.em.mrf import CLASSES
-from cardiac_cine.cine import BACKGROUND, LV, MYOCARDIUM, Array
+from atlas_em.em.mrf import SPATIAL_NEIGHBOURS
+from cardiac_cine.cine import Array
+from cardiac_cine.imaging.masks import largest_class
+from cardiac_cine.labels.structures import BACKGROUND
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress, silent
-from cardiac_cine.shapes import largest_class
 
 _BLOCK = 32768
 """Voxels classified at a time: their working arrays then fit in a core's cache."""
+_MOST_ENERGY = 40
+"""Energies further than this above the lowest are cut off, so that no product underflows in float32."""
+_FIRST_MASK, _FIRST_MASK_OF_PEAK = 0.5, 0.8
+"""A class starts from where its prior passes the paper's 50% or, if that is lower, this share of its peak."""
+_FIRST_REFITS = 30
+_SURELY_MUSCLE, _PERHAPS_MUSCLE = 0.15, 0.5
+"""Grey levels on the scale from the wall, at 0, to the blood, at 1."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class EMSettings:
     Attributes
     ----------
     subclasses
-        Gaussians for the background, LV, myocardium and RV.
+        The number of Gaussians for each class of the label set, starting with the background.
     best_subclass
         Whether a class is the best of its subclasses, and not their mixture.
     likelihood_power, spatial_weight, temporal_weight
@@ -38,7 +46,7 @@ class EMSettings:
         A voxel whose prior reaches this keeps its class.
     """
 
-    subclasses: tuple[int, int, int, int] = (4, 1, 1, 1)
+    subclasses: tuple[int, ...] = (4, 1, 1, 1)
     best_subclass: bool = True
     likelihood_power: float = 1.0
     spatial_weight: float = 1.0
@@ -73,19 +81,19 @@ class Classification:
     def confidence(self) -> Array:
         """Give (frame, slice): the mean posterior of the chosen class over the heart's voxels."""
         images, area = np.prod(self.labels.shape[:2]), np.prod(self.labels.shape[2:])
-        doubt = (1 - self.posterior.max(0)) * (self.labels.ravel()[self.free] > 0)
-        total = np.bincount(self.free // area, doubt, images).reshape(self.labels.shape[:2])
+        uncertainty = (1 - self.posterior.max(0)) * (self.labels.ravel()[self.free] > 0)
+        total = np.bincount(self.free // area, uncertainty, images).reshape(self.labels.shape[:2])
         return 1 - total / np.count_nonzero(self.labels, (2, 3)).clip(1)
 
-    def muscle_like(self) -> Array:
+    def muscle_like(self, cavity_class: int, wall_class: int) -> Array:
         """Mark the voxels whose grey level belongs to the cavity's subclass nearest the wall, or lies beyond it."""
-        cavity, wall = self.mixtures[LV], self.mixtures[MYOCARDIUM]
+        cavity, wall = self.mixtures[cavity_class], self.mixtures[wall_class]
         wall_mean = wall.shares @ wall.means
         nearest = np.abs(cavity.means - wall_mean).argmin()
         to_blood = cavity.means[np.abs(cavity.means - wall_mean).argmax()] - wall_mean
         likeness = (np.arange(LEVELS) - wall_mean) * to_blood / max(to_blood**2, 1)
         # A broad dark subclass also claims the tails of bright blood, and partial volumes that are mostly blood.
-        dark = ((cavity.responsibilities()[nearest] > 0.5) & (likeness < 0.5)) | (likeness < 0.15)
+        dark = ((cavity.responsibilities()[nearest] > 0.5) & (likeness < _PERHAPS_MUSCLE)) | (likeness < _SURELY_MUSCLE)
         return dark[self.levels]
 
 
@@ -96,7 +104,7 @@ def posterior(prior: Array, likelihood: Array, energy: Array | None = None) -> A
     """
     product = prior * likelihood
     if energy is not None:
-        product *= np.exp(np.maximum(energy.min(0) - energy, -40))
+        product *= np.exp(np.maximum(energy.min(0) - energy, -_MOST_ENERGY))
     product /= product.sum(0)
     return product
 
@@ -124,6 +132,9 @@ def classify(
     trusted
         (frame, slice) False where the intensities of an image are to be ignored.
     """
+    classes = len(prior)
+    if len(settings.subclasses) != classes:
+        raise ValueError(f"The settings give subclasses for {len(settings.subclasses)} classes, not {classes}.")
     levels = grey_levels(voxels)
     labels = largest_class(prior)
     surest = prior.max(0)
@@ -132,9 +143,9 @@ def classify(
     organs = 1 if background is None else settings.subclasses[BACKGROUND]
     bins = levels if background is None else levels + background.astype(np.uint16) * np.uint16(LEVELS)
     mixtures = _first_mixtures(bins, organs, prior, settings)
-    free_prior = prior.reshape(CLASSES, -1).take(free, axis=1)
+    free_prior = prior.reshape(classes, -1).take(free, axis=1)
     free_bins, ignored = bins.ravel()[free].astype(np.intp), organs * LEVELS
-    fixed = _histograms(bins, labels, ignored) - _histograms(free_bins, labels.ravel()[free], ignored)
+    fixed = _histograms(bins, labels, classes, ignored) - _histograms(free_bins, labels.ravel()[free], classes, ignored)
     if trusted is not None:  # a bin beyond the last is as likely in every class, and counts in no histogram
         free_bins[~trusted.ravel()[free // levels[0, 0].size]] = ignored
 
@@ -143,17 +154,17 @@ def classify(
     column[free] = np.arange(len(free))
     cyclic = cyclic and settings.temporal_weight > 0
     around = column[mrf.neighbours(free, levels.shape, cyclic=cyclic)].astype(np.intp)
-    current = np.concatenate([free_prior, np.eye(CLASSES, dtype=np.float32)], 1)
+    current = np.concatenate([free_prior, np.eye(classes, dtype=np.float32)], 1)
     following = current.copy()
     hard = largest_class(current)
-    weights = np.repeat([settings.spatial_weight, settings.temporal_weight], CLASSES)
-    interactions = np.zeros((CLASSES, 2 * CLASSES))
+    weights = np.repeat([settings.spatial_weight, settings.temporal_weight], classes)
+    interactions = np.zeros((classes, 2 * classes))
 
     def step(block: slice) -> Array:
         energy = None
         if interactions.any():
             near = current.take(around[:, block], axis=1)
-            counts = np.concatenate([near[:, :4].sum(1), near[:, 4:].sum(1)])
+            counts = np.concatenate([near[:, :SPATIAL_NEIGHBOURS].sum(1), near[:, SPATIAL_NEIGHBOURS:].sum(1)])
             energy = mrf.energy((interactions * weights).astype(np.float32), counts)
         result = posterior(free_prior[:, block], table.take(free_bins[block], axis=1), energy)
         following[:, block], hard[block] = result, largest_class(result)
@@ -164,11 +175,11 @@ def classify(
     while done < settings.iterations and blocks:
         progress(done / settings.iterations, "Classifying")
         if done and weights.any():
-            near = hard.take(around)
-            interactions = mrf.estimate_interactions(hard[: len(free)], near[:4], near[4:])
+            spatial, temporal = np.split(hard.take(around), [SPATIAL_NEIGHBOURS])
+            interactions = mrf.estimate_interactions(hard[: len(free)], spatial, temporal, classes)
         likelihoods = np.array([mixture.likelihood(best=settings.best_subclass) for mixture in mixtures])
-        table = np.c_[np.tile(likelihoods**settings.likelihood_power, organs), np.ones(CLASSES)].astype(np.float32)
-        histograms = (fixed + sum(in_threads(step, blocks))).reshape(CLASSES, organs, LEVELS)
+        table = np.c_[np.tile(likelihoods**settings.likelihood_power, organs), np.ones(classes)].astype(np.float32)
+        histograms = (fixed + sum(in_threads(step, blocks))).reshape(classes, organs, LEVELS)
         current, following = following, current
         before = mixtures
         mixtures = [m.refit(h.sum(0)) for m, h in zip(before, histograms, strict=True)]
@@ -181,9 +192,9 @@ def classify(
     return Classification(labels, levels, free, current[:, : len(free)], mixtures, interactions, done)
 
 
-def _histograms(bins: Array, labels: Array, size: int) -> Array:
+def _histograms(bins: Array, labels: Array, classes: int, size: int) -> Array:
     codes = labels.ravel().astype(np.uint16) * np.uint16(size) + bins.ravel()
-    return np.bincount(codes, minlength=CLASSES * size).reshape(CLASSES, size)
+    return np.bincount(codes, minlength=classes * size).reshape(classes, size)
 
 
 def _first_mixtures(bins: Array, organs: int, prior: Array, settings: EMSettings) -> list[Mixture]:
@@ -193,14 +204,14 @@ def _first_mixtures(bins: Array, organs: int, prior: Array, settings: EMSettings
     """
     mixtures = []
     for value, count in enumerate(settings.subclasses):
-        mask = prior[value] >= min(0.5, 0.8 * prior[value].max())
+        mask = prior[value] >= min(_FIRST_MASK, _FIRST_MASK_OF_PEAK * prior[value].max())
         histograms = np.bincount(bins[mask], minlength=organs * LEVELS).reshape(organs, LEVELS)
         if value == BACKGROUND and organs > 1:
             mixture = Mixture.estimate(histograms)
         else:
             histogram = histograms.sum(0)
             mixture = Mixture.split(histogram, count)
-            for _ in range(30 if count > 1 else 0):
+            for _ in range(_FIRST_REFITS if count > 1 else 0):
                 mixture = mixture.refit(histogram)
         mixtures.append(mixture)
     return mixtures

@@ -10,12 +10,15 @@ LEVELS = 256
 _GREY = np.arange(LEVELS, dtype=float)
 _LEAST_VARIANCE = 1.0
 _LEAST_DENSITY = 1e-9
+_OUTLIER_SHARE = 0.001
+_SAMPLED_VOXELS = 50_000
+"""About this many voxels set the grey scale."""
 
 
 def grey_levels(voxels: Array) -> Array:
     """Scale intensities to 0 to 255, less the outermost thousandth at either end."""
-    step = max(1, round((voxels.size / 50_000) ** 0.5))
-    low, high = np.quantile(voxels[..., ::step, ::step].astype(np.float32), [0.001, 0.999])
+    step = max(1, round((voxels.size / _SAMPLED_VOXELS) ** 0.5))
+    low, high = np.quantile(voxels[..., ::step, ::step].astype(np.float32), [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE])
     levels = voxels.astype(np.float32)
     levels -= np.float32(low)
     levels *= np.float32((LEVELS - 1) / max(high - low, 1e-20))

@@ -6,7 +6,9 @@ import numpy as np
 
 from cardiac_cine.cine import Array
 
-CLASSES = 4
+SPATIAL_NEIGHBOURS = 4
+_UNSEEN_COUNT = 0.5
+"""Added to every count of equation 7, since zero has no logarithm."""
 
 
 def energy(interactions: Array, counts: Array) -> Array:
@@ -17,7 +19,7 @@ def energy(interactions: Array, counts: Array) -> Array:
     return interactions @ counts
 
 
-def estimate_interactions(labels: Array, spatial: Array, temporal: Array) -> Array:
+def estimate_interactions(labels: Array, spatial: Array, temporal: Array, classes: int) -> Array:
     """Equation 7: fit G and H by least squares to how often each class occurs in each neighbourhood.
 
     A class never seen in a neighbourhood counts as seen half a time, and each equation is weighted by its
@@ -35,27 +37,33 @@ def estimate_interactions(labels: Array, spatial: Array, temporal: Array) -> Arr
     -------
     G beside H: (class, 2 x class).
     """
-    bases = [len(spatial) + 1] * (CLASSES - 1) + [len(temporal) + 1] * (CLASSES - 1)
-    places = np.cumprod([CLASSES, *bases])
-    codes = labels.astype(np.uint16)
-    for neighbours, worth in ((spatial, places[: CLASSES - 1]), (temporal, places[CLASSES - 1 : -1])):
-        for neighbour in neighbours:
-            codes += np.r_[0, worth].astype(np.uint16).take(neighbour)
-    histogram = np.bincount(codes, minlength=places[-1]).reshape(-1, CLASSES)
-    seen = np.flatnonzero(histogram.any(1))
-    digits = np.transpose(np.unravel_index(seen, bases, order="F")).reshape(len(seen), 2, CLASSES - 1)
-    background = np.array([len(spatial), len(temporal)]) - digits.sum(-1)
-    counts = np.concatenate([background[..., None], digits], -1).reshape(len(seen), -1)
-
-    frequency = histogram[seen] + 0.5
+    counts, histogram = _neighbourhoods(labels, spatial, temporal, classes)
+    frequency = histogram + _UNSEEN_COUNT
     rows, targets = [], []
-    for one, other in combinations(range(CLASSES), 2):
-        weight = (1 / frequency[:, one] + 1 / frequency[:, other]) ** -0.5 * (histogram[seen][:, [one, other]].any(1))
-        rows.append(weight[:, None] * np.kron(np.eye(CLASSES)[one] - np.eye(CLASSES)[other], counts))
+    for one, other in combinations(range(classes), 2):
+        weight = (1 / frequency[:, one] + 1 / frequency[:, other]) ** -0.5 * histogram[:, [one, other]].any(1)
+        rows.append(weight[:, None] * np.kron(np.eye(classes)[one] - np.eye(classes)[other], counts))
         targets.append(weight * np.log(frequency[:, other] / frequency[:, one]))
     design, target = np.concatenate(rows), np.concatenate(targets)
     solution = np.linalg.lstsq(design.T @ design, design.T @ target, rcond=1e-10)[0]
-    return solution.reshape(CLASSES, 2 * CLASSES)
+    return solution.reshape(classes, 2 * classes)
+
+
+def _neighbourhoods(labels: Array, spatial: Array, temporal: Array, classes: int) -> tuple[Array, Array]:
+    """Give the (neighbourhood, 2 x class) counts g and h that occur, and how often each class has each of them."""
+    digits = (classes,) * (len(spatial) + len(temporal))
+    codes = np.zeros(len(labels), np.min_scalar_type(classes ** (len(digits) + 1)))
+    for digit in (*spatial, *temporal, labels):
+        codes *= classes
+        codes += digit.astype(codes.dtype, copy=False)
+    by_arrangement = np.bincount(codes, minlength=classes ** (len(digits) + 1)).reshape(-1, classes)
+    seen = np.flatnonzero(by_arrangement.any(1))
+    one_hot = np.eye(classes, dtype=int)[np.array(np.unravel_index(seen, digits))]
+    counts = np.concatenate([one_hot[: len(spatial)].sum(0), one_hot[len(spatial) :].sum(0)], 1)
+    distinct, which = np.unique(counts, axis=0, return_inverse=True)
+    histogram = np.zeros((len(distinct), classes))
+    np.add.at(histogram, which.ravel(), by_arrangement[seen])
+    return distinct, histogram
 
 
 def neighbours(voxels: Array, shape: tuple[int, ...], *, cyclic: bool) -> Array:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cardiac_cine.cine import LV, RV, Array, Geometry
+from cardiac_cine.cine import Array, Geometry
+from cardiac_cine.imaging.rays import along_rays, centroids
+from cardiac_cine.labels.structures import LV, RV
+from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.parallel import in_threads
-from cardiac_cine.rays import along_rays, centroids
-from cardiac_cine.shapes import apex_direction, inside_epicardium
 
 RAYS = 48
 ANGLES = (np.arange(RAYS) + 0.5) * 2 * np.pi / RAYS

@@ -1,4 +1,6 @@
-"""Names and units for people, from the keys of the measurements."""
+"""Names, units and colours for people, from the keys of the measurements."""
+
+from cardiac_cine.labels.structures import EPICARDIUM_COLOUR, VENTRICLES
 
 _UNITS = {
     "_l_per_min_per_m2": "l/min/m²",
@@ -24,6 +26,12 @@ def name_and_unit(key: str) -> tuple[str, str]:
     suffix = next(suffix for suffix in _UNITS if key.endswith(suffix))
     name = " ".join(_WORDS.get(word, word) for word in key.removesuffix(suffix).split("_"))
     return name[0].upper() + name[1:] + " index" * suffix.endswith("_per_m2"), _UNITS[suffix]
+
+
+def curve_colour(key: str) -> tuple[int, int, int]:
+    """Give a curve its structure's colour. Circumferential strain is the cavity's, and radial the wall's."""
+    key = key.replace("contour_circumferential", "lv").replace("contour_radial", "myocardium")
+    return next((s.colour for s in VENTRICLES if key.startswith(s.key)), EPICARDIUM_COLOUR)
 
 
 def main_values(values: dict[str, float]) -> dict[str, float]:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from cardiac_cine import __version__
-from cardiac_cine.cine import EPICARDIUM, LV, MYOCARDIUM, RV, Array, Cine, Segmentation
-from cardiac_cine.errors import CineError
+from cardiac_cine.cine import Array, Cine, Segmentation
+from cardiac_cine.errors import CineError, QualityWarning
+from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.labels.structures import EPICARDIUM
 from cardiac_cine.measuring import function, quality
 from cardiac_cine.measuring.contours import trace_contours
-from cardiac_cine.measuring.quality import Finding
 from cardiac_cine.measuring.wall import Region, strain_curves, wall_regions
-from cardiac_cine.shapes import bounding_box
 
 _LEAST_SPAN = 0.4
 """A frame whose LV spans no more than this share of the longest one's slices is only drawn in part."""
@@ -57,7 +57,8 @@ class Measurements:
     ed_frame: int | None = None
     es_frame: int | None = None
     regions: list[Region] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    warnings: list[QualityWarning] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     provenance: dict[str, Any] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
@@ -67,7 +68,9 @@ class Measurements:
         return {
             **{key: round(float(value), 3) for key, value in numbers.items()},
             **frames,
-            "warnings": list(map(str, self.findings)),
+            "warnings": list(map(str, self.warnings)),
+            "warning_details": [{"code": w.code, "frame": w.frame, "slice": w.slice} for w in self.warnings],
+            "notes": self.notes,
             "version": __version__,
             **self.provenance,
         }
@@ -83,7 +86,7 @@ def measure(segmentation: Segmentation, choices: Choices = Choices()) -> Measure
     labels = np.ascontiguousarray(cine.voxels[..., *bounding_box(cine.voxels, 2)])
     stack = labels.shape[1] > 1
     unit, size = ("ml", cine.geometry.voxel_ml) if stack else ("area_mm2", float(np.prod(cine.geometry.pixel_mm)))
-    names = {"epicardial": 1} if cine.content == EPICARDIUM else {"lv": LV, "myocardium": MYOCARDIUM, "rv": RV}
+    names = {"epicardial" if s.key == EPICARDIUM else s.key: s.value for s in segmentation.label_set}
     amounts = {name: np.count_nonzero(labels == value, (2, 3)) * size for name, value in names.items()}
     first = next(iter(amounts))
     spans = np.count_nonzero(amounts[first], axis=1)
@@ -94,9 +97,7 @@ def measure(segmentation: Segmentation, choices: Choices = Choices()) -> Measure
     result = Measurements(
         provenance=segmentation.provenance | ({"input": cine.description} if cine.description else {})
     )
-    result.findings = [Finding("input", note) for note in cine.notes] + [
-        Finding("method", w) for w in segmentation.warnings
-    ]
+    result.notes, result.warnings = list(cine.notes), [*cine.warnings, *segmentation.warnings]
     if cine.times_ms:
         result.curves["time_ms"] = np.array(cine.times_ms)
     curves = {name: np.where(a.any(1) & labelled, a.sum(1), np.nan) for name, a in amounts.items() if a[labelled].any()}
@@ -108,7 +109,7 @@ def measure(segmentation: Segmentation, choices: Choices = Choices()) -> Measure
         result.ed_frame, result.es_frame = ed, es
     if not labelled.all():
         message = f"{np.count_nonzero(~labelled)} frames are unlabelled, or only in part, and cannot be ED or ES."
-        result.findings.append(Finding("unlabelled", message, int(labelled.argmin())))
+        result.warnings.append(QualityWarning("unlabelled", message, int(labelled.argmin())))
     whole_cycle = cine.is_cycle and bool(labelled.all())
 
     if first == "lv" and stack:
@@ -117,13 +118,13 @@ def measure(segmentation: Segmentation, choices: Choices = Choices()) -> Measure
     else:
         phases = {"_ed": ed, "_es": es} if ed != es else {"": ed}
         result.values = {f"{n}{p}_{unit}": c[f] for n, c in curves.items() for p, f in phases.items() if c[f] > 0}
-    result.findings += quality.cut_off(cine.voxels)
+    result.warnings += quality.cut_off(cine.voxels)
     for name in [name for name in curves if name != "myocardium"]:
         title = "epicardium" if name == "epicardial" else name.upper()
-        result.findings += quality.gaps(title, amounts[name])
-        result.findings += quality.jump(title, amounts[name]) if whole_cycle else ()
+        result.warnings += quality.gaps(title, amounts[name])
+        result.warnings += quality.jump(title, amounts[name]) if whole_cycle else ()
     if segmentation.confidence is not None:
-        result.findings += quality.doubt(segmentation.confidence, np.sum(list(amounts.values()), 0), ed, es)
+        result.warnings += quality.low_confidence(segmentation.confidence, np.sum(list(amounts.values()), 0), ed, es)
     return result
 
 
@@ -159,7 +160,7 @@ def _add_function(
                 values |= function.peak_rates(side, curves[side], result.curves["time_ms"], beat_ms)
     elif cine.times_ms:
         message = "The frames do not span the scanner's R-R interval. Rates are left out, and ED or ES may be missed."
-        result.findings.append(Finding("cycle", message))
+        result.warnings.append(QualityWarning("cycle", message))
     height, weight = choices.height_cm or cine.height_cm or 0, choices.weight_kg or cine.weight_kg or 0
     if _HEIGHT_CM[0] <= height <= _HEIGHT_CM[1] and _WEIGHT_KG[0] <= weight <= _WEIGHT_KG[1]:
         values |= function.indexed(values, height, weight)
@@ -168,22 +169,23 @@ def _add_function(
 def _add_wall(result: Measurements, cine: Cine, labels: Array, amounts: dict[str, Array], ed: int, es: int) -> None:
     """Add what needs the contours: segments, strain, and the checks of coverage and of the wall."""
     contours = trace_contours(labels, cine.geometry, ed)
-    findings = result.findings
-    findings += quality.coverage(amounts["lv"], amounts["rv"], contours, cine.geometry.slice_mm, ed, es)
+    warnings = result.warnings
+    warnings += quality.coverage(amounts["lv"], amounts["rv"], contours, cine.geometry.slice_mm, ed, es)
     if "rv_sv_ml" in result.values:
-        findings += quality.stroke_volumes(amounts["lv"], amounts["rv"], ed, es)
+        warnings += quality.stroke_volumes(amounts["lv"], amounts["rv"], ed, es)
     if not amounts["myocardium"].any():
         return
-    findings += quality.open_wall(contours)
-    findings += quality.drift(amounts["myocardium"])
+    warnings += quality.open_wall(contours)
+    warnings += quality.drift(amounts["myocardium"])
     if ed == es:
         return
     result.regions = wall_regions(contours, cine.geometry, ed, es)
     if contours.septum is None:
-        findings.append(Finding("segments", "No RV touches the wall, so the AHA segments cannot be placed."))
+        result.notes.append("No RV touches the wall, so the AHA segments cannot be placed.")
     elif not cine.geometry.oriented:
-        message = "The file has no patient orientation, so anterior and inferior segments are reported together."
-        findings.append(Finding("segments", message))
+        result.notes.append(
+            "The file has no patient orientation, so anterior and inferior segments are reported together."
+        )
     strains = strain_curves(contours, ed)
     result.curves |= strains
     result.values |= {f"es_{name}": curve[es] for name, curve in strains.items()}

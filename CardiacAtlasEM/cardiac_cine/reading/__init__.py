@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cardiac_cine.cine import Cine
+from cardiac_cine.cine import Cine, Examination
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading.checks import checked
@@ -13,7 +13,14 @@ from cardiac_cine.reading.volumes import is_volume, read_frames, read_volume, vo
 
 
 def read_cine(path: str | os.PathLike[str], *, series: str | None = None, progress: Progress = silent) -> Cine:
-    """Read a study. From a whole examination, take the short-axis cine.
+    """Read a study's main cine, which is the short-axis stack if there is one. See `read_examination`."""
+    return read_examination(path, series=series, progress=progress).main
+
+
+def read_examination(
+    path: str | os.PathLike[str], *, series: str | None = None, progress: Progress = silent
+) -> Examination:
+    """Read a study. Of a DICOM examination's views, only the short axis is looked for so far.
 
     Parameters
     ----------
@@ -29,13 +36,13 @@ def read_cine(path: str | os.PathLike[str], *, series: str | None = None, progre
     progress(0, "Reading")
     with _opening(path):
         if path.is_file() and is_volume(path):
-            return checked(read_volume(path))
+            return Examination.of(checked(read_volume(path)))
         from cardiac_cine.reading import dicom  # noqa: PLC0415 - pydicom is slow to import
 
-        examination = dicom.scan([path], progress=progress)
-        if not examination.planes and path.is_dir() and (volumes := volumes_in(path, labels=False)):
-            return checked(read_frames(volumes))
-        return dicom.load(examination.choose(series), progress=progress)
+        survey = dicom.scan([path], progress=progress)
+        if not survey.planes and path.is_dir() and (volumes := volumes_in(path, labels=False)):
+            return Examination.of(checked(read_frames(volumes)))
+        return Examination.of(dicom.load(survey.choose(series), progress=progress))
 
 
 def read_labels(path: str | os.PathLike[str]) -> Cine:

@@ -9,8 +9,9 @@ from typing import Any, Literal
 import numpy as np
 
 from cardiac_cine import nifti_header
-from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cine import LPS_TO_RAS, Array, Cine
 from cardiac_cine.errors import CineError
+from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM
 from cardiac_cine.reading.checks import check_size, colour_error, geometry_of, known_times
 
 
@@ -55,9 +56,9 @@ def _read(file: io.BufferedIOBase) -> Cine:
     unit = "" if header["descrip"].startswith(b"TE=") else nifti_header.TIME_UNITS.get(header["xyzt_units"] & 56, "")
     return Cine(
         voxels,
-        geometry_of(nifti_header.FLIP_XY @ _ijk_to_ras(header)),
+        geometry_of(LPS_TO_RAS @ _ijk_to_ras(header)),
         times_ms=known_times(times.tolist(), unit),
-        content=header["intent_name"].decode(errors="replace"),
+        label_set=EPICARDIA["lv"] if header["intent_name"] == EPICARDIUM.encode() else None,
     )
 
 

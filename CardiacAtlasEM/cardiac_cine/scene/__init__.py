@@ -1,1 +1,1 @@
-"""Cines and results as MRML nodes, and what the two panels share. Only this package and the modules use Slicer."""
+"""Cines and results as MRML nodes. Only this package, `ui` and the two module files use Slicer."""

@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 from cardiac_cine.errors import CineError
 
 if TYPE_CHECKING:
-    from cardiac_cine.reading.dicom.examination import Examination
+    from cardiac_cine.reading.dicom.survey import Survey
 
 
 class CardiacCineDICOMPlugin(DICOMPlugin):
@@ -35,10 +35,10 @@ class CardiacCineDICOMPlugin(DICOMPlugin):
         from cardiac_cine.cine import FEWEST_CYCLE_FRAMES
         from cardiac_cine.reading import dicom
 
-        examination, loadables = dicom.scan(paths), []
-        for name, stack in (examination.stacks if examination.planes else {}).items():
+        survey, loadables = dicom.scan(paths), []
+        for name, stack in (survey.stacks if survey.planes else {}).items():
             if len(stack.runs) > 2 and stack.frames >= FEWEST_CYCLE_FRAMES and stack.first.could_be_cine:
-                loadables += _loadables(examination, name)
+                loadables += _loadables(survey, name)
         return loadables
 
     def load(self, loadable: Any) -> Any:
@@ -56,7 +56,7 @@ class CardiacCineDICOMPlugin(DICOMPlugin):
         return loadable.shared["sequence"]
 
 
-def _loadables(examination: "Examination", name: str) -> list[Any]:
+def _loadables(survey: "Survey", name: str) -> list[Any]:
     """Give a stack once for each of its series, all loading one sequence.
 
     The browser picks a plugin series by series, going by a loadable's first file.
@@ -64,9 +64,9 @@ def _loadables(examination: "Examination", name: str) -> list[Any]:
     from cardiac_cine.reading import dicom
     from cardiac_cine.reading.dicom.stacks import grouped
 
-    stack, warning = examination.stacks[name], ""
+    stack, warning = survey.stacks[name], ""
     try:
-        dicom.check(stack := examination.whole(name))
+        dicom.check(stack := survey.whole(name))
     except CineError as error:
         warning = str(error)
     planes, shared = [plane for run in stack.runs for plane in run], {"stack": stack}

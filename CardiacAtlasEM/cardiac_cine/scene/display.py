@@ -12,14 +12,16 @@ from vtk.util import numpy_support
 
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import CineError
+from cardiac_cine.imaging.surfaces import Mesh, frame_surfaces
 from cardiac_cine.measuring import Choices, Measurements, measure
-from cardiac_cine.measuring.names import name_and_unit, rows
+from cardiac_cine.measuring.names import curve_colour, name_and_unit, rows
 from cardiac_cine.parallel import in_threads
-from cardiac_cine.report.charts import curve_colour
 from cardiac_cine.scene import nodes
 from cardiac_cine.scene.nodes import Node
+from cardiac_cine.scene.records import label_set_in
 from cardiac_cine.scene.result import Result
-from cardiac_cine.surfaces import Mesh, frame_surfaces
+
+_WALL_OPACITY = 0.35
 
 
 def synchronise(result: Result, choices: Choices | None = None, *, surfaces: bool = True) -> Measurements:
@@ -93,14 +95,14 @@ def update_plot(
 def _update_surfaces(result: Result, segmented: Cine) -> None:
     """Mesh the frames that have changed; or all, into a new model sequence for each structure, the first time."""
     labels = segmented.voxels
-    missing = [s for s in result.structures if nodes.linked(result.sequence, f"Surface{s.value}") is None]
+    missing = [s for s in result.label_set if nodes.linked(result.sequence, f"Surface{s.value}") is None]
     for structure in missing:
         models = [slicer.vtkMRMLModelNode() for _ in labels]
         sequence = nodes.add_alongside(result.image, f"{structure.name} surface", models)
         nodes.link(result.sequence, f"Surface{structure.value}", sequence)
         display = nodes.proxy_of(sequence).GetDisplayNode()
         display.SetColor(*(channel / 255 for channel in structure.colour))
-        display.SetOpacity(0.35 if structure.key == "myocardium" else 1)
+        display.SetOpacity(_WALL_OPACITY if structure.key == "myocardium" else 1)
         display.SetScalarVisibility(False)
         display.SetVisibility2D(False)
     digests, meshed = [zlib.crc32(frame.data) for frame in labels], nodes.stored(result.sequence, "Meshed") or []
@@ -110,19 +112,19 @@ def _update_surfaces(result: Result, segmented: Cine) -> None:
     nodes.store(result.sequence, "Meshed", digests)
     cine = replace(segmented, geometry=result.cine.geometry)
     for number, meshes in zip(numbers, in_threads(lambda number: frame_surfaces(cine, number), numbers), strict=True):
-        for structure in result.structures:
+        for structure in result.label_set:
             model = nodes.linked(result.sequence, f"Surface{structure.value}").GetNthDataNode(number)
             model.SetAndObservePolyData(
                 _poly_data(meshes[structure.key]) if structure.key in meshes else vtk.vtkPolyData()
             )
-    for structure in result.structures:
+    for structure in result.label_set:
         nodes.linked(result.sequence, f"Surface{structure.value}").StorableModified()
     slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(result.browser)
 
 
 def shown_nodes(sequence: Node) -> list[Node]:
     """List the proxies that show a result: its segmentation and its surfaces."""
-    sequences = [sequence, *(nodes.linked(sequence, f"Surface{value}") for value in (1, 2, 3))]
+    sequences = [sequence, *(nodes.linked(sequence, f"Surface{s.value}") for s in label_set_in(sequence))]
     return [proxy for one in sequences if one and (proxy := nodes.proxy_of(one))]
 
 

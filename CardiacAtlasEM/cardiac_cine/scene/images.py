@@ -2,29 +2,30 @@
 
 import os
 import uuid
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import slicer
 import vtk
 
-from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cine import LPS_TO_RAS, Array, Cine, Source
 from cardiac_cine.errors import CineError
-from cardiac_cine.nifti_header import FLIP_XY
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_cine
 from cardiac_cine.reading.checks import checked, colour_error, geometry_of, known_times, stack_frames
 from cardiac_cine.reading.regroup import regroup
 from cardiac_cine.sample import synthetic_sample
-from cardiac_cine.scene import nodes
+from cardiac_cine.scene import nodes, records
 from cardiac_cine.scene.nodes import Node
+from cardiac_cine.scene.packages import installing_packages
 
 _DETAILS = ("cycle_ms", "description", "height_cm", "weight_kg")
-_sources: dict[str, Any] = {}
+_sources: dict[str, Source | None] = {}
 """The DICOM files behind the sequences loaded since Slicer started. A saved scene must not name them."""
 
 
+@installing_packages
 def load_study(path: str | os.PathLike[str], series: str | None = None, progress: Progress = silent) -> Node:
     """Read a study into a volume sequence."""
     return add_cine(read_cine(path, series=series, progress=progress), "Cine")
@@ -44,11 +45,10 @@ def add_cine(cine: Cine, name: str) -> Node:
         for index, volume in zip(cine.times_ms or range(len(cine.voxels)), volume_nodes(cine), strict=True):
             sequence.SetDataNodeAtValue(volume, str(index))
         token = uuid.uuid4().hex
-        _sources[token] = cine.sources
+        _sources[token] = cine.source
         details = {key: getattr(cine, key) for key in _DETAILS}
-        nodes.store(
-            sequence, "Study", details | {"notes": cine.notes, "oriented": cine.geometry.oriented, "token": token}
-        )
+        details |= {"notes": cine.notes, "warnings": list(map(asdict, cine.warnings))}
+        nodes.store(sequence, "Study", details | {"oriented": cine.geometry.oriented, "token": token})
         nodes.play(sequence).GetProxyNode(sequence).SetName(sequence.GetName())
     return sequence
 
@@ -58,7 +58,7 @@ def volume_nodes(cine: Cine) -> list[Node]:
     voxels, matrix = cine.geometry.as_stored(cine.voxels)
     volumes = [slicer.vtkMRMLScalarVolumeNode() for _ in voxels]
     for volume, frame in zip(volumes, voxels, strict=True):
-        volume.SetIJKToRASMatrix(nodes.vtk_matrix(FLIP_XY @ matrix))
+        volume.SetIJKToRASMatrix(nodes.vtk_matrix(LPS_TO_RAS @ matrix))
         # Slicer takes no 64-bit integers.
         slicer.util.updateVolumeFromArray(volume, frame.astype(float) if frame.dtype.itemsize == 8 else frame)
     return volumes
@@ -78,13 +78,14 @@ def cine_of(node: Node) -> Cine:
         return checked(regroup(cines, [float(trigger) for trigger in triggers]))
     cine = stack_frames(cines)
     cine = replace(cine, times_ms=_times(sequence or node, len(cine.voxels)))
-    if sequence and (study := nodes.stored(sequence, "Study")):
-        sources = _sources.get(study["token"])
+    if sequence and (study := records.study_record(sequence)):
+        source = _sources.get(study["token"])
         cine = replace(
             cine,
             geometry=replace(cine.geometry, oriented=study["oriented"]),
             notes=tuple(study["notes"]),
-            sources=sources if _still_match(sources, cine) else None,
+            warnings=records.warnings_of(study["warnings"]),
+            source=source if source and source.matches(cine) else None,
             **{key: study[key] for key in _DETAILS},
         )
     return checked(cine)
@@ -96,7 +97,7 @@ def to_world(node: Node) -> Array:
     parent, matrix = shown and shown.GetParentTransformNode(), vtk.vtkMatrix4x4()
     if parent and parent.IsTransformToWorldLinear():
         parent.GetMatrixTransformToWorld(matrix)
-    return FLIP_XY @ slicer.util.arrayFromVTKMatrix(matrix) @ FLIP_XY
+    return LPS_TO_RAS @ slicer.util.arrayFromVTKMatrix(matrix) @ LPS_TO_RAS
 
 
 def in_world(cine: Cine, node: Node) -> Cine:
@@ -113,7 +114,7 @@ def pixel_at(points: Node, node: Node) -> tuple[float, float]:
     ]
     if not placed:
         raise CineError("No point has been placed. Click in the LV's cavity.")
-    matrix = FLIP_XY @ in_world(cine_of(node), node).geometry.ijk_to_lps
+    matrix = LPS_TO_RAS @ in_world(cine_of(node), node).geometry.ijk_to_lps
     column, row, *_ = np.linalg.solve(
         matrix, [*slicer.util.arrayFromMarkupsControlPoints(points, world=True)[placed[-1]], 1]
     )
@@ -139,7 +140,7 @@ def _read(volume: Node) -> Cine:
     volume.GetIJKToRASMatrix(matrix)
     first_voxel = np.eye(4)
     first_voxel[:3, 3] = image.GetExtent()[::2]
-    geometry = geometry_of(FLIP_XY @ slicer.util.arrayFromVTKMatrix(matrix) @ first_voxel)
+    geometry = geometry_of(LPS_TO_RAS @ slicer.util.arrayFromVTKMatrix(matrix) @ first_voxel)
     return Cine(np.moveaxis(voxels_of(image), -1, 0), geometry)
 
 
@@ -160,10 +161,3 @@ def _times(node: Node, count: int) -> tuple[float, ...] | None:
     else:
         return None
     return known_times([float(value) for value in values], unit) if unit and len(values) == count else None
-
-
-def _still_match(sources: Any, cine: Cine) -> bool:
-    """Tell whether a sequence still lies on the grid of its DICOM files, after whatever the user did to it."""
-    if not sources or (len(sources), len(sources[0]), *sources[0][0].shape) != cine.voxels.shape:
-        return False
-    return bool(np.allclose(sources[0][0].position, cine.geometry.ijk_to_lps[:3, 3], atol=0.1))

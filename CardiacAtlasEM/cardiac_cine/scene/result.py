@@ -4,48 +4,54 @@ import base64
 import hashlib
 import zlib
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
 from cardiac_cine.cine import Array, Cine, Segmentation
-from cardiac_cine.errors import CineError
-from cardiac_cine.labelling import standard_labels
+from cardiac_cine.errors import CineError, QualityWarning
+from cardiac_cine.labels.structures import LabelSet
+from cardiac_cine.labels.values import standard_labels
 from cardiac_cine.measuring import Choices, Measurements, measure
 from cardiac_cine.progress import Progress, silent
-from cardiac_cine.scene import images, nodes, segments
+from cardiac_cine.scene import images, nodes, records, segments
 from cardiac_cine.scene.nodes import Node
-from cardiac_cine.structures import Structure, structures_of
-from cardiac_cine.writing import Exports, write_results
+from cardiac_cine.scene.packages import installing_packages
+from cardiac_cine.writing.results import Exports, write_report, write_results
 
-_FORMAT = 1
+_FILL_OPACITY = 0.12
 
 
+@installing_packages
 def segment_into_scene(node: Node, name: str, segment: Callable[[Cine], Segmentation]) -> Node:
     """Segment a node's cine, and only then add the result, as a new sequence: earlier ones keep their edits."""
     cine = images.cine_of(node)
     segmentation = segment(images.in_world(cine, node))
-    labels, structures = segmentation.labels.voxels, structures_of(segmentation)
+    labels, label_set = segmentation.labels.voxels, segmentation.label_set
     with nodes.all_or_nothing():
         image = images.sequence_for(node, cine)
-        frames = [segments.new_frame(frame, cine.geometry, structures) for frame in labels]
+        frames = [segments.new_frame(frame, cine.geometry, label_set) for frame in labels]
         sequence = nodes.add_alongside(image, name, frames, editable=True)
         nodes.link(sequence, "Image", image)
         confidence = None if segmentation.confidence is None else segmentation.confidence.round(3).tolist()
-        about = {"content": segmentation.labels.content, "warnings": segmentation.warnings, "confidence": confidence}
-        nodes.store(
-            sequence,
-            "Result",
-            about | {"format": _FORMAT, "provenance": segmentation.provenance, "digest": _digest(labels)},
-        )
+        record = {
+            "format": records.RESULT_FORMAT,
+            "content": label_set.name,
+            "warnings": list(map(asdict, segmentation.warnings)),
+            "confidence": confidence,
+            "provenance": segmentation.provenance,
+            "digest": _digest(labels),
+        }
+        nodes.store(sequence, "Result", record)
         _store_baseline(sequence, labels)
         display = nodes.proxy_of(sequence).GetDisplayNode()
-        display.SetOpacity2DFill(0.12)
+        display.SetOpacity2DFill(_FILL_OPACITY)
         display.SetSliceIntersectionThickness(2)
     return sequence
 
 
+@installing_packages
 def maps_into_scene(node: Node, compute: Callable[[Cine], dict[str, Array]]) -> dict[str, Node]:
     """Compute maps on the grid of a node's cine, and add each as a volume sequence that plays with it."""
     cine = images.cine_of(node)
@@ -82,16 +88,14 @@ class Result:
         self.image = nodes.linked(sequence, "Image") or (self.browser and self.browser.GetMasterSequenceNode())
         if not self.browser or not self.image or self.image is sequence:
             raise CineError("The segmentation does not play with a cine. Add both to one sequence browser.")
-        self.about = nodes.stored(sequence, "Result")
-        if self.about and self.about["format"] > _FORMAT:
-            raise CineError("The result was saved by a newer release of this extension. Upgrade.")
+        self.about = records.result_record(sequence)
         self.cine = images.cine_of(self.image)
         """The image, in its node's own coordinates."""
 
     @property
-    def structures(self) -> tuple[Structure, ...]:
+    def label_set(self) -> LabelSet:
         """What the labels stand for."""
-        return structures_of(self._with(self.cine.voxels[:0]))
+        return records.label_set_in(self.sequence)
 
     @property
     def choices(self) -> Choices:
@@ -102,7 +106,7 @@ class Result:
         """Read the labels as they are now, edits included."""
         if not self.about:
             return standard_labels(labels_on(self.sequence, self.image).voxels)
-        values = {structure.key: structure.value for structure in self.structures}
+        values = {structure.key: structure.value for structure in self.label_set}
         labels = np.zeros(self.cine.voxels.shape, np.uint8)
         for number, frame in _frames(self.sequence, self.image, len(labels)).items():
             labels[number] = segments.read_frame(frame, self.cine.geometry, labels.shape[1:], values)
@@ -113,12 +117,13 @@ class Result:
         found = self._with(self.labels())
         if self.about and _digest(found.labels.voxels) != self.about["digest"]:
             found = replace(found, confidence=None, provenance=found.provenance | {"edited": True})
-        own = {structure.key for structure in self.structures}
+        own = set(self.label_set.keys)
         if self.about and any(set(f.GetSegmentation().GetSegmentIDs()) - own for f in nodes.frames_of(self.sequence)):
             added = "Segments that were added by hand are not measured. Paint in the result's own segments."
-            found = replace(found, warnings=(*found.warnings, added))
+            found = replace(found, warnings=(*found.warnings, QualityWarning("added_segments", added)))
         return replace(found, labels=images.in_world(found.labels, self.image))
 
+    @installing_packages
     def export(
         self,
         folder: Path,
@@ -136,6 +141,12 @@ class Result:
         )
         return measurements
 
+    @installing_packages
+    def save_report(self, path: Path) -> None:
+        """Measure the labels as they are now, and write the report alone."""
+        segmentation = self.segmentation()
+        write_report(path, segmentation, measure(segmentation, self.choices), self.cine)
+
     @property
     def baseline(self) -> Array:
         """The labels after the last automatic step. What differs from them is the user's edit."""
@@ -152,7 +163,7 @@ class Result:
         updated = np.where(current == old, new, current)
         for number, frame in _frames(self.sequence, self.image, len(current)).items():
             if (updated[number] != current[number]).any():
-                segments.write_frame(frame, updated[number], self.cine.geometry, self.structures)
+                segments.write_frame(frame, updated[number], self.cine.geometry, self.label_set)
                 frame.StorableModified()
         self.sequence.StorableModified()
         _store_baseline(self.sequence, baseline)
@@ -167,9 +178,9 @@ class Result:
         about = self.about
         confidence = None if about["confidence"] is None else np.array(about["confidence"])
         return Segmentation(
-            replace(self.cine, voxels=labels, content=about["content"]),
+            replace(self.cine, voxels=labels, label_set=self.label_set),
             confidence,
-            tuple(about["warnings"]),
+            records.warnings_of(about["warnings"]),
             about["provenance"],
         )
 

@@ -1,40 +1,39 @@
 """Labels as segmentation nodes, and back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import slicer
 import vtk
 
-from cardiac_cine.cine import Array, Geometry
+from cardiac_cine.cine import LPS_TO_RAS, Array, Geometry
 from cardiac_cine.errors import CineError
-from cardiac_cine.nifti_header import FLIP_XY
+from cardiac_cine.labels.structures import CATEGORY, LabelSet, Structure
 from cardiac_cine.scene import nodes
 from cardiac_cine.scene.images import voxels_of
 from cardiac_cine.scene.nodes import Node
-from cardiac_cine.structures import CATEGORY, Structure
 
 TERMINOLOGY = "Cardiac cine MR"
 """The name of the context in CardiacAtlasEM/Resources/CardiacCine.term.json."""
 _LABELMAP = "Binary labelmap"
 
 
-def new_frame(labels: Array, geometry: Geometry, structures: Sequence[Structure]) -> Node:
+def new_frame(labels: Array, geometry: Geometry, label_set: LabelSet) -> Node:
     """Give a segmentation node, outside the scene, for one frame's (slice, row, column) labels."""
     node = slicer.vtkMRMLSegmentationNode()
-    write_frame(node, labels, geometry, structures)
+    write_frame(node, labels, geometry, label_set)
     return node
 
 
-def write_frame(node: Node, labels: Array, geometry: Geometry, structures: Sequence[Structure]) -> None:
+def write_frame(node: Node, labels: Array, geometry: Geometry, label_set: LabelSet) -> None:
     """Put labels into the structures' segments, which share one labelmap. Other segments stay as they are."""
     segmentation, image = node.GetSegmentation(), _oriented_image(labels, geometry)
     converter = slicer.vtkSegmentationConverter
     segmentation.SetConversionParameter(
         converter.GetReferenceImageGeometryParameterName(), converter.SerializeImageGeometry(image)
     )
-    for structure in structures:
+    for structure in label_set:
         segment = segmentation.GetSegment(structure.key) or _new_segment(structure)
         segment.SetLabelValue(structure.value)
         segment.AddRepresentation(_LABELMAP, image)
@@ -55,7 +54,7 @@ def read_frame(node: Node, geometry: Geometry, shape: tuple[int, ...], values: M
             raise CineError("The segmentation has no labelmap. Create one in the Segmentations module.")
         own = vtk.vtkMatrix4x4()
         image.GetImageToWorldMatrix(own)
-        if not image.IsEmpty() and not np.allclose(slicer.util.arrayFromVTKMatrix(own), FLIP_XY @ matrix, atol=1e-3):
+        if not image.IsEmpty() and not np.allclose(slicer.util.arrayFromVTKMatrix(own), LPS_TO_RAS @ matrix, atol=1e-3):
             resample = slicer.vtkOrientedImageDataResample.ResampleOrientedImageToReferenceOrientedImage
             resample(image, _oriented_image(labels, geometry), resampled := slicer.vtkOrientedImageData())
             image = resampled
@@ -85,6 +84,6 @@ def _oriented_image(labels: Array, geometry: Geometry) -> Any:
     image = slicer.vtkOrientedImageData()
     image.SetDimensions(stored.shape[::-1])
     image.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
-    image.SetImageToWorldMatrix(nodes.vtk_matrix(FLIP_XY @ matrix))
+    image.SetImageToWorldMatrix(nodes.vtk_matrix(LPS_TO_RAS @ matrix))
     voxels_of(image)[..., 0] = stored
     return image

@@ -3,17 +3,22 @@
 import numpy as np
 import slicer
 
-from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cine import LPS_TO_RAS, Array, Cine
 from cardiac_cine.errors import CineError
-from cardiac_cine.nifti_header import FLIP_XY
+from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.labels.ventricles import apex_direction
 from cardiac_cine.scene import display, images, nodes
 from cardiac_cine.scene.layout import register_layout
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
-from cardiac_cine.shapes import apex_direction, bounding_box
 
 _VIEWS = {"Red": 0.5, "Yellow": 0.2, "Green": 0.8}
 """How far through the heart each slice view looks."""
+_FIELD_TO_HEART = 1.3
+_CAMERA_DISTANCE, _CAMERA_TILT = 2.2, 0.2
+"""The 3D camera's distance, in widths of the slice views; and the slope by which it looks down on the base."""
+_PARALLEL = 0.01
+"""A view that crosses less than this many slices a mm lies in the plane of the stack."""
 
 
 def show_cine(sequence: Node, cine: Cine, mask: Array | None = None) -> None:
@@ -24,7 +29,9 @@ def show_cine(sequence: Node, cine: Cine, mask: Array | None = None) -> None:
     matrix = _to_ras(sequence, cine)
     mask = np.ones((1, *cine.voxels.shape[1:]), bool) if mask is None or not mask.any() else mask
     rows, columns = bounding_box(mask)
-    across = 1.3 * max((a.stop - a.start) * mm for a, mm in zip((rows, columns), cine.geometry.pixel_mm, strict=True))
+    across = _FIELD_TO_HEART * max(
+        (a.stop - a.start) * mm for a, mm in zip((rows, columns), cine.geometry.pixel_mm, strict=True)
+    )
     right, down = (matrix[:3, :2] / np.linalg.norm(matrix[:3, :2], axis=0)).T
     up = np.cross(normal := np.cross(down, right) / np.linalg.norm(np.cross(down, right)), right)
     to_base = -apex_direction(mask.sum((2, 3))) * np.sign(normal @ matrix[:3, 2]) * normal
@@ -42,7 +49,7 @@ def show_cine(sequence: Node, cine: Cine, mask: Array | None = None) -> None:
         if name == "Red":
             for camera in nodes.nodes_of("vtkMRMLCameraNode"):
                 camera.SetFocalPoint(*centre[:3])
-                camera.SetPosition(*(centre[:3] + 2.2 * across * (up + 0.2 * to_base)))
+                camera.SetPosition(*(centre[:3] + _CAMERA_DISTANCE * across * (up + _CAMERA_TILT * to_base)))
                 camera.SetViewUp(*to_base)
                 camera.ResetClippingRange()
 
@@ -114,7 +121,7 @@ def shown_slice(result: Result) -> int:
         _slice_view("Red").GetSliceToRAS()
     )
     index = round(float(pose[2, 3]))
-    if np.abs(pose[2, :2]).max() > 0.01 or not 0 <= index < result.cine.voxels.shape[1]:
+    if np.abs(pose[2, :2]).max() > _PARALLEL or not 0 <= index < result.cine.voxels.shape[1]:
         raise CineError("The red view shows no slice of the stack. Press Show, and scroll to the slice.")
     return index
 
@@ -124,4 +131,4 @@ def _slice_view(name: str) -> Node:
 
 
 def _to_ras(sequence: Node, cine: Cine) -> Array:
-    return FLIP_XY @ images.in_world(cine, sequence).geometry.ijk_to_lps
+    return LPS_TO_RAS @ images.in_world(cine, sequence).geometry.ijk_to_lps

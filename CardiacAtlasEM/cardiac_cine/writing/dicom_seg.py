@@ -11,10 +11,11 @@ from pydicom.sr.coding import Code
 
 from cardiac_cine import __version__
 from cardiac_cine.cine import Segmentation
+from cardiac_cine.labels.structures import CATEGORY
 from cardiac_cine.progress import Progress
 from cardiac_cine.reading.dicom.planes import Plane
+from cardiac_cine.reading.dicom.source import DicomSource
 from cardiac_cine.reading.dicom.stacks import grouped
-from cardiac_cine.structures import CATEGORY, structures_of
 
 _REQUIRED = (
     "PatientID",
@@ -31,7 +32,8 @@ _REQUIRED = (
 def write_dicom_seg(segmentation: Segmentation, folder: Path, progress: Progress) -> None:
     """Write a file for each labelled frame. These alone carry the patient's identity."""
     labels = segmentation.labels
-    assert labels.sources is not None
+    assert isinstance(labels.source, DicomSource)
+    sources = labels.source.planes
     algorithm = highdicom.AlgorithmIdentificationSequence(
         f"Cardiac Cine {segmentation.provenance.get('method', '')}".strip(),
         Code("123110", "DCM", "Artificial Intelligence"),
@@ -48,16 +50,16 @@ def write_dicom_seg(segmentation: Segmentation, folder: Path, progress: Progress
             algorithm,
             display_color=highdicom.color.CIELabColor.from_rgb(*structure.colour),
         )
-        for structure in structures_of(segmentation)
+        for structure in segmentation.label_set
     ]
     folder.mkdir()
     series = highdicom.UID()
     # Sources often break the standard, and pydicom's remarks on that would quote identifiers.
     with warnings.catch_warnings(action="ignore"), pydicom.config.disable_value_validation():
-        with labels.sources[0][0].file.open() as file:
+        with sources[0][0].file.open() as file:
             study = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-        for frame, planes in enumerate(labels.sources):
-            progress(frame / len(labels.sources), "Writing DICOM SEG")
+        for frame, planes in enumerate(sources):
+            progress(frame / len(sources), "Writing DICOM SEG")
             if not labels.voxels[frame].any():
                 continue
             stand_ins = [_stand_in(study, planes[0], plane, labels.geometry.slice_mm) for plane in planes]

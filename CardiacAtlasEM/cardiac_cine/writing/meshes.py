@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from cardiac_cine.cine import Cine
+from cardiac_cine.imaging.surfaces import frame_surfaces
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress
-from cardiac_cine.surfaces import frame_surfaces
 
 _NAMES = {"lv": "lv_endocardium", "myocardium": "lv_epicardium", "rv": "rv_endocardium", "epicardium": "epicardium"}
 _HEADER = """ply

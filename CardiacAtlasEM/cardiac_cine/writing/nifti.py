@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from cardiac_cine import nifti_header
-from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cine import LPS_TO_RAS, Array, Cine
 
 
 def write_nifti(cine: Cine, path: Path) -> None:
     """Write a `.nii.gz` on the input's own grid. Unknown times get no unit, and the same cine the same bytes."""
     voxels, matrix = cine.geometry.as_stored(cine.voxels)
-    matrix = nifti_header.FLIP_XY @ matrix
+    matrix = LPS_TO_RAS @ matrix
     spacing = np.linalg.norm(matrix[:3, :3], axis=0)
     handedness = np.sign(np.linalg.det(matrix[:3, :3]))
     header = np.zeros((), nifti_header.HEADER)
@@ -23,7 +23,7 @@ def write_nifti(cine: Cine, path: Path) -> None:
     header["pixdim"] = [handedness, *spacing, np.diff(cine.times_ms).mean() if cine.times_ms else 1, 1, 1, 1]
     header["toffset"] = cine.times_ms[0] if cine.times_ms else 0
     header["xyzt_units"] = nifti_header.MILLIMETRES | (nifti_header.MILLISECONDS if cine.times_ms else 0)
-    header["intent_name"] = cine.content.encode()
+    header["intent_name"] = cine.label_set.name.encode() if cine.label_set else b""
     header["qform_code"] = header["sform_code"] = 1 if cine.geometry.oriented else 2
     header["quatern"] = _quaternion(matrix[:3, :3] / spacing * [1, 1, handedness])
     header["qoffset"], header["srow"] = matrix[:3, 3], matrix[:3]

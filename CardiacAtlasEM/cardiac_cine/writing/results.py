@@ -33,7 +33,7 @@ class Exports:
 
     def check(self, cine: Cine) -> None:
         """Refuse what this cine cannot give."""
-        if self.dicom_seg and cine.sources is None:
+        if self.dicom_seg and cine.source is None:
             raise CineError("DICOM SEG refers to its source images. Give the study as DICOM, or leave that export out.")
 
 
@@ -73,9 +73,7 @@ def write_results(
         write_table(staging / "volumes.csv", ["frame", *measurements.curves], zip(*columns, strict=True))
         (staging / MEASUREMENTS).write_text(json.dumps(measurements.to_json(), indent=2, allow_nan=False) + "\n")
         if exports.report:
-            from cardiac_cine.report.page import report_page  # noqa: PLC0415 - Pillow is slow to import
-
-            (staging / "report.html").write_bytes(report_page(segmentation, measurements, image))
+            write_report(staging / "report.html", segmentation, measurements, image)
         if exports.meshes:
             write_meshes(segmentation.labels, staging / "meshes", span(progress, 0.3, 0.6))
         if exports.dicom_seg:
@@ -91,6 +89,17 @@ def write_results(
             path.rename(staging.parent / path.name)
         for path in sorted(staging.iterdir(), key=lambda path: path.name == MEASUREMENTS):
             path.rename(folder / path.name)
+
+
+def write_report(path: Path, segmentation: Segmentation, measurements: Measurements, image: Cine | None) -> None:
+    """Write the report alone."""
+    from cardiac_cine.report.page import report_page  # noqa: PLC0415 - Pillow is slow to import
+
+    page = report_page(segmentation, measurements, image)
+    try:
+        path.write_bytes(page)
+    except OSError as error:
+        raise CineError(f"The report cannot be written ({error.strerror}). Choose another place.") from error
 
 
 @contextmanager

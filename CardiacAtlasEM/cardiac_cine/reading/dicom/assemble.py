@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from cardiac_cine.cine import Array, Cine, Geometry
-from cardiac_cine.errors import CineError
+from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading.checks import check_no_frame_missing, check_size, checked, is_even, known_times
 from cardiac_cine.reading.dicom.pixels import read_pixels
 from cardiac_cine.reading.dicom.planes import Plane
+from cardiac_cine.reading.dicom.source import DicomSource
 from cardiac_cine.reading.dicom.stacks import Run, Stack, normal
 
 
@@ -21,16 +22,17 @@ def check(stack: Stack) -> Geometry:
         _check_frames(stack)
         return _geometry(stack)
     except CineError as error:
-        raise CineError(" ".join([str(error), *stack.notes])) from None
+        raise CineError(" ".join([str(error), *stack.notes, *map(str, stack.warnings)])) from None
 
 
 def load(stack: Stack, *, progress: Progress = silent) -> Cine:
     """Read a stack's voxels."""
     first, geometry = stack.first, check(stack)
     sources = tuple(zip(*map(_in_time_order, stack.runs), strict=True))
-    notes = stack.notes
+    warnings = stack.warnings
     if first.phases and first.phases > stack.frames:
-        notes += (f"The scanner recorded {first.phases:.0f} frames a beat, but only {stack.frames} are here.",)
+        message = f"The scanner recorded {first.phases:.0f} frames a beat, but only {stack.frames} are here."
+        warnings += (QualityWarning("incomplete", message),)
 
     times = None
     if all(plane.trigger_ms is not None for frame in sources for plane in frame):
@@ -44,8 +46,9 @@ def load(stack: Stack, *, progress: Progress = silent) -> Cine:
         description=str(stack),
         height_cm=height or None,
         weight_kg=first.weight_kg or None,
-        notes=notes,
-        sources=sources,
+        notes=stack.notes,
+        warnings=warnings,
+        source=DicomSource(sources),
     )
     return checked(cine)
 

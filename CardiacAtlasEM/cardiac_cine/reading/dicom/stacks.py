@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from cardiac_cine.cine import FEWEST_CYCLE_FRAMES, Array, is_short_axis
+from cardiac_cine.errors import QualityWarning
 from cardiac_cine.reading.checks import at_each_depth, is_even
 from cardiac_cine.reading.dicom.planes import Plane
 
@@ -24,6 +25,7 @@ class Stack:
 
     runs: list[Run]
     notes: tuple[str, ...] = ()
+    warnings: tuple[QualityWarning, ...] = ()
 
     @property
     def first(self) -> Plane:

@@ -1,0 +1,95 @@
+"""The heart's outline in one slice, as radii along rays from the centre of the LV."""
+
+import numpy as np
+
+from cardiac_cine.cine import Array
+from cardiac_cine.imaging.rays import along_rays, centroids
+from cardiac_cine.labels.structures import LV, RV
+from cardiac_cine.labels.ventricles import inside_epicardium
+
+RAYS = 32
+RAY_ANGLES = (np.arange(RAYS) * 2 * np.pi / RAYS).astype(np.float32)
+
+# An outline is a vector with these parts. Lengths are in mm; ray 0 points at the RV.
+CENTRE = slice(0, 2)
+ANGLE = 2
+"""Direction of ray 0, from the image's columns towards its rows. One value serves a whole stack."""
+RADII = slice(3, 3 + 3 * RAYS)
+"""Along each ray, the cavity's radius; then the wall's thickness; then the RV's depth beyond the wall."""
+HAS_LV, HAS_RV = RADII.stop, RADII.stop + 1
+"""Positive where the slice holds the ventricle."""
+LEVEL = RADII.stop + 2
+"""-1 at the base of the LV and 1 at its apex."""
+SIZE = LEVEL + 1
+
+
+def boundaries(outlines: Array) -> Array:
+    """Give the (..., 3, ray) radii of the endocardium, the epicardium and the RV's free wall."""
+    return outlines[..., RADII].reshape(*outlines.shape[:-1], 3, RAYS).cumsum(-2)
+
+
+def apex_direction(outlines: Array) -> Array:
+    """Give 1 where the slices of (..., frame, slice, SIZE) outlines run from base to apex, and -1 the other way.
+
+    Outlines that have no levels yet give 0, so that a search does not depend on the order of the slices.
+    """
+    weight = (outlines[..., HAS_LV] + 1).clip(0.05, 2)
+    index = np.arange(outlines.shape[-2])
+    index = index - (weight * index).sum(-1, keepdims=True) / weight.sum(-1, keepdims=True)
+    return np.sign((weight * index * outlines[..., LEVEL]).sum((-2, -1))).astype(int)
+
+
+def rv_angle(labels: Array, pixel_mm: tuple[float, float]) -> float:
+    """Give the direction from the LV's centre to the RV's in (..., row, column) labels."""
+    lv, rv = (centroids((labels == value).reshape(-1, *labels.shape[-2:]).sum(0), pixel_mm) for value in (LV, RV))
+    return float(np.arctan2(*(rv - lv)))
+
+
+def trace(labels: Array, pixel_mm: tuple[float, float], angle: float) -> Array:
+    """Give the (slice, SIZE) outlines of one frame's labels. A slice with no LV takes the nearest one's."""
+    left = inside_epicardium(labels)
+    held = np.flatnonzero((labels == LV).any((1, 2)))
+    index = np.arange(len(labels))
+    nearest = held[np.abs(index[:, None] - held).argmin(1)]
+    centres = centroids(left[nearest], pixel_mm)
+    step = 0.5
+    radii = np.arange(step / 2, 130, step)
+    cavity, epicardium, right = (
+        along_rays(masks, centres, angle + RAY_ANGLES, radii, pixel_mm)
+        for masks in ((labels == LV)[nearest], left[nearest], labels == RV)
+    )
+    inner, outer = cavity.sum(-1) * step, epicardium.sum(-1) * step
+    depth = np.maximum(((right > 0.5) * radii).max(-1) - outer, 0)
+    outlines = np.zeros((len(labels), SIZE), np.float32)
+    outlines[:, CENTRE], outlines[:, ANGLE] = centres, angle
+    outlines[:, RADII] = np.concatenate([inner, outer - inner, depth], -1)
+    outlines[:, HAS_LV] = np.where(nearest == index, 1, -1)
+    outlines[:, HAS_RV] = np.where((labels == RV).any((1, 2)), 1, -1)
+    level = (index - held.mean()) / (len(held) / 2)
+    widening = (level[held] * outer[held].mean(-1)).sum() > 0
+    outlines[:, LEVEL] = (-level if widening else level).clip(-1.5, 1.5)
+    return outlines
+
+
+def mirror(outlines: Array) -> Array:
+    """Give the same outlines with their rays numbered the other way round."""
+    mirrored = outlines.copy()
+    order = (np.arange(3)[:, None] * RAYS + -np.arange(RAYS) % RAYS).ravel()
+    mirrored[..., RADII] = outlines[..., RADII][..., order]
+    return mirrored
+
+
+def signed_distances(outlines: Array, rows_mm: Array, columns_mm: Array) -> Array:
+    """Give how far each pixel lies beyond each boundary, along its ray.
+
+    Takes (slice, SIZE) outlines and the position of each row and column; gives (3, slice, row, column) mm.
+    """
+    down = rows_mm.astype(np.float32)[:, None] - outlines[:, 0, None, None]
+    along = columns_mm.astype(np.float32) - outlines[:, 1, None, None]
+    fine = 8 * RAYS
+    ray = np.rint((np.arctan2(down, along) - outlines[:, ANGLE, None, None]) * (fine / 2 / np.pi)).astype(np.intp)
+    ray = (ray & (fine - 1)) + fine * np.arange(len(outlines))[:, None, None]
+    radii = np.moveaxis(boundaries(outlines), -2, 0)[..., None]
+    blend = np.arange(8, dtype=np.float32) / 8
+    table = (radii * (1 - blend) + np.roll(radii, -1, -2) * blend).reshape(3, -1)
+    return np.sqrt(down**2 + along**2) - table.take(ray, axis=1)

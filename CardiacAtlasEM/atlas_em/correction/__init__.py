@@ -1,0 +1,1 @@
+"""Carry a user's correction from one frame to the others."""

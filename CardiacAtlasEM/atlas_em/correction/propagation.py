@@ -1,0 +1,79 @@
+"""Carry what the user painted on one frame to the frames round it."""
+
+import numpy as np
+from scipy import ndimage
+
+from atlas_em.correction.settling import settled
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.errors import CineError
+from cardiac_cine.imaging.masks import bounding_box, largest_class
+from cardiac_cine.labels.structures import VENTRICLES, LabelSet
+from cardiac_cine.motion.flow import optical_flow, warp
+from cardiac_cine.progress import Progress, silent
+
+# Chosen on errors planted in the five whole studies: see the benchmark `checks`.
+_NEAR_MM = 4.5
+"""On other frames, voxels this near to where the edit has moved may change."""
+_MARGIN_MM = 12
+_FURTHEST_SHARE = 0.25
+"""An edit goes at most this share of the cycle either way."""
+_RARE_CHANGE = 0.03
+"""A change from one class to another that makes up less of the edit than this is a slip of the brush."""
+_EDIT_SHARE = 0.25
+"""A voxel belongs to the moved edit if at least this much of it came from there."""
+_ERROR_GONE = 0.3
+"""An edit stops at the frame on which it would change less than this share of its own size."""
+
+
+def propagate_edits(
+    cine: Cine, before: Array, edited: Array, label_set: LabelSet = VENTRICLES, progress: Progress = silent
+) -> Array:
+    """Give (frame, slice, row, column) labels in which the frames round each edited one have the same correction.
+
+    An edit follows the tissue's motion from frame to frame, and stops at a frame that no longer has the error. The
+    EM then settles its borders. Edited images stay as they are.
+    """
+    if not cine.is_cycle:
+        raise CineError("Edits can only be carried through a whole cycle. Edit each of these frames itself.")
+    touched = (before != edited).any((2, 3))
+    if not touched.any():
+        raise CineError("Nothing has been edited since the last run. Correct one frame in Segment Editor first.")
+    pixel_mm = cine.geometry.pixel_mm
+    box = np.s_[..., *bounding_box(before | edited, round(_MARGIN_MM / min(pixel_mm)))]
+    voxels, count = cine.voxels[box], len(edited)
+    old, classes = (label_set.classes_of(labels[box]) for labels in (before, edited))
+    for done, (frame, index) in enumerate(np.argwhere(touched)):
+        progress(0.9 * done / touched.sum(), "Carrying edits")
+        for step in (1, -1):
+            ahead = (frame + step * np.arange(count)) % count
+            to_next_edit = 1 + np.r_[touched[ahead[1:], index], True].argmax()
+            frames = ahead[: 1 + min(int(_FURTHEST_SHARE * count), (to_next_edit - (step < 0)) // 2)]
+            classes[frames, index] = _carry(
+                voxels[frames, index], classes[frames, index], old[frame, index], label_set.class_count, pixel_mm
+            )
+    labels, result = label_set.values[classes], edited.copy()
+    moved = labels != edited[box]
+    moved[moved.any((2, 3))] = ndimage.maximum_filter(moved[moved.any((2, 3))], 3, axes=(1, 2))
+    result[box] = settled(voxels, labels, label_set, moved, 1.0, cyclic=True)
+    return result
+
+
+def _carry(images: Array, classes: Array, before: Array, class_count: int, pixel_mm: tuple[float, float]) -> Array:
+    """Carry the edit of the first of these (frame, row, column) images through the others, in place."""
+    images, edit = images.astype(np.float32), before != classes[0]
+    changes = np.zeros((class_count, class_count))
+    np.add.at(changes, (before[edit], classes[0][edit]), 1)
+    intended, each_class = changes >= _RARE_CHANGE * edit.sum(), np.arange(class_count).reshape(-1, 1, 1)
+    reach = [2 * round(_NEAR_MM / mm) + 1 for mm in pixel_mm]
+    maps = np.concatenate([classes[0] == each_class, [edit]]).astype(np.float32)
+    places = optical_flow(images[1:], images[:-1], min(pixel_mm)) if len(images) > 1 else images
+    for frame in range(1, len(images)):
+        maps = warp(maps, places[:, frame - 1])
+        expected, where = largest_class(maps[:-1]), maps[-1]
+        near = ndimage.maximum_filter(where > _EDIT_SHARE, reach)
+        wrong = near & intended[classes[frame], expected]
+        if wrong.sum() < _ERROR_GONE * edit.sum():
+            break
+        classes[frame][wrong] = expected[wrong]
+        maps[:-1] = np.where(near, maps[:-1], classes[frame] == each_class)
+    return classes

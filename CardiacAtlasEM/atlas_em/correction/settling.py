@@ -1,0 +1,29 @@
+"""Let the EM settle the borders of a correction."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from atlas_em.em.classify import classify
+from atlas_em.settings import METHODS, subclasses_of
+from cardiac_cine.cine import Array
+from cardiac_cine.labels.structures import LabelSet
+
+_ITERATIONS = 4
+
+
+def settled(voxels: Array, labels: Array, label_set: LabelSet, free: Array, softness: float, *, cyclic: bool) -> Array:
+    """Classify the `free` voxels again, with their labels, blurred by `softness` pixels, as the prior.
+
+    All three arrays, and the result, are (frame, slice, row, column).
+    """
+    slices = np.flatnonzero(free.any((0, 2, 3)))
+    if not len(slices):
+        return labels
+    certain = (labels[:, slices] == label_set.values.reshape(-1, 1, 1, 1, 1)).astype(np.float32)
+    prior = np.where(free[:, slices], ndimage.gaussian_filter(certain, softness, axes=(3, 4)), certain)
+    settings = replace(METHODS["atlas"].em, iterations=_ITERATIONS, subclasses=subclasses_of(label_set))
+    result = labels.copy()
+    result[:, slices] = label_set.values[classify(voxels[:, slices], prior, settings, cyclic=cyclic).labels]
+    return result

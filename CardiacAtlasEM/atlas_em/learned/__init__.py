@@ -1,1 +1,0 @@
-"""The learned prior: two small networks, run in onnxruntime and trained in PyTorch."""

@@ -1,0 +1,1 @@
+"""Train the networks. This is the only package that needs PyTorch."""

@@ -1,0 +1,155 @@
+"""The recipes of the two networks; training them from a seed or fine-tuning them; and their export."""
+
+import hashlib
+import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import onnx
+import torch
+
+from atlas_em.network.inputs import NetworkInput
+from atlas_em.network.model import Architecture, Network, PriorModel
+from atlas_em.training.examples import Augmentation
+from atlas_em.training.loop import Recipe, train_network
+from atlas_em.training.unet import UNet
+from cardiac_cine.labels.structures import VENTRICLES
+from cardiac_cine.progress import Progress, silent, span
+from cardiac_cine.workflow.dataset import Subject
+
+LOCATOR = Recipe(
+    Architecture((16, 32, 48, 64), stem_stride=2),
+    NetworkInput(side=80, side_multiple=16, neighbour_pixels=3.2, heart_share=0.45, search_sides=(112, 56, 224)),
+    VENTRICLES,
+    Augmentation(
+        shift_pixels=14, log_scale=0.28, any_angle=1, cropped=0.3, heartless=0.03, other_contrast=0.3, reversed=0.5
+    ),
+    steps=14000,
+    batch=28,
+    slices_a_stack=7,
+)
+SEGMENTER = Recipe(
+    Architecture((32, 48, 80, 128), stem_stride=2, sees_stack=True),
+    NetworkInput(side=112, side_multiple=16, neighbour_pixels=8, heart_share=0.82),
+    VENTRICLES,
+    Augmentation(
+        shift_pixels=4, log_scale=0.1, any_angle=0.06, cropped=0.06, heartless=0.005, other_contrast=0.16, reversed=0.1
+    ),
+    steps=42000,
+)
+FINE_TUNING_STEPS = 2000
+_FINE_TUNING_RATE = 0.1
+"""The share of the learning rate that fine-tuning uses."""
+_LOCATOR_TIME = 0.15
+"""The locator's share of the training time, for the progress bar."""
+_SCORED_SUBJECTS = 10
+"""Without validation subjects, the log scores about this many of the training subjects."""
+_OPSET = 17
+
+
+def train_prior(
+    subjects: Sequence[Subject],
+    checkpoints: Path,
+    *,
+    validation: Sequence[Subject] = (),
+    start: PriorModel | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    licence: str = "",
+    progress: Progress = silent,
+) -> PriorModel:
+    """Train the locator and the segmenter.
+
+    Parameters
+    ----------
+    checkpoints
+        A folder. A run with the same subjects, recipe and arguments goes on from what it holds.
+    validation
+        Subjects that are scored for the log, and have no effect on the weights.
+    start
+        A model to fine-tune. Its architecture, its input and its licence pass on to the result.
+    steps
+        Steps of the segmenter; the locator takes a share in proportion.
+    """
+    steps = steps or (FINE_TUNING_STEPS if start else SEGMENTER.steps)
+    validation = validation or subjects[:: max(1, len(subjects) // _SCORED_SUBJECTS)]
+    checkpoints.mkdir(parents=True, exist_ok=True)
+    locator, segmenter = (
+        trained(
+            replace(recipe, steps=max(1, recipe.steps * steps // SEGMENTER.steps)),
+            subjects,
+            validation,
+            start=getattr(start, role, None),
+            seed=seed,
+            stem=checkpoints / role,
+            progress=span(progress, *part),
+        )
+        for role, recipe, part in (
+            ("locator", LOCATOR, (0, _LOCATOR_TIME)),
+            ("segmenter", SEGMENTER, (_LOCATOR_TIME, 1)),
+        )
+    )
+    inherited = {"fine_tuned_from": start.identity, "inherited_licence": start.about.get("licence")} if start else {}
+    about = {"subjects": len(subjects), "steps": steps, "seed": seed, "licence": licence, **inherited}
+    return PriorModel(locator, segmenter, about)
+
+
+def trained(
+    recipe: Recipe,
+    subjects: Sequence[Subject],
+    validation: Sequence[Subject],
+    *,
+    start: Network | None,
+    seed: int,
+    stem: Path,
+    progress: Progress,
+) -> Network:
+    """Train one network. Its checkpoint's name is `stem` and a digest of all that decides the weights."""
+    if start:
+        rate = _FINE_TUNING_RATE * recipe.learning_rate
+        recipe = replace(recipe, architecture=start.architecture, input=start.input, learning_rate=rate)
+    digest = hashlib.sha256(repr((recipe, seed)).encode() + (start.graph if start else b""))
+    for subject in subjects:
+        for array in (subject.cine.voxels, subject.labels, subject.cine.geometry.ijk_to_lps):
+            digest.update(array.tobytes())
+    torch.manual_seed(seed)
+    network = UNet(recipe.architecture, recipe.label_set)
+    if start:
+        _import_weights(network, start.graph)
+    checkpoint = stem.with_name(f"{stem.name}-{digest.hexdigest()[:12]}.pt")
+    train_network(network, recipe, subjects, validation, seed=seed, checkpoint=checkpoint, progress=progress)
+    return Network(export(network), recipe.input, recipe.label_set, recipe.architecture)
+
+
+def export(network: UNet) -> bytes:
+    """Give the ONNX graph. Its weights keep their names and stay unfused, so that they can be fine-tuned."""
+    graph = io.BytesIO()
+    images, slices = {0: "slice", 2: "row", 3: "column"}, {0: "slice"}
+    axes = {"images": images, "logits": images}
+    axes |= {"depths": slices, "presence": slices} if network.architecture.sees_stack else {}
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            network.eval(),
+            (torch.zeros(2, 3, 32, 32), torch.zeros(2)),
+            graph,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=_OPSET,
+            do_constant_folding=False,
+            input_names=[name for name in ("images", "depths") if name in axes],
+            output_names=[name for name in ("logits", "presence") if name in axes],
+            dynamic_axes=axes,
+        )
+    return graph.getvalue()
+
+
+def _import_weights(network: UNet, graph: bytes) -> None:
+    stored = onnx.load_from_string(graph).graph
+    weights = {item.name: torch.from_numpy(onnx.numpy_helper.to_array(item).copy()) for item in stored.initializer}
+    # The exporter stores equal weights once, and names the others through Identity nodes.
+    weights |= {
+        n.output[0]: weights[n.input[0]] for n in stored.node if n.op_type == "Identity" and n.input[0] in weights
+    }
+    counters = {name: value for name, value in network.state_dict().items() if name.endswith("num_batches_tracked")}
+    network.load_state_dict(weights | counters)

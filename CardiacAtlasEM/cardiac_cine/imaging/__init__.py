@@ -1,0 +1,1 @@
+"""Operations on plain arrays: windows, interpolation, rays, masks and surfaces."""

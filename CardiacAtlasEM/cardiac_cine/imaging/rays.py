@@ -1,0 +1,24 @@
+"""Read masks along rays from a centre."""
+
+import numpy as np
+
+from cardiac_cine.cine import Array
+from cardiac_cine.imaging.interpolation import Bilinear
+
+
+def centroids(masks: Array, pixel_mm: tuple[float, float]) -> Array:
+    """Give the (..., 2) centres of (..., row, column) masks, in mm down the rows and along the columns."""
+    by_row, by_column = masks.sum(-1), masks.sum(-2)
+    moments = np.stack([by_row @ np.arange(masks.shape[-2]), by_column @ np.arange(masks.shape[-1])], -1)
+    return moments * pixel_mm / by_row.sum(-1, keepdims=True).clip(1e-9)
+
+
+def along_rays(masks: Array, centres: Array, angles: Array, radii: Array, pixel_mm: tuple[float, float]) -> Array:
+    """Give (image, angle, radius) samples of (image, row, column) masks. Angles turn from columns towards rows."""
+    rows, columns = (
+        (1 + centres[:, axis, None, None] / pixel_mm[axis]).astype(np.float32)
+        + (trig(angles)[:, None] * radii / pixel_mm[axis]).astype(np.float32)
+        for axis, trig in enumerate((np.sin, np.cos))
+    )
+    padded = np.pad(masks, ((0, 0), (1, 1), (1, 1))).astype(np.float32)
+    return Bilinear(padded.shape, np.arange(len(masks))[:, None, None], rows, columns).read(padded)

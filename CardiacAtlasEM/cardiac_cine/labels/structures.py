@@ -1,0 +1,114 @@
+"""The structures that can be labelled, and the label sets that they form.
+
+A label set is passed as a value. It tells how many classes a probability map has, in which order, and which number
+each has in a label image.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cardiac_cine.errors import CineError
+
+BACKGROUND, LV, MYOCARDIUM, RV = range(4)
+"""The label values of a short-axis segmentation. They are also the order of the classes in `VENTRICLES`."""
+
+CATEGORY = ("123037004", "Anatomical Structure")
+"""The SNOMED CT category of every structure."""
+
+
+@dataclass(frozen=True)
+class Structure:
+    """One labelled thing.
+
+    Attributes
+    ----------
+    key
+        Its name in code and in model files, and its segment's ID in Slicer.
+    value
+        Its number in a label image.
+    chamber
+        The chamber that it belongs to. The structures of a chamber enter and leave a slice together.
+    code, meaning
+        Its SNOMED CT concept.
+    """
+
+    key: str
+    value: int
+    chamber: str
+    name: str
+    colour: tuple[int, int, int]
+    code: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """The structures of one kind of segmentation. Class 0 is the background, and class n is the nth structure."""
+
+    name: str
+    structures: tuple[Structure, ...]
+
+    def __iter__(self) -> Iterator[Structure]:
+        return iter(self.structures)
+
+    @property
+    def class_count(self) -> int:
+        """The number of classes, with the background."""
+        return len(self.structures) + 1
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The structures' keys, in class order."""
+        return tuple(structure.key for structure in self)
+
+    @property
+    def values(self) -> NDArray[np.uint8]:
+        """(class,) label values. Index this with an image of classes to get an image of labels."""
+        return np.array([BACKGROUND, *(structure.value for structure in self)], np.uint8)
+
+    @property
+    def chambers(self) -> dict[str, list[int]]:
+        """The classes of each chamber. The first is its cavity."""
+        classes: dict[str, list[int]] = {}
+        for number, structure in enumerate(self, 1):
+            classes.setdefault(structure.chamber, []).append(number)
+        return classes
+
+    def classes_of(self, labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """Turn an image of label values into one of classes. Values of no structure become background."""
+        table = np.zeros(np.iinfo(np.uint8).max + 1, np.uint8)
+        table[self.values] = range(self.class_count)
+        return table[labels]
+
+
+VENTRICLES = LabelSet(
+    "ventricles",
+    (
+        Structure("lv", LV, "lv", "LV cavity", (230, 75, 53), "87878005", "Left ventricle"),
+        Structure("myocardium", MYOCARDIUM, "lv", "Myocardium", (46, 184, 114), "74281007", "Myocardium"),
+        Structure("rv", RV, "rv", "RV cavity", (64, 150, 238), "53085002", "Right ventricle"),
+    ),
+)
+
+EPICARDIUM = "epicardium"
+"""The name of the level set's label sets. Their 1 is all that lies inside the epicardium, blood and wall alike."""
+EPICARDIUM_COLOUR = (240, 176, 40)
+EPICARDIA = {
+    region: LabelSet(EPICARDIUM, (Structure(EPICARDIUM, 1, region, name, EPICARDIUM_COLOUR, code, meaning),))
+    for region, name, code, meaning in (
+        ("lv", "LV epicardium", "87878005", "Left ventricle"),
+        ("heart", "Epicardium of both ventricles", "80891009", "Heart"),
+    )
+}
+"""The level set's label set for each region."""
+
+
+def label_set_of(keys: Sequence[str]) -> LabelSet:
+    """Give the label set whose structures a model file lists."""
+    for label_set in (VENTRICLES,):
+        if label_set.keys == tuple(keys):
+            return label_set
+    raise CineError(f"The model labels {', '.join(keys)}, which this release does not know. Upgrade.")

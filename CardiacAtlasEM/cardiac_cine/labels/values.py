@@ -1,0 +1,116 @@
+"""What the values in a label file mean. They are declared or read off the anatomy, never assumed."""
+
+from collections.abc import Mapping
+from itertools import permutations
+
+import numpy as np
+
+from cardiac_cine.cine import Array
+from cardiac_cine.errors import CineError
+from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.rays import centroids
+from cardiac_cine.labels.structures import LV, RV, VENTRICLES
+
+STRUCTURES = {structure.key: structure.value for structure in VENTRICLES}
+_VALUES = 256
+# Shares of a label's in-plane border, set well between what the experts' labels and other labellings give.
+_DECLARED_ENCLOSURE, _GUESSED_ENCLOSURE = 0.5, 0.6
+"""The least of the cavity's border that touches the wall, where the values are declared and where they are not."""
+_RV_OPEN, _RV_ON_CAVITY = 0.35, 0.1
+"""The least of the RV's border that touches the background, and the most that touches the LV's cavity."""
+_MOST_LISTED = 8
+_HOW_TO_DECLARE = "Declare the values, as in --labels lv=3,myocardium=2,rv=1."
+
+
+def parse_values(text: str) -> dict[str, int]:
+    """Read a declaration such as `lv=3,myocardium=2,rv=1`."""
+    try:
+        return {name.strip().lower(): int(value) for name, value in (part.split("=") for part in text.split(","))}
+    except ValueError as error:
+        raise CineError(f"The label values cannot be read. {_HOW_TO_DECLARE}") from error
+
+
+def whole_numbers(voxels: Array) -> Array:
+    """Give labels as uint8, and refuse an image that was given in their place."""
+    labels = voxels.astype(np.uint8, copy=False)
+    if labels is not voxels and not np.array_equal(labels, voxels):
+        raise CineError("These are not labels: their values are not whole numbers from 0 to 255. Give the label file.")
+    return labels
+
+
+def values_in(labels: Array) -> list[int]:
+    """List the values other than 0."""
+    return np.flatnonzero(np.bincount(labels[labels > 0])).tolist()
+
+
+def meaning_of(labels: Array, values: Mapping[str, int] | None = None) -> dict[str, int]:
+    """Give the value of each structure in uint8 labels: those declared, once checked; or else read off the anatomy.
+
+    The wall is the value that encloses another. A lone 1 is the LV's cavity, as in our own files.
+    """
+    if not (present := values_in(labels)):
+        raise CineError("The labels are empty. Segment at least one frame.")
+    if values is None:
+        return _read_off(labels, present)
+    if not set(values) <= set(STRUCTURES) or len(set(values.values()) & set(present)) < len(values):
+        raise CineError(f"The labels hold the values {present}, which do not match {dict(values)}. {_HOW_TO_DECLARE}")
+    if {"lv", "myocardium"} <= set(values) and _enclosure(labels)[
+        values["lv"], values["myocardium"]
+    ] < _DECLARED_ENCLOSURE:
+        raise CineError(f"Label {values['myocardium']} does not surround label {values['lv']}. {_HOW_TO_DECLARE}")
+    return dict(values)
+
+
+def standard_labels(voxels: Array, values: Mapping[str, int] | None = None, *, keep_others: bool = False) -> Array:
+    """Renumber labels as 1 LV cavity, 2 myocardium, 3 RV cavity.
+
+    Parameters
+    ----------
+    values
+        The file's value for `lv`, `myocardium` and `rv`.
+    keep_others
+        Whether values that are not declared are kept, raised by 3, and not made background.
+    """
+    labels, table = whole_numbers(voxels), np.zeros(_VALUES, np.uint8)
+    if keep_others:
+        table[1:] = np.minimum(np.arange(1, _VALUES) + RV, _VALUES - 1)
+    for name, value in meaning_of(labels, values).items():
+        table[value] = STRUCTURES[name]
+    return table[labels]
+
+
+def _enclosure(labels: Array) -> Array:
+    """Give [a, b]: the share of a's in-plane border that touches b.
+
+    Only the frames with the most structures count, as the wall is often drawn at ED alone.
+    """
+    kinds = np.array([len(values_in(frame)) for frame in labels])
+    labels = labels[..., *bounding_box(labels, 1)][kinds == kinds.max()]
+    contacts = np.zeros(_VALUES**2)
+    for one, other in ((labels[..., 1:], labels[..., :-1]), (labels[..., 1:, :], labels[..., :-1, :])):
+        border = one != other
+        contacts += np.bincount(one[border].astype(int) * _VALUES + other[border], minlength=contacts.size)
+    table = contacts.reshape(_VALUES, -1) + contacts.reshape(_VALUES, -1).T
+    return table / table.sum(1, keepdims=True).clip(1)
+
+
+def _read_off(labels: Array, present: list[int]) -> dict[str, int]:
+    if present == [LV] and not _is_ring(labels):
+        return {"lv": LV}
+    if len(present) in (2, 3):
+        shares = _enclosure(labels)
+        cavity, wall = max(permutations(present, 2), key=lambda pair: shares[pair])
+        third = list(set(present) - {cavity, wall})
+        # A scar or a papillary muscle touches the cavity, or lies within the wall. The RV does neither.
+        like_an_rv = all(shares[rv, 0] > _RV_OPEN and shares[rv, cavity] < _RV_ON_CAVITY for rv in third)
+        if shares[cavity, wall] > _GUESSED_ENCLOSURE and like_an_rv:
+            return dict(zip(STRUCTURES, (cavity, wall, *third), strict=False))
+    listed = present if len(present) <= _MOST_LISTED else f"{present[0]} to {present[-1]}"
+    raise CineError(f"It is unclear what the label values {listed} mean. {_HOW_TO_DECLARE}")
+
+
+def _is_ring(labels: Array) -> bool:
+    """Tell whether most slices of a mask miss their own centre."""
+    images = labels[labels.any((2, 3))]
+    rows, columns = np.rint(centroids(images, (1, 1))).astype(int).T
+    return bool((images[np.arange(len(images)), rows, columns] == 0).mean() > 0.5)

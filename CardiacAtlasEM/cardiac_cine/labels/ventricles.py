@@ -1,0 +1,28 @@
+"""Facts about short-axis labels that several methods need."""
+
+import numpy as np
+
+from cardiac_cine.cine import TOWARDS_APEX, Array, Geometry
+from cardiac_cine.labels.structures import LV, MYOCARDIUM
+
+_ORIENTATION_WEIGHT = 0.1
+"""The say of the patient's orientation in where the apex is. A whole LV's narrowing scores about 0.4."""
+
+
+def inside_epicardium(labels: Array) -> Array:
+    """Mark the LV's cavity and wall, in labels of any shape."""
+    return (labels == LV) | (labels == MYOCARDIUM)
+
+
+def apex_direction(areas: Array, geometry: Geometry | None = None) -> int:
+    """Give 1 where an LV with these (..., slice) areas narrows towards the last slice, and -1 otherwise.
+
+    Where it hardly narrows, as in a few middle slices, the patient's orientation decides.
+    """
+    areas = areas.reshape(-1, areas.shape[-1]).astype(float)
+    present = areas > 0
+    index = np.arange(areas.shape[1])
+    offsets = index - (present * index).sum(1, keepdims=True) / present.sum(1, keepdims=True).clip(1)
+    narrowing = -(areas * offsets).sum() / max((areas * np.abs(offsets)).sum(), 1e-9)
+    usual = _ORIENTATION_WEIGHT * geometry.normal @ TOWARDS_APEX if geometry and geometry.oriented else 0
+    return 1 if narrowing + usual >= 0 else -1

@@ -1,0 +1,1 @@
+"""The motion of tissue from frame to frame."""

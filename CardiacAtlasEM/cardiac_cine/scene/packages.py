@@ -1,0 +1,30 @@
+"""Install the packages that Slicer does not bundle: all together, at the first need of one, and with consent."""
+
+import subprocess
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+import slicer.packaging
+
+from cardiac_cine.packages import REQUIREMENTS, MissingPackageError
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def installing_packages(work: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Decorate work that changes nothing when it fails. If it lacks a package, ask, install, and do it again."""
+
+    @wraps(work)
+    def run(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        try:
+            return work(*arguments, **options)
+        except MissingPackageError as missing:
+            try:
+                slicer.packaging.pip_ensure(list(REQUIREMENTS), requester="Cardiac Cine")
+            except (RuntimeError, subprocess.CalledProcessError) as error:  # declined, or offline
+                raise missing from error
+        return work(*arguments, **options)
+
+    return run

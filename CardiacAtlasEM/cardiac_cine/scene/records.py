@@ -1,0 +1,42 @@
+"""Read the records that a saved scene keeps in its sequence nodes, and migrate those of earlier formats."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cardiac_cine.errors import CineError, QualityWarning
+from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM, VENTRICLES, LabelSet
+from cardiac_cine.scene import nodes
+from cardiac_cine.scene.nodes import Node
+
+RESULT_FORMAT = 2
+
+
+def study_record(sequence: Node) -> dict[str, Any] | None:
+    """Give what the reader knew of a volume sequence, or None for one that this extension did not load."""
+    record = nodes.stored(sequence, "Study")
+    if record and "warnings" not in record:  # format 1 showed every note as a warning
+        record |= {"notes": [], "warnings": [{"code": "input", "message": note} for note in record["notes"]]}
+    return record
+
+
+def result_record(sequence: Node) -> dict[str, Any] | None:
+    """Give what a method knew of a segmentation sequence, or None for one that another tool made."""
+    record = nodes.stored(sequence, "Result")
+    if record and record["format"] > RESULT_FORMAT:
+        raise CineError("The result was saved by a newer release of this extension. Upgrade.")
+    if record and record["format"] == 1:  # its warnings were plain text
+        record["warnings"] = [{"code": "method", "message": text} for text in record["warnings"]]
+    return record
+
+
+def label_set_in(sequence: Node) -> LabelSet:
+    """Give what a segmentation sequence's labels stand for."""
+    record = nodes.stored(sequence, "Result")
+    if record and record["content"] == EPICARDIUM:
+        return EPICARDIA[record["provenance"].get("region", "lv")]
+    return VENTRICLES
+
+
+def warnings_of(entries: Iterable[Mapping[str, Any]]) -> tuple[QualityWarning, ...]:
+    """Give a record's warnings."""
+    return tuple(QualityWarning(**entry) for entry in entries)

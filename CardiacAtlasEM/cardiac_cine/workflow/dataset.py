@@ -1,0 +1,105 @@
+"""Labelled studies to learn from: ACDC's layout, or image and label files with any frames labelled."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.errors import CineError
+from cardiac_cine.labels.grid import onto_grid
+from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
+from cardiac_cine.labels.values import standard_labels
+from cardiac_cine.progress import Progress, silent
+from cardiac_cine.reading import read_cine, read_labels
+from cardiac_cine.reading.volumes import frame_number, image_name, stem, volumes_in
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """An image and its labels: 1 LV, 2 myocardium, 3 RV, and from 4 any background organs.
+
+    A frame with no label at all is unlabelled, not empty.
+    """
+
+    name: str
+    cine: Cine
+    labels: Array
+
+    @property
+    def labelled_frames(self) -> list[int]:
+        """The frames that hold any label."""
+        return [frame for frame, labels in enumerate(self.labels) if labels.any()]
+
+    @property
+    def polarity(self) -> int:
+        """1 where blood is brighter than the wall, and -1 in black-blood images."""
+        blood, wall = (np.median(self.cine.voxels[self.labels == value]) for value in (LV, MYOCARDIUM))
+        return 1 if blood >= wall else -1
+
+
+def read_dataset(
+    folder: Path, *, values: Mapping[str, int] | None = None, progress: Progress = silent
+) -> list[Subject]:
+    """Read subjects whose labelled frames each hold the LV, the myocardium and the RV."""
+
+    def ventricles(voxels: Array) -> Array:
+        labels = standard_labels(voxels, values, keep_others=True)
+        if not all((frame == value).any() for frame in labels if frame.any() for value in (LV, MYOCARDIUM, RV)):
+            raise CineError("A labelled frame lacks the LV, the myocardium or the RV. Label all three, or none.")
+        return labels
+
+    return read_subjects(folder, ventricles, progress)
+
+
+def read_subjects(folder: Path, interpret: Callable[[Array], Array], progress: Progress) -> list[Subject]:
+    """Read every labelled study in or under a folder, with its label values passed through `interpret`."""
+    if not folder.is_dir():
+        raise CineError("The dataset is not a folder. Check its path.")
+    studies = [study for inner in [folder, *sorted(folder.rglob("*"))] if inner.is_dir() for study in _studies(inner)]
+    if not studies:
+        raise CineError(
+            "The dataset holds no labelled study. Use ACDC's layout, or put NAME_gt.nii.gz beside each NAME.nii.gz."
+        )
+    subjects = []
+    for number, (name, image, label_files) in enumerate(studies):
+        progress(number / len(studies), "Reading subjects")
+        try:
+            cine = read_cine(image)
+            subjects.append(Subject(name, cine, interpret(_labels(cine, label_files))))
+        except CineError as error:
+            raise CineError(f"Subject {number + 1} of {len(studies)}, in alphabetical order: {error}") from error
+    return subjects
+
+
+def _studies(folder: Path) -> list[tuple[str, Path, list[Path]]]:
+    """Give the name, image and label files of each study that lies directly in a folder."""
+    label_files = volumes_in(folder, labels=True)
+    images = {stem(path): path for path in volumes_in(folder, labels=False)}
+    if (len(label_files) == 1 and len(images) <= 1) or (label_files and all("frame" in p.name for p in label_files)):
+        return [(folder.name, folder, label_files)]
+    studies = []
+    for path in label_files:
+        name = image_name(path)
+        if name not in images:
+            raise CineError("A label file has no image of the same name. Put NAME_gt.nii.gz beside NAME.nii.gz.")
+        studies.append((name, images[name], [path]))
+    return studies
+
+
+def _labels(cine: Cine, paths: list[Path]) -> Array:
+    """Join label files: one for all frames, one for each frame, or ACDC's few, numbered from 1, of a 4D image."""
+    paths = sorted(paths, key=frame_number)
+    shape = cine.voxels.shape
+    given = np.concatenate([onto_grid(read_labels(path), cine).voxels for path in paths])
+    if len(given) == shape[0]:
+        return given
+    frames = [frame_number(path) - 1 for path in paths]
+    if len(given) != len(paths) or not all(
+        "frame" in p.name and 0 <= f < shape[0] for p, f in zip(paths, frames, strict=True)
+    ):
+        raise CineError(f"The labels have {len(given)} frames and the image {shape[0]}. Leave unlabelled frames empty.")
+    labels = np.zeros(shape, given.dtype)
+    labels[frames] = given
+    return labels

@@ -1,0 +1,29 @@
+"""What a study, a cohort and a Logic need to know of a segmentation method."""
+
+from collections.abc import Mapping
+from typing import Protocol, TypeVar
+
+from cardiac_cine.cine import Cine, Segmentation
+from cardiac_cine.errors import CineError
+from cardiac_cine.progress import Progress
+
+_Settings = TypeVar("_Settings")
+
+
+class Method(Protocol):
+    """Settings and model files, ready to segment any cine. It is pickled on its way to a cohort's workers."""
+
+    def __call__(self, cine: Cine, progress: Progress) -> Segmentation:
+        """Segment a cine."""
+
+    def fingerprint(self) -> str:
+        """Give text that changes with the settings or the models. Refuse a missing file or package."""
+
+
+def chosen_settings(method: str | _Settings, presets: Mapping[str, _Settings]) -> _Settings:
+    """Give a preset by its name, or settings as they are."""
+    if not isinstance(method, str):
+        return method
+    if method not in presets:
+        raise CineError(f"There is no method {method}. Choose one of {', '.join(presets)}.")
+    return presets[method]

@@ -1,0 +1,82 @@
+"""Draw one frame, get the cycle: learn from the drawn frames of one slice, and follow the outline through the rest."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.imaging.rays import centroids
+from cardiac_cine.motion.flow import optical_flow, warp
+from epicardial_levelset import histograms
+from epicardial_levelset.alignment import aligned_distances
+from epicardial_levelset.cues import PIXEL_MM, RANGES, measure_cues, window_round
+from epicardial_levelset.histograms import BANDS_MM
+from epicardial_levelset.initialisation.starts import nearest_frames
+from epicardial_levelset.regions import MARGIN_MM, distances_in_window
+from epicardial_levelset.settings import Settings
+from epicardial_levelset.shape import GRID, ShapeModel
+from epicardial_levelset.solver.evolution import Near, Problem, evolve
+from epicardial_levelset.solver.fit import Fit
+
+_WAVES = 6
+_DRAWN_PULL, _TRACKED_PULL = 10.0, 3.0
+_OWN_SHARE = 0.9
+
+
+def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -> Fit | None:
+    """Fit a single-slice cine, given (frame, 1, row, column) masks of which some frames are drawn.
+
+    A drawing of a few pixels, as at the tip of the apex, has no shape to follow, and gives None.
+    """
+    pixel_mm = cine.geometry.pixel_mm
+    window = window_round(masks, pixel_mm, 1.8 * MARGIN_MM)
+    inside = window.sample(masks, pixel_mm)
+    drawn = (inside > 0.5).sum((1, 2, 3)) >= 12
+    if not drawn.any():
+        return None
+    cues = measure_cues(cine, window, inside > 0.5)
+    frames, outlines = np.flatnonzero(drawn), inside[drawn, 0]
+    distances = distances_in_window(masks[drawn, 0], window, pixel_mm)
+    shape = ShapeModel.of(aligned_distances([outlines])).truncated(settings.kappa)
+    if settings.banded:
+        counts = Near.of(cues, frames, centroids(outlines, (1, 1)), distances, BANDS_MM).histograms(cues)
+        densities = histograms.adapted(histograms.densities(counts.sum(1, keepdims=True)), counts, _OWN_SHARE)
+        shape = replace(shape, modes=np.concatenate([shape.modes, _smooth_modes()]))
+        images = cues.values[list(RANGES).index("intensity"), :, 0]
+        start = (0.5 - _tracked(images, distances, frames) / PIXEL_MM).clip(0, 1)
+        pull = ((2 * start - 1) * np.where(drawn, _DRAWN_PULL, _TRACKED_PULL)[:, None, None]).astype(np.float32)
+        problem = Problem(cues, shape, densities, weights, replace(settings, adaptation=0), pull[:, None])
+        contours = shape.matching(start)
+    else:
+        pixels = np.flatnonzero(np.broadcast_to(drawn[:, None, None, None], inside.shape))
+        densities = histograms.densities(histograms.count(cues.levels(pixels), distances.ravel()), banded=False)
+        problem = Problem(cues, shape, densities, weights, settings)
+        contours = shape.matching(inside[nearest_frames(drawn), 0], posed_only=True)
+    held = np.ones((len(drawn), 1), bool)
+    return Fit(problem, window, evolve(problem, contours[:, None], held), held)
+
+
+def _tracked(images: Array, distances: Array, drawn: Array) -> Array:
+    """Carry the drawings' distance functions with the tissue, both ways round the cycle, and blend the two.
+
+    Where an outline crosses a valve plane it has no edge, and only the motion beside it tells where it goes.
+    """
+    count = len(images)
+    total, weights = np.zeros(images.shape, np.float32), np.zeros((count, 1, 1))
+    for step in (1, -1):
+        places = optical_flow(images, np.roll(images, step, 0), PIXEL_MM)
+        for frame in (drawn[0] + step * np.arange(count)) % count:
+            if frame in drawn:
+                current, age = distances[drawn == frame], 1e-3
+            else:
+                current, age = warp(current, places[:, frame]), age + 1
+            total[frame] += current[0] / age
+            weights[frame] += 1 / age
+    return (total / weights).astype(np.float32)
+
+
+def _smooth_modes() -> Array:
+    """Give cosines over the grid, weaker as they get finer. A few drawings show little of how a shape can change."""
+    waves = np.cos(np.pi * np.outer(range(_WAVES), np.arange(GRID) + 0.5) / GRID)
+    modes = [np.outer(waves[i], waves[j]) * 2 / (1 + i + j) for i in range(_WAVES) for j in range(_WAVES) if i + j > 1]
+    return np.array(modes, np.float32)

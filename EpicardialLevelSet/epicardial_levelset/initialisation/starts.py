@@ -1,0 +1,102 @@
+"""Where the contours start: by themselves, from a point, or from a segmentation."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from atlas_em.pipeline import make_prior
+from atlas_em.postprocess.topology import valid_anatomy
+from atlas_em.settings import METHODS, Settings
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.errors import CineError, QualityWarning
+from cardiac_cine.imaging.masks import largest_class
+from cardiac_cine.imaging.window import Resampler, Window
+from cardiac_cine.labels.grid import onto_grid
+from cardiac_cine.labels.structures import EPICARDIA, LV, MYOCARDIUM
+from cardiac_cine.labels.values import standard_labels, values_in, whole_numbers
+from cardiac_cine.packages import MissingPackageError
+from cardiac_cine.progress import Progress
+from epicardial_levelset.cues import window_round
+from epicardial_levelset.regions import MARGIN_MM, region_mask
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """(frame, slice, row, column) probabilities of the region, in a window.
+
+    Attributes
+    ----------
+    polarity
+        1 where blood is brighter than the wall, else -1.
+    """
+
+    window: Window
+    inside: Array
+    polarity: int = 1
+    warnings: tuple[QualityWarning, ...] = ()
+
+
+@contextmanager
+def start_settings(*, network: bool) -> Iterator[Settings]:
+    """Give the ventricles' method that finds the start. If it lacks a package, advise the level set's own way out."""
+    try:
+        yield METHODS["learned" if network else "atlas"]
+    except MissingPackageError as error:
+        raise MissingPackageError(error.package, error.purpose, "choose the method `bands`") from error
+
+
+def automatic_start(cine: Cine, region: str, *, network: bool, point: Array | None, progress: Progress) -> Start:
+    """Start from CardiacAtlasEM's prior, which also decides the slices that hold the region.
+
+    Parameters
+    ----------
+    point
+        (row, column) of a pixel in the LV, to look only there.
+    """
+    pixel_mm = cine.geometry.pixel_mm
+    near_mm = None if point is None else point * pixel_mm
+    with start_settings(network=network) as settings:
+        prior, _, warnings = make_prior(cine, settings, near_mm=near_mm, progress=progress)
+    labels = valid_anatomy(largest_class(prior.maps))
+    mask = region_mask(labels, region)
+    soft = prior.maps[LV] + prior.maps[MYOCARDIUM] if region == "lv" else 1 - prior.maps[0]
+    soft = np.where(mask, np.maximum(soft, 0.5), soft * (soft < 0.5))
+    corner = (prior.box[0].start, prior.box[1].start)
+    window = window_round(mask, pixel_mm, MARGIN_MM, corner)
+    to_box = window.to_image(pixel_mm) - np.c_[np.zeros((3, 2)), [*corner, 0]]
+    blood, wall = (np.median(prior.crop(cine.voxels)[0][labels[0] == value]) for value in (LV, MYOCARDIUM))
+    return Start(window, Resampler(to_box, mask.shape[2:], window.shape)(soft), -1 if blood < wall else 1, warnings)
+
+
+def user_mask(cine: Cine, labels: Cine, region: str) -> Array:
+    """Give a user's labels as a mask on the cine's grid: a filled region as it is, or the region of ventricles."""
+    if len(labels.voxels) != len(cine.voxels):
+        raise CineError(
+            f"The segmentation has {len(labels.voxels)} frames and the image {len(cine.voxels)}. "
+            "Give it a frame for each, and leave the others empty."
+        )
+    voxels = whole_numbers(onto_grid(labels, cine).voxels)
+    values = values_in(voxels)
+    if not values:
+        raise CineError("The segmentation is empty. Fill the region on at least one frame.")
+    return (
+        voxels > 0
+        if labels.label_set in EPICARDIA.values() or len(values) == 1
+        else region_mask(standard_labels(voxels), region)
+    )
+
+
+def given_start(cine: Cine, mask: Array) -> Start:
+    """Start from a mask, with room to be far off. An empty frame takes the nearest one's."""
+    window = window_round(mask, cine.geometry.pixel_mm, 2.3 * MARGIN_MM)
+    return Start(window, window.sample(mask, cine.geometry.pixel_mm)[nearest_frames(mask.any((1, 2, 3)))])
+
+
+def nearest_frames(marked: ArrayLike) -> Array:
+    """Give, for each frame, the marked frame nearest to it round the cycle."""
+    count = np.size(marked)
+    apart = np.abs(np.arange(count)[:, None] - np.flatnonzero(marked))
+    return np.flatnonzero(marked)[np.minimum(apart, count - apart).argmin(1)]

@@ -1,0 +1,1 @@
+"""Minimise the energy, and turn the resulting contours into images."""

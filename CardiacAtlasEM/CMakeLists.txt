@@ -61,6 +61,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/labels/ventricles.py
   cardiac_cine/measuring/__init__.py
   cardiac_cine/measuring/bullseye.py
+  cardiac_cine/measuring/checks.py
   cardiac_cine/measuring/contours.py
   cardiac_cine/measuring/function.py
   cardiac_cine/measuring/names.py

@@ -1,0 +1,51 @@
+"""Every kind of warning, by its code."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Check:
+    """One kind of warning.
+
+    Attributes
+    ----------
+    severity
+        From 0 to 1: how strongly it suggests a wrong number. These are judgements, guided by how often each check
+        flags a good result in the benchmark `checks`.
+    """
+
+    description: str
+    severity: float
+
+
+CHECKS = {
+    # The input
+    "damaged_files": Check("Some files could not be read", 0.7),
+    "incomplete": Check("Slices or frames may be missing from the export", 0.7),
+    "cycle": Check("The frames are not one whole heartbeat", 0.5),
+    "sparse": Check("The slices are few or far apart", 0.4),
+    "size": Check("The heart is smaller or larger than any person's", 0.7),
+    # The images
+    "corrupt_frame": Check("A frame is unlike those before and after it", 0.4),
+    "failed_slice": Check("A slice shows no heart, and its contours come from its neighbours", 0.8),
+    "still_slice": Check("A slice does not beat", 0.9),
+    "saturation": Check("The blood is cut off at the brightest grey level", 0.6),
+    "artefact": Check("A signal void or fold-over lies across the heart", 0.8),
+    # The coverage
+    "base": Check("The stack may miss the base", 0.4),
+    "apex": Check("The stack misses the apex", 0.5),
+    "edge": Check("The heart reaches the edge of the image", 0.8),
+    # The contours
+    "poor_fit": Check("The atlas's outline fits the image poorly", 0.7),
+    "unusual_shape": Check("The heart's shape is unlike the atlas", 0.6),
+    "confidence": Check("The method was unsure of a large slice", 0.6),
+    "gap": Check("A ventricle skips a slice", 0.9),
+    "open_wall": Check("The wall does not close round the cavity", 0.6),
+    "drift": Check("The myocardial volume changes through the cycle", 0.35),
+    "jump": Check("A volume jumps on one frame", 0.6),
+    "stroke_volumes": Check("The two ventricles' stroke volumes disagree", 0.3),
+    # Labels from elsewhere, or edited
+    "unlabelled": Check("Some frames are unlabelled", 0.3),
+    "lone_label": Check("A lone label was taken as the LV's cavity", 0.3),
+    "added_segments": Check("Segments that were added by hand are not measured", 0.3),
+}

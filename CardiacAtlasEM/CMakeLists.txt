@@ -13,6 +13,7 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/contour_regression/__init__.py
   atlas_em/contour_regression/cascade.py
   atlas_em/contour_regression/learning.py
+  atlas_em/contour_regression/model.py
   atlas_em/contour_regression/outline.py
   atlas_em/contour_regression/rings.py
   atlas_em/contour_regression/search.py

@@ -133,7 +133,7 @@ def make_prior(
         raise CineError(f"The method {settings.method} uses no network. Leave the model out, or choose learned.")
     else:
         loaded = Atlas.load(atlas)
-        heart = find_heart(cine, loaded.finder, near_mm=near_mm, progress=span(progress, 0, 0.8))
+        heart = find_heart(cine, loaded.regressor, near_mm=near_mm, progress=span(progress, 0, 0.8))
         priors = iter([refitted_prior(cine, heart, 24 if settings.prior == "registered" else 8)])
         identity, ed_maps, warnings = loaded.identity, loaded.maps[0], heart.warnings
     for prior in priors:

@@ -8,7 +8,7 @@ from scipy import ndimage
 from atlas_em.atlas.model import Atlas, phases_of
 from atlas_em.atlas.placing import fit_by_moments, placed_maps, sample, spacing_of
 from atlas_em.contour_regression.outline import CENTRE, HAS_LV, HAS_RV, boundaries, signed_distances
-from atlas_em.contour_regression.search import Heart
+from atlas_em.contour_regression.search import ContourFit
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.imaging.masks import Box, bounding_box, largest_class
 from cardiac_cine.labels.structures import BACKGROUND, LV, MYOCARDIUM, RV, VENTRICLES, LabelSet
@@ -54,7 +54,7 @@ class Prior:
         return replace(self, maps=np.ascontiguousarray(self.maps[..., *inner]), box=(rows, columns))
 
 
-def refitted_prior(cine: Cine, heart: Heart, margin_mm: float = 8) -> Prior:
+def refitted_prior(cine: Cine, heart: ContourFit, margin_mm: float = 8) -> Prior:
     """Give the atlas's outlines, as refitted to each frame and slice, with soft edges."""
     pixel_mm = np.array(cine.geometry.pixel_mm)
     held = heart.outlines[heart.outlines[..., HAS_LV : HAS_RV + 1].max(-1) > 0]

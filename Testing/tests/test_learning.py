@@ -67,7 +67,7 @@ def test_labelled_organs_become_the_background_map(dataset, monkeypatch):
     subject = read_dataset(dataset)[0]
     rows, columns = np.indices(subject.labels.shape[2:])
     organs = (4 + 2 * (rows > 76) + (columns > 100)) * subject.labels.any((1, 2, 3), keepdims=True)
-    monkeypatch.setattr(building, "learn_finder", lambda *_, **__: None)
+    monkeypatch.setattr(building, "learn_regressor", lambda *_, **__: None)
     background = building.build_atlas(
         [replace(subject, labels=np.where(subject.labels, subject.labels, organs))]
     ).background

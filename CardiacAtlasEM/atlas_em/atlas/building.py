@@ -9,7 +9,7 @@ from scipy.cluster.vq import kmeans2
 
 from atlas_em.atlas.model import PHASES, SHAPE, VOXEL_MM, Atlas, phases_of
 from atlas_em.atlas.placing import heart_axes, spacing_of
-from atlas_em.contour_regression.learning import learn_finder
+from atlas_em.contour_regression.learning import learn_regressor
 from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import signed_distance
@@ -92,7 +92,7 @@ def build_atlas(subjects: Sequence[Subject], *, licence: str = "", progress: Pro
         np.rint(255 * maps).astype(np.uint8).reshape(PHASES, 3, *SHAPE),
         np.rint(255 * template).astype(np.uint8).reshape(SHAPE),
         background.astype(np.uint8).reshape(SHAPE),
-        learn_finder(subjects, progress=span(progress, 0.4, 1)),
+        learn_regressor(subjects, progress=span(progress, 0.4, 1)),
         {"subjects": len(subjects), "licence": licence},
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from atlas_em.contour_regression.search import Finder
+from atlas_em.contour_regression.model import ContourRegressor
 from cardiac_cine.cine import Array
 from cardiac_cine.reading.archive import read_archive
 from cardiac_cine.writing.archive import write_archive
@@ -33,14 +33,14 @@ class Atlas:
         The mean ED image, uint8, with blood bright.
     background
         The subclass of the background, 0 to 3, at each voxel.
-    finder
+    regressor
         The atlas's mean outline, and the steps that refit it to an image.
     """
 
     maps: Array
     template: Array
     background: Array
-    finder: Finder
+    regressor: ContourRegressor
     about: dict[str, Any] = field(default_factory=dict)
     identity: str = "unsaved atlas"
 
@@ -48,7 +48,7 @@ class Atlas:
         """Write the atlas. Phases are stored as differences, which compress to half."""
         changes = np.diff(self.maps, axis=0, prepend=np.uint8(0))
         arrays = {"ed": changes[0], "changes": changes[1:], "template": self.template, "background": self.background}
-        write_archive(path, _KIND, _VERSION, arrays | self.finder.to_arrays(), self.about)
+        write_archive(path, _KIND, _VERSION, arrays | self.regressor.to_arrays(), self.about)
 
     @classmethod
     def load(cls, path: Path | None = None) -> "Atlas":
@@ -57,7 +57,9 @@ class Atlas:
         maps = np.concatenate([file["ed"][None], file["changes"]])
         for phase in range(1, len(maps)):
             maps[phase] += maps[phase - 1]
-        return cls(maps, file["template"], file["background"], Finder.from_arrays(file), file.about, file.identity)
+        return cls(
+            maps, file["template"], file["background"], ContourRegressor.from_arrays(file), file.about, file.identity
+        )
 
 
 def load_ed_maps(path: Path | None = None) -> Array:

@@ -1,7 +1,7 @@
-"""Refit outlines to an image by supervised descent: a few linear steps, each learned from labelled hearts.
+"""One step of the cascade: read features along the outlines, and move the outlines by a linear function of them.
 
-A step reads the image only as the likeness of each sample to this image's own blood and wall, and as unsigned
-edges. So it does not depend on the sequence's contrast.
+The features are each sample's likeness to this image's own blood and wall, and unsigned edges. So they do not depend
+on the sequence's contrast.
 """
 
 from dataclasses import dataclass, replace
@@ -16,16 +16,42 @@ from atlas_em.contour_regression.outline import (
     LEVEL,
     RADII,
     RAY_ANGLES,
-    apex_direction,
+    SCORE_LIMIT,
     boundaries,
+    level_direction,
 )
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.interpolation import Bilinear
 from cardiac_cine.imaging.window import Window
 
+# These values were tuned by hand while looking at the ACDC validation subjects and Sunnybrook.
+# Trained atlases depend on them: after a change, build the atlas again.
 PIXEL_MM = 1.5
 REACH = (2.2, 1.8, 1.4, 1.1, 1.0, 1.0, 1.0)
-"""How far each step looks to either side of a boundary, as a multiple of the offsets below."""
+"""How far each step looks to either side of a boundary, as a multiple of the offsets in `_SAMPLES`."""
+SIZE_EXPONENT = 0.7
+"""A fit starts at the heart's size, relative to the mean outline, to this power: most of the way to it."""
+_BLUR_SIGMAS_PIXELS = (0.6, 1.5)
+"""Of the sharp images and of the blurred ones."""
+_BLURRED_ABOVE_REACH = 1.5
+_NEIGHBOUR_MM = 10
+"""Each slice also sees the outlines about this far above and below it."""
+_LARGEST_RADIUS = 90
+"""In units of a hypothesis's scale, which is about 1 mm."""
+_LEAST_LV_WEIGHT = 0.02
+
+# Likeness to blood is an intensity scaled so that the wall is 0 and blood is 1.
+_WALL_QUANTILE, _BLOOD_QUANTILE = 0.3, 0.8
+"""Of the samples within the wall and within the cavity."""
+_SLICE_SHARE = 0.5
+"""Share of the slice's own grey levels in that scale. The rest is the whole stack's."""
+_SPREAD_RAY_STRIDE = 4
+"""The spread of the intensities, which is the least contrast assumed, is taken from every fourth ray."""
+_EDGE_LIKENESS_RANGE = (-0.6, 1.4)
+_BLOOD_SLOPE, _BLOOD_OFFSET = 2.5, 0.75
+"""The blood feature rises from 0 at a likeness of 0.3 to 1 at 0.7."""
+_WALL_PEAK, _WALL_SLOPE = 0.05, 3
+"""The wall feature is 1 at this likeness, and falls to either side with this slope."""
 
 # Each sample along a ray: its shares of the three boundaries' radii, then an offset in mm.
 _SAMPLES = np.array(
@@ -36,7 +62,8 @@ _SAMPLES = np.array(
     + [(0, 0, 1, offset) for offset in (-6, -3.5, -1, 1.5, 4, 7, 11, 18)],
     np.float32,
 )
-_CAVITY, _WALL, _RIGHT = slice(0, 3), slice(6, 8), slice(12, None)
+_CAVITY, _WALL, _RV = slice(0, 3), slice(6, 8), slice(12, None)
+"""The samples that should lie in the LV's cavity, in its wall, and in the RV or beyond."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,25 +77,27 @@ class Slices:
 
     @classmethod
     def of(cls, images: Array, window: Window, slice_mm: float) -> "Slices":
-        """Blur images that were sampled into `window`."""
-        sharp, blurred = (ndimage.gaussian_filter(images, sigma, truncate=2, axes=(-2, -1)) for sigma in (0.6, 1.5))
+        """Blur (frame, slice, row, column) images that were sampled into `window`."""
+        sharp, blurred = (
+            ndimage.gaussian_filter(images, sigma, truncate=2, axes=(-2, -1)) for sigma in _BLUR_SIGMAS_PIXELS
+        )
         return cls(sharp, blurred, window.to_mm[:2, 2].astype(np.float32), slice_mm)
 
 
 @dataclass(frozen=True, eq=False)
 class Hypotheses:
-    """Several guesses at one heart.
+    """Several candidate fits to one heart, which are refitted side by side.
 
     Attributes
     ----------
     outlines
-        (guess, frame, slice, SIZE), with radii in units of `scale`.
+        (hypothesis, frame, slice, SIZE), with radii in units of `scale`.
     polarity
-        (guess,) 1 where blood is taken to be brighter than the wall, else -1.
+        (hypothesis,) 1 where blood is taken to be brighter than the wall, else -1.
     handedness
-        (guess,) -1 where the rays are numbered the other way round.
+        (hypothesis,) -1 where the rays are numbered the other way round.
     scale
-        (guess,) mm in a unit of radius.
+        (hypothesis,) mm in a unit of radius.
     """
 
     outlines: Array
@@ -80,94 +109,102 @@ class Hypotheses:
         return Hypotheses(self.outlines[chosen], self.polarity[chosen], self.handedness[chosen], self.scale[chosen])
 
     def axes(self) -> Array:
-        """Give (guess, 2, 2): each guess's own two axes, as rows, in the image's mm."""
+        """Give (hypothesis, 2, 2): each hypothesis's own two axes, as rows, in the image's mm."""
         angle = self.outlines[:, 0, 0, ANGLE]
         sin, cos = np.sin(angle), np.cos(angle)
         axes = np.array([[sin, cos], [self.handedness * cos, -self.handedness * sin]]) * self.scale
         return np.moveaxis(axes, -1, 0).astype(np.float32)
 
     def own_offsets(self, offsets_mm: Array) -> Array:
-        """Turn (guess, frame, slice, 2) offsets in the image into each guess's own axes."""
+        """Turn (hypothesis, frame, slice, 2) offsets in the image into each hypothesis's own axes."""
         return offsets_mm @ np.linalg.inv(self.axes())[:, None]
 
 
-def features(slices: Slices, guesses: Hypotheses, reach: float) -> Array:
-    """Give (guess, frame, slice, feature): what the image shows along each outline, and the outlines near it."""
-    likeness = _blood_likeness(_profiles(slices, guesses, reach), guesses)
-    clipped = likeness.clip(-0.6, 1.4)
+def features(slices: Slices, hypotheses: Hypotheses, reach: float = 1.0) -> Array:
+    """Give (hypothesis, frame, slice, feature): the image along each outline, then its context, then a constant 1."""
+    likeness = _blood_likeness(_profiles(slices, hypotheses, reach), hypotheses)
+    clipped = likeness.clip(*_EDGE_LIKENESS_RANGE)
     edges = np.sqrt(np.abs(np.diff(clipped, axis=-2)))
-    blood = (2.5 * likeness - 0.75).clip(0, 1)
-    wall = (1 - 3 * np.abs(likeness - 0.05)).clip(0, 1)
+    blood = (_BLOOD_SLOPE * likeness - _BLOOD_OFFSET).clip(0, 1)
+    wall = (1 - _WALL_SLOPE * np.abs(likeness - _WALL_PEAK)).clip(0, 1)
     # The least likeness so far along a ray marks where it first leaves the RV's blood, even if fat lies beyond.
-    blood[..., _RIGHT, :] = np.minimum.accumulate(blood[..., _RIGHT, :], -2)
-    lead = guesses.outlines.shape[:-1]
+    blood[..., _RV, :] = np.minimum.accumulate(blood[..., _RV, :], -2)
+    lead = hypotheses.outlines.shape[:-1]
     parts = [part.reshape(*lead, -1) for part in (blood, wall, edges)]
-    # Averages round the ring, and their squares, let a linear step tell a closed wall from an open one.
+    # Averages round the ring let a linear step tell a closed wall from an open one.
     summary = np.concatenate([blood.mean(-1), wall.mean(-1), edges.mean(-1), blood.std(-1), blood.max(-1)], -1)
-    own = np.concatenate([guesses.outlines[..., RADII.start :], summary], -1)
+    return np.concatenate(
+        [*parts, *_context(hypotheses, summary, slices.slice_mm), np.ones((*lead, 1), np.float32)], -1
+    )
+
+
+def _context(hypotheses: Hypotheses, summary: Array, slice_mm: float) -> list[Array]:
+    """Give each outline and its image's summary, and how these differ from other frames and neighbouring slices."""
+    own = np.concatenate([hypotheses.outlines[..., RADII.start :], summary], -1)
     context = [own, own.mean(1, keepdims=True) - own]
-    centres = guesses.outlines[..., CENTRE]
-    for neighbour in _neighbours(guesses.outlines, slices.slice_mm):
+    centres = hypotheses.outlines[..., CENTRE]
+    for neighbour in _neighbours(hypotheses.outlines, slice_mm):
         shift = np.take_along_axis(centres, neighbour, 2) - centres
-        context += [np.take_along_axis(own, neighbour, 2) - own, guesses.own_offsets(shift)]
-    context.append(guesses.own_offsets(centres.mean(1, keepdims=True) - centres))
-    context.append(summary * guesses.outlines[..., LEVEL, None].clip(-1, 1))
-    return np.concatenate([*parts, *context, np.ones((*lead, 1), np.float32)], -1)
+        context += [np.take_along_axis(own, neighbour, 2) - own, hypotheses.own_offsets(shift)]
+    context.append(hypotheses.own_offsets(centres.mean(1, keepdims=True) - centres))
+    context.append(summary * hypotheses.outlines[..., LEVEL, None].clip(-1, 1))
+    return context
 
 
-def advance(guesses: Hypotheses, change: Array) -> Hypotheses:
-    """Add a (guess, frame, slice, SIZE) step, whose centres are in each guess's own axes."""
-    outlines = guesses.outlines + change
-    outlines[..., CENTRE] = guesses.outlines[..., CENTRE] + change[..., CENTRE] @ guesses.axes()[:, None]
-    turn = np.average(change[..., ANGLE], (1, 2), _presence(outlines)) * guesses.handedness
-    outlines[..., ANGLE] = guesses.outlines[..., ANGLE] + turn[:, None, None]
-    outlines[..., RADII] = outlines[..., RADII].clip(0, 90)
-    outlines[..., HAS_LV:] = outlines[..., HAS_LV:].clip(-1.5, 1.5)
-    return replace(guesses, outlines=outlines)
+def advance(hypotheses: Hypotheses, change: Array) -> Hypotheses:
+    """Add a (hypothesis, frame, slice, SIZE) step, whose centres are in each hypothesis's own axes."""
+    outlines = hypotheses.outlines + change
+    outlines[..., CENTRE] = hypotheses.outlines[..., CENTRE] + change[..., CENTRE] @ hypotheses.axes()[:, None]
+    turn = np.average(change[..., ANGLE], (1, 2), lv_weight(outlines)) * hypotheses.handedness
+    outlines[..., ANGLE] = hypotheses.outlines[..., ANGLE] + turn[:, None, None]
+    outlines[..., RADII] = outlines[..., RADII].clip(0, _LARGEST_RADIUS)
+    outlines[..., HAS_LV:] = outlines[..., HAS_LV:].clip(-SCORE_LIMIT, SCORE_LIMIT)
+    return replace(hypotheses, outlines=outlines)
 
 
 def predict(features: Array, weights: Array) -> Array:
-    """Apply (feature, ...) weights as one matrix product."""
+    """Apply (feature,) or (feature, output) weights to (..., feature) features, as one matrix product."""
     flat: Array = features.reshape(-1, len(weights)) @ weights
     return flat.reshape(features.shape[:-1] + weights.shape[1:])
 
 
-def _presence(outlines: Array) -> Array:
-    return outlines[..., HAS_LV].clip(0.02, 1)
+def lv_weight(outlines: Array) -> Array:
+    """Give the (...) weight of (..., SIZE) outlines in an average: 1 in the LV, and nearly 0 beyond it."""
+    return outlines[..., HAS_LV].clip(_LEAST_LV_WEIGHT, 1)
 
 
-def _profiles(slices: Slices, guesses: Hypotheses, reach: float) -> Array:
-    """Sample (guess, frame, slice, sample, ray) intensities, with blood bright."""
-    outlines = guesses.outlines
+def _profiles(slices: Slices, hypotheses: Hypotheses, reach: float) -> Array:
+    """Sample (hypothesis, frame, slice, sample, ray) intensities, with blood bright."""
+    outlines = hypotheses.outlines
     radii = _SAMPLES[:, :3] @ boundaries(outlines) + _SAMPLES[:, 3, None] * np.float32(reach)
-    directions = np.stack([np.cos(RAY_ANGLES), np.sin(RAY_ANGLES)], -1) @ guesses.axes() / np.float32(PIXEL_MM)
+    directions = np.stack([np.cos(RAY_ANGLES), np.sin(RAY_ANGLES)], -1) @ hypotheses.axes() / np.float32(PIXEL_MM)
     centres = (outlines[..., CENTRE] - slices.origin_mm) / np.float32(PIXEL_MM)
     rows, columns = (
         centres[..., axis, None, None] + radii * directions[:, None, None, None, :, axis] for axis in range(2)
     )
-    images = slices.blurred if reach > 1.5 else slices.sharp
+    images = slices.blurred if reach > _BLURRED_ABOVE_REACH else slices.sharp
     index = np.arange(images.shape[0] * images.shape[1]).reshape(*images.shape[:2], 1, 1)
     values = Bilinear(images.shape, index, rows, columns).read(images)
-    values *= guesses.polarity.reshape(-1, 1, 1, 1, 1)
+    values *= hypotheses.polarity.reshape(-1, 1, 1, 1, 1)
     return values
 
 
-def _blood_likeness(values: Array, guesses: Hypotheses) -> Array:
+def _blood_likeness(values: Array, hypotheses: Hypotheses) -> Array:
     """Scale intensities so that the wall is 0 and blood is 1, halfway between the slice's levels and the stack's."""
-    weight = _presence(guesses.outlines)
+    weight = lv_weight(hypotheses.outlines)
     levels = []
-    for samples, quantile in ((_WALL, 0.3), (_CAVITY, 0.8)):
+    for samples, quantile in ((_WALL, _WALL_QUANTILE), (_CAVITY, _BLOOD_QUANTILE)):
         ordered = np.sort(values[..., samples, :].reshape(*weight.shape, -1))
         own = ordered[..., int(quantile * ordered.shape[-1])]
         whole = np.average(own, (1, 2), weight, keepdims=True)
-        levels.append((whole + 0.5 * weight * (own - whole))[..., None, None])
+        levels.append((whole + _SLICE_SHARE * weight * (own - whole))[..., None, None])
     wall, blood = levels
-    spread = values[..., ::4].std((1, 2, 3, 4), keepdims=True)
+    spread = values[..., ::_SPREAD_RAY_STRIDE].std((1, 2, 3, 4), keepdims=True)
     return (values - wall) / np.maximum(blood - wall, spread + np.float32(1e-20))
 
 
 def _neighbours(outlines: Array, slice_mm: float) -> list[Array]:
-    """Index each guess's slices about 10 mm towards the base, and towards the apex."""
+    """Give the index of each slice's neighbour towards the base, and of that towards the apex."""
     count = outlines.shape[2]
-    step = apex_direction(outlines).reshape(-1, 1, 1, 1) * max(1, round(10 / slice_mm))
+    step = level_direction(outlines).reshape(-1, 1, 1, 1) * max(1, round(_NEIGHBOUR_MM / slice_mm))
     return [(np.arange(count)[:, None] + sign * step).clip(0, count - 1) for sign in (-1, 1)]

@@ -1,4 +1,4 @@
-"""Try many poses on two frames, then follow the best through every frame."""
+"""Find the heart: run the cascade from many poses on two frames, then from the best pose on every frame."""
 
 from dataclasses import dataclass, replace
 from itertools import product
@@ -6,68 +6,63 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
-from atlas_em.contour_regression.cascade import PIXEL_MM, REACH, Hypotheses, Slices, advance, features, predict
-from atlas_em.contour_regression.outline import ANGLE, CENTRE, HAS_LV, HAS_RV, RADII, boundaries, mirror
+from atlas_em.contour_regression.cascade import PIXEL_MM, REACH, SIZE_EXPONENT, Hypotheses, Slices, lv_weight
+from atlas_em.contour_regression.model import EARLY, EARLY_STEPS, FINAL, LATE_STEPS, ContourRegressor
+from atlas_em.contour_regression.outline import ANGLE, CENTRE, HAS_LV, HAS_RV, RADII, epicardial_radii, mirror
 from atlas_em.contour_regression.rings import ring_centres
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import QualityWarning, no_heart
 from cardiac_cine.imaging.window import Window
 from cardiac_cine.motion.phases import distant_frames
-from cardiac_cine.progress import Progress, silent
-from cardiac_cine.reading.archive import Archive
+from cardiac_cine.progress import Progress, silent, span
 
-CANDIDATES = 4
-TURNS = 8
+# These values were tuned by hand while looking at the ACDC validation subjects and Sunnybrook.
+# A quality is that of `ContourRegressor.slice_quality`, from about 0 to 1.
+
+# The search among poses.
+CANDIDATE_CENTRES = 4
+_ROTATIONS = 8
+_KEPT_POSES = 16
+"""How many poses go on after the early steps."""
+_RING_BONUS = 0.25
+"""Quality added to the poses at the best ring centre. Other centres get less, by their score."""
+_ORIENTATION_BONUS = 0.03
+"""Quality added to a pose whose RV lies in the usual direction. It is small, so that it only settles ties."""
+_USUAL_RV_DIRECTION_LPS = np.array([-0.7, -0.7, 0])
+"""From the LV towards the patient's right and front."""
+_SCORED_LENGTH_MM = 60
+"""The most of a stack's length that counts towards a pose's quality."""
+
+# The fit on every frame.
+_WINDOW_SIDE_PIXELS = 144
+_WINDOW_SHIFT_TO_RV_MM = 15
+_RESTART_SCALES = np.array([0.93, 0.93, 1.07, 1.07], np.float32)
+_RESTART_HANDEDNESS = np.array([1, -1, 1, -1], np.float32)
+"""The result is the mean of four fits, started a little small and a little large in each handedness."""
+_OUTLINE_SIGMAS_PER_CYCLE = 30
+_PRESENCE_SIGMAS_PER_CYCLE = 20
+"""Outlines, and the score for holding the LV, are smoothed in time by a Gaussian whose sigma is the cycle over this."""
+
+# Which slices hold the LV.
+_NEUTRAL_QUALITY = 0.45
+"""A slice's score for holding the LV rises with its quality above this, and falls below it."""
+_CONVINCING_WITHIN = 0.15
+"""A slice is convincing if its quality is within this of the frame's best."""
+_WIDEST_RADIUS_RATIO = 1.2
+"""How much wider than the widest convincing slice an epicardium may be without penalty."""
+_OVERSIZE_PENALTY = 5
+"""Score lost for each unit of that ratio beyond its limit."""
+
+# When to refuse the image, and when to warn.
 LEAST_QUALITY = 0.36
 LEAST_QUALITY_OFF_AXIS = 0.57
-"""Where the file's orientation speaks against a short axis. A vessel in a long-axis view can pass for an LV."""
-EARLY_STEPS = 3
-"""After this many steps, only the most promising poses go on."""
-_KEPT = 16
-_RING_WEIGHT = 0.25
-_SIDE = 144
+"""For a file whose orientation is unlike a short axis. A vessel in a long-axis view can pass for an LV."""
+_GOOD_QUALITY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Finder:
-    """What is learned about outlines.
-
-    Attributes
-    ----------
-    start
-        (SIZE,) the mean outline.
-    steps
-        (step, feature, SIZE) weights from features to a change of outline.
-    judges
-        (2, feature) weights from features to an outline's overlap with the truth: early, and at the end.
-    """
-
-    start: Array
-    steps: Array
-    judges: Array
-
-    def to_arrays(self) -> dict[str, Array]:
-        """Give the arrays to store. The steps take 8 bits a weight, with a scale for each row and column."""
-        by_output = self.steps.std(1, keepdims=True) + 1e-12
-        by_feature = np.abs(self.steps / by_output).max(2, keepdims=True) / 127 + 1e-12
-        steps = np.rint(self.steps / by_output / by_feature).astype(np.int8)
-        return {
-            "start": self.start,
-            "steps": steps,
-            "by_output": by_output,
-            "by_feature": by_feature,
-            "judges": self.judges,
-        }
-
-    @classmethod
-    def from_arrays(cls, arrays: Archive) -> "Finder":
-        """Undo `to_arrays`."""
-        return cls(arrays["start"], arrays["steps"] * arrays["by_output"] * arrays["by_feature"], arrays["judges"])
-
-
-@dataclass(frozen=True, eq=False)
-class Heart:
-    """(frame, slice, SIZE) outlines in mm, and how well they are expected to fit, from 0 to 1."""
+class ContourFit:
+    """(frame, slice, SIZE) outlines in mm, and the predicted quality of their fit, from 0 to 1."""
 
     outlines: Array
     quality: float
@@ -76,62 +71,40 @@ class Heart:
     def warnings(self) -> tuple[QualityWarning, ...]:
         """What the user should know of a fit that only just passed."""
         message = f"The atlas fits this image poorly ({self.quality:.2f}). Check every slice."
-        return (QualityWarning("poor_fit", message),) if self.quality < 0.5 else ()
+        return (QualityWarning("poor_fit", message),) if self.quality < _GOOD_QUALITY else ()
 
 
-def find_heart(cine: Cine, finder: Finder, *, near_mm: Array | None = None, progress: Progress = silent) -> Heart:
+def find_heart(
+    cine: Cine, regressor: ContourRegressor, *, near_mm: Array | None = None, progress: Progress = silent
+) -> ContourFit:
     """Outline the ventricles on every frame, or refuse an image that shows none.
 
     Parameters
     ----------
     near_mm
-        A point in the LV, down the rows and along the columns, in place of the search for rings.
+        (2,) a point in the LV, in mm down the rows and along the columns. It replaces the search for rings.
     """
     progress(0, "Finding the heart")
-    pixel_mm = cine.geometry.pixel_mm
     pair = cine.voxels[distant_frames(cine.voxels)].astype(np.float32)
-    mean = pair.mean()
-    pair -= mean
-    window = Window.covering(pair.shape, pixel_mm, PIXEL_MM)
-    slices = Slices.of(window.sample(pair, pixel_mm), window, cine.geometry.slice_mm)
-    centres, rings = ring_centres(pair, pixel_mm, CANDIDATES) if near_mm is None else (near_mm[None], np.ones(1))
-    guesses = descend(slices, poses(finder.start, centres, pair.shape[:2]), finder, range(EARLY_STEPS))
-    odds = _RING_WEIGHT * rings.repeat(4 * TURNS) + _likely(guesses, cine)
-    kept = np.argsort(-_judge(slices, guesses, finder.judges[0]) - odds, kind="stable")[:_KEPT]
-    guesses = descend(slices, guesses[kept], finder, range(EARLY_STEPS, len(REACH)))
-    mirrored = replace(guesses, outlines=mirror(guesses.outlines), handedness=-guesses.handedness)
-    quality = (_judge(slices, guesses, finder.judges[1]) + _judge(slices, mirrored, finder.judges[1])) / 2
-    best = guesses[np.argmax(quality + odds[kept], keepdims=True)]
+    mean_intensity = pair.mean()
+    pose, pose_quality = _best_pose(cine, pair - mean_intensity, regressor, near_mm)
 
     progress(0.4, "Following the heart")
-    guesses = _restarts(best, finder.start, len(cine.voxels))
-    down, along = guesses.outlines[..., CENTRE].mean((0, 1, 2)) + 15 * best.axes()[0, 0]
-    window = Window((float(down), float(along)), PIXEL_MM, (_SIDE, _SIDE))
-    sampler = window.sampler(pair.shape, pixel_mm)
-    slices = Slices.of(sampler(cine.voxels) - mean * sampler.coverage, window, cine.geometry.slice_mm)
-    for step in range(len(REACH)):
-        progress(0.5 + 0.5 * step / len(REACH), "Following the heart")
-        guesses = descend(slices, guesses, finder, range(step, step + 1))
-        if cine.is_cycle:
-            sigma = len(cine.voxels) / 30
-            guesses = replace(guesses, outlines=ndimage.gaussian_filter1d(guesses.outlines, sigma, 1, mode="wrap"))
-    outlines = np.where(guesses.handedness[:, None, None, None] < 0, mirror(guesses.outlines), guesses.outlines)
-    outlines[..., RADII] *= guesses.scale[:, None, None, None]
-    expected = predict(features(slices, guesses, 1.0), finder.judges[1]).mean(0)
-    outlines = outlines.mean(0)
-    outlines[..., HAS_LV] -= _doubt(outlines, expected)
-    if cine.is_cycle:
-        outlines[..., HAS_LV] = ndimage.gaussian_filter1d(outlines[..., HAS_LV], len(outlines) / 20, 0, mode="wrap")
-    has_lv = best_run(outlines[..., HAS_LV])
-    outlines[..., [HAS_LV, HAS_RV]] = np.where(np.stack([has_lv, best_run(outlines[..., HAS_RV]) & has_lv], -1), 1, -1)
-    quality = (quality.max() + _best_slices(expected.mean(0), slices)) / 2
-    if not (quality >= (LEAST_QUALITY_OFF_AXIS if cine.geometry.is_off_axis else LEAST_QUALITY) and has_lv.any()):
+    restarts = _restarts(pose, regressor.mean_outline, len(cine.voxels))
+    slices = _slices_round_heart(cine, restarts, pose, mean_intensity)
+    fitted = _fit_every_frame(slices, restarts, regressor, span(progress, 0.5, 1), cyclic=cine.is_cycle)
+    slice_quality = regressor.slice_quality(slices, fitted, FINAL).mean(0)
+    outlines = _with_slices_decided(_mean_outlines(fitted), slice_quality, cyclic=cine.is_cycle)
+
+    quality = (pose_quality + _mean_of_best_slices(slice_quality.mean(0), slices)) / 2
+    least_quality = LEAST_QUALITY_OFF_AXIS if cine.geometry.is_off_axis else LEAST_QUALITY
+    if not (quality >= least_quality and (outlines[..., HAS_LV] > 0).any()):
         raise no_heart()
-    return Heart(outlines, float(quality))
+    return ContourFit(outlines, float(quality))
 
 
 def best_run(scores: Array) -> Array:
-    """Mark, along the last axis, the unbroken run whose scores have the largest positive sum."""
+    """Mark, in (..., slice) scores, the unbroken run of slices with the largest positive sum."""
     sums = np.concatenate([np.zeros_like(scores[..., :1]), scores.cumsum(-1)], -1)
     gains = np.triu(sums[..., None, :] - sums[..., :, None])
     start, stop = np.divmod(gains.reshape(*scores.shape[:-1], -1).argmax(-1), sums.shape[-1])
@@ -139,59 +112,118 @@ def best_run(scores: Array) -> Array:
     return (index >= start[..., None]) & (index < stop[..., None])
 
 
-def poses(start: Array, centres: Array, stack: tuple[int, ...]) -> Hypotheses:
-    """Place the mean outline at each centre of (frame, slice) images, in every turn, contrast and handedness."""
-    centre, turn, polarity, handedness = np.array(list(product(range(len(centres)), range(TURNS), (1, -1), (1, -1)))).T
-    outlines = np.tile(start, (len(centre), *stack, 1))
+def starting_poses(mean_outline: Array, centres: Array, stack: tuple[int, ...]) -> Hypotheses:
+    """Place the mean outline at each of (centre, 2) mm, in every rotation, polarity and handedness.
+
+    `stack` is the number of frames and of slices. The poses of one centre are consecutive.
+    """
+    poses = product(range(len(centres)), range(_ROTATIONS), (1, -1), (1, -1))
+    centre, rotation, polarity, handedness = np.array(list(poses)).T
+    outlines = np.tile(mean_outline, (len(centre), *stack, 1))
     outlines[..., CENTRE] = centres[centre, None, None]
-    outlines[..., ANGLE] = turn[:, None, None] * 2 * np.pi / TURNS
+    outlines[..., ANGLE] = rotation[:, None, None] * 2 * np.pi / _ROTATIONS
     return Hypotheses(outlines, *np.array([polarity, handedness, np.ones(len(centre))], np.float32))
 
 
-def descend(slices: Slices, guesses: Hypotheses, finder: Finder, steps: range) -> Hypotheses:
-    """Take the given steps of the descent."""
-    for step in steps:
-        guesses = advance(guesses, predict(features(slices, guesses, REACH[step]), finder.steps[step]))
-    return guesses
+def _best_pose(cine: Cine, pair: Array, regressor: ContourRegressor, near_mm: Array | None) -> tuple[Hypotheses, Array]:
+    """Fit every starting pose to a pair of frames with mean 0. Give the best fit, and the highest quality reached."""
+    pixel_mm = cine.geometry.pixel_mm
+    window = Window.covering(pair.shape, pixel_mm, PIXEL_MM)
+    slices = Slices.of(window.sample(pair, pixel_mm), window, cine.geometry.slice_mm)
+
+    def quality_of(hypotheses: Hypotheses, stage: int) -> Array:
+        return _mean_of_best_slices(regressor.slice_quality(slices, hypotheses, stage).mean(1), slices)
+
+    if near_mm is None:
+        centres, ring_scores = ring_centres(pair, pixel_mm, CANDIDATE_CENTRES)
+    else:
+        centres, ring_scores = near_mm[None], np.ones(1)
+    poses = regressor.regress(slices, starting_poses(regressor.mean_outline, centres, pair.shape[:2]), EARLY_STEPS)
+    bonus = _RING_BONUS * ring_scores.repeat(len(poses.scale) // len(centres)) + _orientation_bonus(poses, cine)
+    kept = np.argsort(-quality_of(poses, EARLY) - bonus, kind="stable")[:_KEPT_POSES]
+    poses = regressor.regress(slices, poses[kept], LATE_STEPS)
+    mirrored = replace(poses, outlines=mirror(poses.outlines), handedness=-poses.handedness)
+    quality = (quality_of(poses, FINAL) + quality_of(mirrored, FINAL)) / 2
+    return poses[np.argmax(quality + bonus[kept], keepdims=True)], quality.max()
 
 
-def _judge(slices: Slices, guesses: Hypotheses, judge: Array) -> Array:
-    """Give each guess's expected overlap with the truth."""
-    return _best_slices(predict(features(slices, guesses, 1.0), judge).mean(1), slices)
-
-
-def _best_slices(scores: Array, slices: Slices) -> Array:
-    """Average (..., slice) scores over the better half, or the best 60 mm: a stack may reach far beyond the heart."""
-    count = min((scores.shape[-1] + 1) // 2, round(60 / slices.slice_mm))
-    return np.sort(scores)[..., -max(count, 1) :].mean(-1)
-
-
-def _doubt(outlines: Array, expected: Array) -> Array:
-    """Count against a slice its low expected overlap, and a girth far beyond that of the convincing slices.
-
-    Training stacks hold few slices past the base, so the steps alone too readily outline the atria.
-    """
-    girth = boundaries(outlines)[..., 1, :].mean(-1)
-    convincing = (girth * (expected >= expected.max(1, keepdims=True) - 0.15)).max(1, keepdims=True)
-    return 0.45 - expected + 5 * (girth / convincing.clip(1) - 1.2).clip(0)
-
-
-def _likely(guesses: Hypotheses, cine: Cine) -> Array:
-    """Favour an RV to the patient's right and front, where that is known. It settles ties and overrules nothing."""
+def _orientation_bonus(poses: Hypotheses, cine: Cine) -> Array:
+    """Favour poses whose RV lies to the patient's right and front, if the file gives its orientation."""
     if not cine.geometry.oriented:
-        return np.zeros(len(guesses.scale))
-    to_rv = guesses.axes()[:, 0] / cine.geometry.pixel_mm @ cine.geometry.ijk_to_lps[:3, 1::-1].T
-    return 0.03 * to_rv @ np.array([-0.7, -0.7, 0])
+        return np.zeros(len(poses.scale))
+    to_rv = poses.axes()[:, 0] / cine.geometry.pixel_mm @ cine.geometry.ijk_to_lps[:3, 1::-1].T
+    return _ORIENTATION_BONUS * to_rv @ _USUAL_RV_DIRECTION_LPS
 
 
-def _restarts(best: Hypotheses, start: Array, frames: int) -> Hypotheses:
-    """Start every frame afresh at the best guess's place, turn and size, with either handedness."""
-    found = best.outlines[0]
-    weight = found[..., HAS_LV].clip(0.02, 1)
-    size = np.average(boundaries(found)[..., 1, :].mean(-1), weights=weight) / boundaries(start)[1].mean()
-    scales = np.float32(size**0.7) * np.array([0.93, 0.93, 1.07, 1.07], np.float32)
-    outlines = np.tile(start, (len(scales), frames, found.shape[1], 1))
+def _mean_of_best_slices(quality: Array, slices: Slices) -> Array:
+    """Average a (..., slice) quality over at most the better half of the slices: a stack may reach beyond the heart."""
+    count = min((quality.shape[-1] + 1) // 2, round(_SCORED_LENGTH_MM / slices.slice_mm))
+    return np.sort(quality)[..., -max(count, 1) :].mean(-1)
+
+
+def _restarts(pose: Hypotheses, mean_outline: Array, frames: int) -> Hypotheses:
+    """Place the mean outline on every frame, at the position, angle and size of the best pose."""
+    found = pose.outlines[0]
+    weight = lv_weight(found)
+    size = np.average(epicardial_radii(found).mean(-1), weights=weight) / epicardial_radii(mean_outline).mean()
+    scales = np.float32(size**SIZE_EXPONENT) * _RESTART_SCALES
+    outlines = np.tile(mean_outline, (len(scales), frames, found.shape[1], 1))
     centre = np.average(found[..., CENTRE].reshape(-1, 2), 0, weight.ravel())
     outlines[..., CENTRE] = centre + (weight[..., None] * (found[..., CENTRE] - centre)).mean(0)
     outlines[..., ANGLE] = found[0, 0, ANGLE]
-    return Hypotheses(outlines, best.polarity.repeat(len(scales)), np.array([1, -1, 1, -1], np.float32), scales)
+    return Hypotheses(outlines, pose.polarity.repeat(len(scales)), _RESTART_HANDEDNESS, scales)
+
+
+def _slices_round_heart(cine: Cine, restarts: Hypotheses, pose: Hypotheses, mean_intensity: Array) -> Slices:
+    """Resample every frame, less the mean intensity, into a window that holds both ventricles."""
+    down, along = restarts.outlines[..., CENTRE].mean((0, 1, 2)) + _WINDOW_SHIFT_TO_RV_MM * pose.axes()[0, 0]
+    window = Window((float(down), float(along)), PIXEL_MM, (_WINDOW_SIDE_PIXELS, _WINDOW_SIDE_PIXELS))
+    sampler = window.sampler(cine.voxels.shape, cine.geometry.pixel_mm)
+    return Slices.of(sampler(cine.voxels) - mean_intensity * sampler.coverage, window, cine.geometry.slice_mm)
+
+
+def _fit_every_frame(
+    slices: Slices, hypotheses: Hypotheses, regressor: ContourRegressor, progress: Progress, *, cyclic: bool
+) -> Hypotheses:
+    """Run the whole cascade. In a cycle, smooth the outlines in time after each step."""
+    sigma = len(slices.sharp) / _OUTLINE_SIGMAS_PER_CYCLE
+    for step in range(len(REACH)):
+        progress(step / len(REACH), "Following the heart")
+        hypotheses = regressor.regress(slices, hypotheses, range(step, step + 1))
+        if cyclic:
+            smoothed = ndimage.gaussian_filter1d(hypotheses.outlines, sigma, 1, mode="wrap")
+            hypotheses = replace(hypotheses, outlines=smoothed)
+    return hypotheses
+
+
+def _mean_outlines(hypotheses: Hypotheses) -> Array:
+    """Average the hypotheses into (frame, slice, SIZE) outlines in mm, with their rays in the image's own order."""
+    mirrored = hypotheses.handedness[:, None, None, None] < 0
+    outlines = np.where(mirrored, mirror(hypotheses.outlines), hypotheses.outlines)
+    outlines[..., RADII] *= hypotheses.scale[:, None, None, None]
+    return outlines.mean(0)
+
+
+def _with_slices_decided(outlines: Array, slice_quality: Array, *, cyclic: bool) -> Array:
+    """Set `HAS_LV` and `HAS_RV` to 1 or -1, so that each ventricle fills one unbroken run of slices in each frame."""
+    decided = outlines.copy()
+    decided[..., HAS_LV] -= _presence_penalty(outlines, slice_quality)
+    if cyclic:
+        sigma = len(outlines) / _PRESENCE_SIGMAS_PER_CYCLE
+        decided[..., HAS_LV] = ndimage.gaussian_filter1d(decided[..., HAS_LV], sigma, 0, mode="wrap")
+    has_lv = best_run(decided[..., HAS_LV])
+    has_rv = best_run(decided[..., HAS_RV]) & has_lv
+    decided[..., [HAS_LV, HAS_RV]] = np.where(np.stack([has_lv, has_rv], -1), 1, -1)
+    return decided
+
+
+def _presence_penalty(outlines: Array, slice_quality: Array) -> Array:
+    """Give the (frame, slice) evidence against an LV: a poor fit, or a radius far beyond that of convincing slices.
+
+    Training stacks hold few slices past the base, so the cascade alone too readily outlines the atria.
+    """
+    radius = epicardial_radii(outlines).mean(-1)
+    convincing = slice_quality >= slice_quality.max(1, keepdims=True) - _CONVINCING_WITHIN
+    widest = (radius * convincing).max(1, keepdims=True)
+    oversize = (radius / widest.clip(1) - _WIDEST_RADIUS_RATIO).clip(0)
+    return _NEUTRAL_QUALITY - slice_quality + _OVERSIZE_PENALTY * oversize

@@ -72,7 +72,6 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/motion/__init__.py
   cardiac_cine/motion/flow.py
   cardiac_cine/motion/phases.py
-  cardiac_cine/nifti_header.py
   cardiac_cine/packages.py
   cardiac_cine/parallel.py
   cardiac_cine/progress.py
@@ -87,6 +86,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/dicom/source.py
   cardiac_cine/reading/dicom/stacks.py
   cardiac_cine/reading/dicom/survey.py
+  cardiac_cine/reading/metaimage.py
   cardiac_cine/reading/nifti.py
   cardiac_cine/reading/nrrd.py
   cardiac_cine/reading/regroup.py

@@ -12,7 +12,6 @@ from cardiac_cine.cine import LPS_TO_RAS, Cine, Geometry
 from cardiac_cine.errors import CineError
 from cardiac_cine.labels.grid import onto_grid
 from cardiac_cine.labels.values import standard_labels
-from cardiac_cine.nifti_header import HEADER
 from cardiac_cine.reading import read_cine, read_labels
 from cardiac_cine.writing.nifti import write_nifti
 from support import dicom
@@ -25,6 +24,14 @@ def clean(sample):
 
 def nifti(cine, voxels=None):
     return nibabel.Nifti1Image((cine.voxels if voxels is None else voxels).T, LPS_TO_RAS @ cine.geometry.ijk_to_lps)
+
+
+def set_fields(path, **fields):
+    """Change a `.nii` file's header behind nibabel's back, which would keep it consistent."""
+    header = np.memmap(path, nibabel.nifti1.header_dtype, "r+", shape=1)
+    for name, value in fields.items():
+        header[name] = value
+    header.flush()
 
 
 def itk_image(cine, voxels, **options):
@@ -83,12 +90,36 @@ def test_times_are_known_only_if_they_could_be_a_heartbeat(clean, tmp_path, unit
     assert read_cine(tmp_path / "a.nii.gz").times_ms == (pytest.approx(clean.times_ms) if known else None)
 
 
+@pytest.mark.parametrize("scale", [0.1, 0.35, 1.4])
+def test_any_scale_is_read_whose_spacings_are_in_proportion(sample, tmp_path, scale):
+    matrix = np.diag([scale, scale, scale, 1]) @ sample[0].geometry.ijk_to_lps @ np.diag([0.5, 0.5, 5 / 9, 1])
+    scaled = replace(sample[0], voxels=sample[0].voxels[:2, :6], geometry=Geometry(matrix))
+    nifti(scaled).to_filename(tmp_path / "a.nii")
+    assert_same(read_cine(tmp_path / "a.nii"), scaled)
+    assert_same(read_cine(dicom.save(dicom.images(scaled), tmp_path / "dicom")), scaled)
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (1.5, 1.5, 1), (0.0015, 0.0015, 0.009), (1.5, 1.5, 90)])
+def test_a_lost_spacing_is_refused(sample, tmp_path, spacing):
+    nibabel.Nifti1Image(sample[0].voxels[0].T, np.diag([*spacing, 1])).to_filename(tmp_path / "a.nii")
+    with pytest.raises(CineError, match="spacing is implausible"):
+        read_cine(tmp_path / "a.nii")
+
+
+def test_the_same_cine_gives_the_same_bytes(clean, tmp_path):
+    for name in ("a.nii.gz", "b.nii.gz"):
+        write_nifti(clean, tmp_path / name)
+    assert (tmp_path / "a.nii.gz").read_bytes() == (tmp_path / "b.nii.gz").read_bytes()
+    assert (tmp_path / "a.nii.gz").read_bytes()[4:8] == bytes(4)  # gzip's date
+    assert read_cine(tmp_path / "a.nii.gz").times_ms == clean.times_ms
+
+
 def test_odd_nifti_headers(clean, tmp_path):
     path = tmp_path / "a.nii"
 
     def with_sform(sform):
         nifti(clean).to_filename(path)
-        np.memmap(path, HEADER, "r+", shape=1)["srow"] = sform[:3]
+        set_fields(path, srow_x=sform[0], srow_y=sform[1], srow_z=sform[2])
         return read_cine(path)
 
     acdc = with_sform(LPS_TO_RAS)
@@ -167,7 +198,7 @@ def test_folders_of_frames(clean, tmp_path):
     assert_same(read_cine(tmp_path), clean)
 
 
-@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.nrrd"])
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.nrrd", "a.mha"])
 def test_a_file_cut_anywhere_is_refused(clean, tmp_path, name):
     path = tmp_path / name
     sitk.WriteImage(itk_image(clean, clean.voxels[0]), path)
@@ -190,7 +221,7 @@ def test_refusals(clean, tmp_path):
     nibabel.Nifti1Image(clean.voxels.T, np.eye(4)).to_filename(path)
     with pytest.raises(CineError, match="implausible"):
         read_cine(path)
-    np.memmap(path, HEADER, "r+", shape=1)["dim"] = [4, 4000, 4000, 4000, 100, 1, 1, 1]
+    set_fields(path, dim=[4, 512, 512, 20, 50, 1, 1, 1])
     with pytest.raises(CineError, match="too large"):
         read_cine(path)
     for name in ("rgb.nii", "rgb.nrrd"):

@@ -9,7 +9,7 @@ from cardiac_cine.cine import Cine, Examination
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading.checks import checked
-from cardiac_cine.reading.volumes import is_volume, read_frames, read_volume, volumes_in
+from cardiac_cine.reading.volumes import header_of, is_volume, read_frames, read_volume, volumes_in
 
 
 def read_cine(path: str | os.PathLike[str], *, series: str | None = None, progress: Progress = silent) -> Cine:
@@ -32,7 +32,7 @@ def read_examination(
     CineError
         Where the study is damaged, incomplete or ambiguous.
     """
-    path = Path(path)
+    path = header_of(Path(path))
     progress(0, "Reading")
     with _opening(path):
         if path.is_file() and is_volume(path):
@@ -47,7 +47,7 @@ def read_examination(
 
 def read_labels(path: str | os.PathLike[str]) -> Cine:
     """Read a label file, or a folder of labelled frames, with its values as they are stored."""
-    path = Path(path)
+    path = header_of(Path(path))
     with _opening(path):
         if path.is_file() and is_volume(path):
             return checked(read_volume(path))

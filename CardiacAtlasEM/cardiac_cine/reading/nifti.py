@@ -1,91 +1,154 @@
-"""Read NIfTI-1."""
+"""Read NIfTI-1 and NIfTI-2, as one file or as a header and image pair, with nibabel."""
 
 import gzip
-import io
+import re
+import warnings
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from cardiac_cine import nifti_header
 from cardiac_cine.cine import LPS_TO_RAS, Array, Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM
-from cardiac_cine.reading.checks import check_size, colour_error, geometry_of, known_times
+from cardiac_cine.packages import require
+from cardiac_cine.reading.checks import (
+    COLOUR_CHANNELS,
+    MM_PER_UNIT,
+    check_size,
+    colour_error,
+    geometry_of,
+    known_times,
+)
+
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_SINGLE_FILE_SIGNATURES = (b"n+1", b"n+2")
+_PAIR_SIGNATURES = (b"ni1", b"ni2")
+_MOST_AXES = 7
+_QUATERNION = ("quatern_b", "quatern_c", "quatern_d")
+_SPACE_UNIT_BITS, _TIME_UNIT_BITS = 0b000111, 0b111000
+"""The two parts of the header's `xyzt_units`."""
+_SAME_SPACING = 0.01
+"""The relative difference between pixdim and the sform that is put down to rounding."""
+_UNIT_LENGTH_ROUNDING = 1e-3
 
 
 def read_nifti(path: Path) -> Cine:
     """Read a 2D to 4D image. Time may be the fourth axis, or the fifth after a single fourth."""
-    try:
-        with path.open("rb") as stored:
-            zipped = stored.peek(2)[:2] == b"\x1f\x8b"
-            return _read(gzip.GzipFile(fileobj=stored) if zipped else stored)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise CineError("The NIfTI file is damaged or cut short. Copy or export it again.") from error
-
-
-def _read(file: io.BufferedIOBase) -> Cine:
-    start = file.read(nifti_header.HEADER.itemsize)
-    if start[344:] != b"n+1\0":
-        raise CineError("The file is not NIfTI-1, or its header is damaged. Export it again as NIfTI-1 or NRRD.")
-    order: Literal["<", ">"] = "<" if int.from_bytes(start[:4], "little") == len(start) else ">"
-    header = np.frombuffer(start, nifti_header.HEADER.newbyteorder(order))[0]
-    sizes = [int(size) if axis < header["dim"][0] else 1 for axis, size in enumerate(header["dim"][1:])]
-    check_size(sizes)
-    if header["datatype"] in nifti_header.COLOUR_TYPES or (sizes[4] in (3, 4) and header["datatype"] == 2):
+    nibabel = require("nibabel", "Reading NIfTI")
+    is_pair = ".hdr" in path.name.lower()[-len(".hdr.gz") :]
+    with _opened(path) as file:
+        header = _header(nibabel, file, is_pair=is_pair)
+    sizes = [*header.get_data_shape(), *[1] * _MOST_AXES][:_MOST_AXES]
+    stored_type = header.get_data_dtype()
+    check_size(sizes, stored_type.itemsize)
+    if stored_type.names or (sizes[4] in COLOUR_CHANNELS and stored_type == np.uint8):
         raise colour_error()
-    if header["datatype"] not in nifti_header.VOXEL_TYPES or sum(size > 1 for size in sizes[3:]) > 1:
+    if stored_type.kind not in "uif" or sum(size > 1 for size in sizes[3:]) > 1:
         raise CineError("The NIfTI file holds more than one number a voxel. Export the magnitude images alone.")
-    if not len(start) <= header["vox_offset"] < 2**28:
-        raise EOFError
 
-    file.seek(int(header["vox_offset"]))
-    kind = np.dtype(nifti_header.VOXEL_TYPES[header["datatype"]])
-    voxels = np.empty((max(sizes[3:]), *sizes[2::-1]), kind.newbyteorder(order))
-    if any(file.readinto(frame.reshape(-1).view(np.uint8).data) < frame.nbytes for frame in voxels):
-        raise EOFError
-    file.read(1)  # gzip compares its checksum on reaching the end
-    voxels = voxels.astype(kind, copy=False)
-    slope, intercept = header["scl_slope"], np.nan_to_num(header["scl_inter"])
-    if np.isfinite(slope) and slope and (slope, intercept) != (1, 0):
-        voxels = voxels.astype(np.float32) * slope + intercept
+    with _opened(_other_half(path, "img") if is_pair else path) as file:
+        layout = (sizes, stored_type, header.get_data_offset())
+        voxels = nibabel.arrayproxy.ArrayProxy(file, layout, mmap=False).get_unscaled()
+        file.read(1)  # gzip compares its checksum on reaching the end
+    voxels = voxels.T.reshape(-1, *sizes[2::-1]).astype(stored_type.newbyteorder("="), copy=False)
+    slope, intercept = np.float32(header["scl_slope"]), np.float32(np.nan_to_num(header["scl_inter"]))
+    if np.isfinite(slope) and slope and (slope != 1 or intercept):
+        voxels = voxels.astype(np.float32)
+        voxels *= slope
+        voxels += intercept
 
     times = float(header["toffset"]) + float(header["pixdim"][4]) * np.arange(len(voxels))
-    # dcm2niix, which signs so, puts the repetition time where the time between frames belongs.
-    unit = "" if header["descrip"].startswith(b"TE=") else nifti_header.TIME_UNITS.get(header["xyzt_units"] & 56, "")
+    # dcm2niix, whose description starts with the echo time, puts the repetition time where the frame interval belongs.
+    time_unit = "" if header["descrip"].item().startswith(b"TE=") else _unit(header, _TIME_UNIT_BITS)
     return Cine(
         voxels,
-        geometry_of(LPS_TO_RAS @ _ijk_to_ras(header)),
-        times_ms=known_times(times.tolist(), unit),
+        geometry_of(LPS_TO_RAS @ ijk_to_ras(header)),
+        times_ms=known_times(times.tolist(), time_unit),
         label_set=EPICARDIA["lv"] if header["intent_name"] == EPICARDIUM.encode() else None,
     )
 
 
-def _ijk_to_ras(header: Any) -> Array:
-    """Take the sform, unless it is absent. One with unit axes, as ACDC has, takes its spacing from pixdim."""
+def partner(path: Path, suffix: str) -> Path | None:
+    """Give the other file of a header and image pair, whose suffix is "hdr" or "img", if it is there."""
+    name = re.sub(r"(hdr|img)(\.gz)?$", "", path.name, flags=re.IGNORECASE)
+    names = (name + ending for plain in (suffix, suffix.upper()) for ending in (plain, f"{plain}.gz"))
+    return next(filter(Path.is_file, map(path.with_name, names)), None)
+
+
+def _other_half(path: Path, suffix: str) -> Path:
+    if other := partner(path, suffix):
+        return other
+    raise CineError("The .hdr file has no .img file beside it. Copy both into one folder, under one name.")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """Open a file by its content, as ITK does: downloads often unpack a `.nii.gz` and keep its name."""
+    nibabel = require("nibabel", "Reading NIfTI")
+    damage = (nibabel.spatialimages.HeaderDataError, nibabel.wrapstruct.WrapStructError, zlib.error)
+    with path.open("rb") as stored, warnings.catch_warnings(action="ignore"):
+        try:
+            yield gzip.GzipFile(fileobj=stored) if stored.peek().startswith(_GZIP_SIGNATURE) else stored
+        except (*damage, EOFError, OSError, KeyError, ValueError, OverflowError) as error:
+            raise CineError("The NIfTI file is damaged or cut short. Copy or export it again.") from error
+
+
+def _header(nibabel: Any, file: Any, *, is_pair: bool) -> Any:
+    """Read the header as it is stored. `nibabel.load` would replace a lost spacing with 1 mm."""
+    start = file.read(nibabel.Nifti2Header.sizeof_hdr)
+    version = nibabel.Nifti2Header if nibabel.Nifti2Header.may_contain_header(start) else nibabel.Nifti1Header
+    header = version(start[: version.sizeof_hdr], check=False)
+    signature = header["magic"].item()
+    if header["sizeof_hdr"] != version.sizeof_hdr or not (is_pair or signature in _SINGLE_FILE_SIGNATURES):
+        raise CineError("The file is not NIfTI, or its header is damaged. Export it again as NIfTI or NRRD.")
+    if not header.get_data_dtype().itemsize or header.get_data_offset() < (0 if is_pair else version.sizeof_hdr):
+        raise EOFError
+    if is_pair and signature not in _PAIR_SIGNATURES:  # Analyze 7.5 uses these fields for other things
+        header["qform_code"] = header["sform_code"] = header["xyzt_units"] = 0
+    return header
+
+
+def _unit(header: Any, bits: int) -> str:
+    return require("nibabel", "Reading NIfTI").nifti1.unit_codes.label.get(int(header["xyzt_units"]) & bits, "")
+
+
+def ijk_to_ras(header: Any) -> Array:
+    """Give a nibabel header's (4, 4) matrix from voxel to RAS, in mm.
+
+    The sform is preferred to the qform. An sform with axes of length 1, as ACDC has, takes its spacing from pixdim.
+    """
     spacing = np.abs(header["pixdim"][1:4]).astype(float)
     if header["dim"][0] < 3 or (header["dim"][3] == 1 and not spacing[2]):
         spacing[2] = 1
-    matrix = np.eye(4)
-    lengths = np.linalg.norm(header["srow"][:, :3], axis=0)
+    sform = header.get_sform()
+    lengths = np.linalg.norm(sform[:3, :3], axis=0)
     has_sform = header["sform_code"] > 0 and lengths.all()
-    if has_sform and (np.allclose(lengths, spacing, rtol=0.01) or (spacing == 1).all()):
-        matrix[:3] = header["srow"]
-    elif has_sform and not np.allclose(lengths, 1, atol=1e-3):
+    if has_sform and (np.allclose(lengths, spacing, rtol=_SAME_SPACING) or (spacing == 1).all()):
+        matrix = sform
+    elif has_sform and not np.allclose(lengths, 1, atol=_UNIT_LENGTH_ROUNDING):
         raise CineError(
-            f"The NIfTI header gives two voxel sizes: {np.round(spacing, 3).tolist()} in pixdim and "
-            f"{np.round(lengths.astype(float), 3).tolist()} in the sform. Correct the wrong one."
+            f"The NIfTI header gives two voxel sizes: {spacing.round(3).tolist()} in pixdim and "
+            f"{lengths.round(3).tolist()} in the sform. Correct the wrong one."
         )
     elif header["qform_code"] > 0:
-        b, c, d = vector = header["quatern"].astype(float)
-        cross = np.array([[0, -d, c], [d, 0, -b], [-c, b, 0]])
-        rotation = np.eye(3) + 2 * np.sqrt(max(1 - vector @ vector, 0)) * cross + 2 * cross @ cross
-        matrix[:3, :3] = rotation * spacing * [1, 1, -1 if header["pixdim"][0] < 0 else 1]
-        matrix[:3, 3] = header["qoffset"]
+        matrix = _qform(header, spacing)
     elif has_sform:
-        matrix[:3] = header["srow"] * [*spacing, 1]
+        matrix = sform * [*spacing, 1]
     else:
-        matrix[:3, :3] = np.diag(spacing * [-1, -1, 1])
-    matrix[:3] *= nifti_header.SPACE_UNITS_MM.get(header["xyzt_units"] & 7, 1)
+        matrix = LPS_TO_RAS @ np.diag([*spacing, 1])
+    matrix[:3] *= MM_PER_UNIT.get(_unit(header, _SPACE_UNIT_BITS), 1)
     return matrix
+
+
+def _qform(header: Any, spacing: Array) -> Array:
+    """Give the qform, as leniently as the standard's own library: nibabel refuses a rounded quaternion."""
+    header = header.copy()
+    header["pixdim"][:4] = [-1 if header["pixdim"][0] < 0 else 1, *spacing]
+    length = np.linalg.norm([float(header[name]) for name in _QUATERNION])
+    for name in _QUATERNION:
+        header[name] = header[name] / max(length, 1)
+    return header.get_qform()

@@ -1,106 +1,172 @@
-"""Read NRRD, Slicer's `.seq.nrrd` and MetaImage, through SimpleITK."""
+"""Read NRRD, with pynrrd: attached or detached headers, and Slicer's `.seq.nrrd` and `.seg.nrrd`."""
 
 import os
 import re
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
 from itertools import count, takewhile
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
-import SimpleITK as sitk
 
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import CineError
-from cardiac_cine.reading.checks import check_size, colour_error, geometry_of, known_times
+from cardiac_cine.packages import require
+from cardiac_cine.reading.checks import (
+    COLOUR_CHANNELS,
+    MM_PER_UNIT,
+    check_size,
+    colour_error,
+    geometry_of,
+    known_times,
+    too_many_axes,
+)
+
+Header = dict[str, Any]
+
+_SPATIAL_KINDS = ("domain", "space", "???", "none")
+"""The kinds of axis that may be spatial. The last two mean that the writer did not say."""
+_SIGNS_TO_LPS = {
+    "right-anterior-superior": (-1, -1, 1),
+    "ras": (-1, -1, 1),
+    "rast": (-1, -1, 1),
+    "left-anterior-superior": (1, -1, 1),
+    "las": (1, -1, 1),
+    "last": (1, -1, 1),
+}
+_BYTES_PER_VOXEL_OF_WIDE_TYPES = 8
 
 
 def read_nrrd(path: Path) -> Cine:
-    """Read a 3D image, a 4D one, or a 3D one with a list of frames in each voxel."""
-    fields = _fields(path)
-    if "color" in fields.get("kinds", "").lower():
-        raise colour_error()
-    reader = sitk.ImageFileReader()
-    try:
-        with _as_itk_takes_it(path, fields) as name:
-            reader.SetFileName(str(name))
-            reader.ReadImageInformation()
-            check_size([*reader.GetSize(), reader.GetNumberOfComponents()])
-            image = reader.Execute()
-    except RuntimeError as error:
-        raise CineError("The image file is damaged or cut short. Copy or export it again.") from error
-    voxels = sitk.GetArrayViewFromImage(image)
-    dimension, components = image.GetDimension(), image.GetNumberOfComponentsPerPixel()
-    if components > 1:
-        if dimension > 3 or (
-            components in (3, 4) and voxels.dtype == np.uint8 and "list" not in fields.get("kinds", "")
-        ):
-            raise colour_error()
-        voxels = np.moveaxis(voxels, -1, 0)
-    if dimension > 4:
-        raise CineError("The image has more than four axes. Export one cine, as three of space and one of time.")
-
-    space = min(dimension, 3)
-    matrix = np.eye(4)
-    matrix[:space, :space] = (np.reshape(image.GetDirection(), (dimension, -1)) * image.GetSpacing())[:space, :space]
-    matrix[:space, 3] = image.GetOrigin()[:space]
-    voxels = np.array(voxels, order="C").reshape(-1, *(*image.GetSize(), 1)[2::-1])
-    if "Segment0_ID" in fields and len(voxels) > 1:
-        voxels = _merged_layers(voxels, fields)
-    return Cine(voxels, geometry_of(matrix), times_ms=_times(fields))
+    """Read an image of two or three spatial axes, with a time or list axis at any place among them."""
+    nrrd = require("nrrd", "Reading NRRD")
+    with path.open("rb") as file:
+        try:
+            header, data_files = _header(nrrd, file)
+            is_wide = re.search("double|64|long", header["type"])
+            check_size(header["sizes"].tolist(), _BYTES_PER_VOXEL_OF_WIDE_TYPES if is_wide else 1)
+            if any("color" in kind.lower() for kind in header.get("kinds", [])):
+                raise colour_error()
+            voxels = _detached(nrrd, header, path, data_files) if data_files else nrrd.read_data(header, file)
+            return _cine(voxels, header)
+        except (nrrd.NRRDError, zlib.error, OSError, LookupError, ValueError, TypeError, StopIteration) as error:
+            raise CineError("The NRRD file is damaged or cut short. Copy or export it again.") from error
 
 
-def _header(path: Path) -> list[str]:
-    with path.open(encoding="latin-1") as file:
-        return list(takewhile(str.strip, file.read(2**20).split("\n")))
+def _header(nrrd: Any, file: BinaryIO) -> tuple[Header, list[str]]:
+    """Give the fields, and the names of any detached data files. pynrrd knows neither a list nor a pattern of them."""
+    lines = [os.fsdecode(line).rstrip() for line in takewhile(bytes.strip, file)]
+    list_starts = next((n + 1 for n, line in enumerate(lines) if re.match(r"data ?file: LIST\b", line)), len(lines))
+    header = nrrd.read_header(lines[:list_starts])
+    name = header.pop("data file", None) or header.pop("datafile", "")
+    if numbered := re.fullmatch(r"(\S*%\d*d\S*) (-?\d+) (-?\d+) (-?\d+)( \d+)?", name):
+        first, last, step = map(int, numbered.groups()[1:4])
+        numbers = range(first, last + np.sign(step), step)
+        check_size([len(numbers)])
+        return header, [numbered[1] % number for number in numbers]
+    return header, lines[list_starts:] or ([name] if name else [])
 
 
-def _fields(path: Path) -> dict[str, str]:
-    """Give the header's lines by name. ITK keeps neither the kinds of the axes nor their units."""
-    return {name: value.lstrip("= ") for name, _, value in (line.partition(":") for line in _header(path))}
+def _detached(nrrd: Any, header: Header, path: Path, names: list[str]) -> Array:
+    """Join the data files, each of which holds an equal share of the voxels."""
+    share = header | {"dimension": 1, "sizes": header["sizes"].prod(keepdims=True) // len(names)}
+    parts = []
+    for name in names:
+        if not (path.parent / name).is_file():
+            raise CineError("A data file that the NRRD header names is missing. Copy it beside the header.")
+        with (path.parent / name).open("rb") as file:
+            parts.append(nrrd.read_data(share, file))
+    return np.concatenate(parts).reshape(header["sizes"], order="F")
 
 
-@contextmanager
-def _as_itk_takes_it(path: Path, fields: dict[str, str]) -> Iterator[Path]:
-    """ITK takes an axis with no direction only as a list. Where it is called time, give a header that says list."""
-    kinds = [
-        "list" if axis == "none" else "domain" for axis in re.findall(r"none|\(", fields.get("space directions", ""))
+def _cine(voxels: Array, header: Header) -> Cine:
+    """Make a cine of voxels whose axes are in the header's order."""
+    kinds = [kind.lower() for kind in header.get("kinds", ["domain"] * voxels.ndim)]
+    steps = _steps(header)
+    has_directions = "space directions" in header
+    spatial = [
+        axis
+        for axis in range(voxels.ndim)
+        if kinds[axis] in _SPATIAL_KINDS and (np.nan_to_num(steps[axis, :3]).any() or not has_directions)
     ]
-    if (
-        "list" not in kinds
-        or "list" in fields.get("kinds", "")
-        or "vector" in fields.get("kinds", "")
-        or "data file" in fields
-    ):
-        yield path
-        return
-    lines = [line for line in _header(path) if not line.startswith("kinds:")]
-    lines += [f"kinds: {' '.join(kinds)}", f"line skip: {len(_header(path)) + 1}", f"data file: {path.resolve()}"]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "cine.nhdr").write_bytes(os.fsencode("\n".join(lines) + "\n"))
-        yield Path(folder, "cine.nhdr")
+    if len(spatial) > 3 and np.isfinite(steps[spatial, 0]).sum() == 3:  # time is the axis without a spacing
+        spatial = [axis for axis in spatial if np.isfinite(steps[axis, 0])]
+    spatial = spatial[:3]
+    others = [axis for axis in range(voxels.ndim) if axis not in spatial]
+    frame_axes = [axis for axis in others if voxels.shape[axis] > 1]
+    if len(frame_axes) > 1 or len(spatial) < 2:
+        raise too_many_axes()
+
+    shape = (*(voxels.shape[axis] for axis in spatial), 1)[2::-1]
+    voxels = voxels.transpose(*others, *spatial[::-1])
+    voxels = np.ascontiguousarray(voxels, voxels.dtype.newbyteorder("=")).reshape(-1, *shape)
+    geometry = geometry_of(_ijk_to_lps(header, steps, spatial))
+    if not frame_axes:
+        return Cine(voxels, geometry)
+    if "Segment0_ID" in header:
+        return Cine(_merged_layers(voxels, header), geometry)
+    if "vector" in kinds[frame_axes[0]] and len(voxels) in COLOUR_CHANNELS and voxels.dtype == np.uint8:
+        raise colour_error()
+    return Cine(voxels, geometry, times_ms=_times(header, steps, frame_axes[0]))
 
 
-def _merged_layers(layers: Array, fields: dict[str, str]) -> Array:
+def _steps(header: Header) -> Array:
+    """Give each axis' step as (axis, 4): three components of space and one of time. NaN where it has none.
+
+    A header with `spacings` alone gives no direction: the spacing then stands in the first component.
+    """
+    steps = np.zeros((header["dimension"], 4))
+    if "space directions" in header:
+        for step, direction in zip(steps, header["space directions"], strict=True):
+            given = np.atleast_1d(np.array(direction, float))
+            step[: len(given)] = given
+    else:
+        steps[:, 0] = header.get("spacings", np.nan)
+    return steps
+
+
+def _ijk_to_lps(header: Header, steps: Array, spatial: list[int]) -> Array:
+    matrix = np.eye(4)
+    if "space directions" in header:
+        matrix[:3, : len(spatial)] = steps[spatial, :3].T
+        origin = np.nan_to_num(header.get("space origin", np.zeros(3)))[:3]
+        matrix[: len(origin), 3] = origin
+        units = header.get("space units", [])
+    else:
+        axes = np.arange(len(spatial))
+        matrix[axes, axes] = np.nan_to_num(steps[spatial, 0], nan=1)
+        units = [header["units"][axis] for axis in spatial] if "units" in header else []
+    for axis, unit in enumerate(units[:3]):
+        matrix[axis] *= MM_PER_UNIT.get(unit.lower(), 1)
+    if len(spatial) == 2 and (normal := np.cross(matrix[:3, 0], matrix[:3, 1])).any():
+        matrix[:3, 2] = normal / np.linalg.norm(normal)
+    signs = _SIGNS_TO_LPS.get(header.get("space", "").lower().removesuffix("-time"), (1, 1, 1))
+    return np.diag([*signs, 1]) @ matrix
+
+
+def _times(header: Header, steps: Array, axis: int) -> tuple[float, ...] | None:
+    """Give the frame times: a Slicer sequence's index values, the fourth component of space, or the axis' spacing."""
+    unit = header["units"][axis] if "units" in header else ""
+    frames = np.arange(header["sizes"][axis])
+    if index_values := header.get(f"axis {axis} index values"):
+        try:
+            times = [float(value) for value in index_values.split()]
+        except ValueError:  # a sequence may be indexed by text
+            return None
+        return known_times(times, unit) if len(times) == len(frames) else None
+    if np.nan_to_num(steps[axis, 3]):
+        unit = "".join(header.get("space units", [])[3:]) or unit
+        return known_times((steps[axis, 3] * frames).tolist(), unit)
+    return known_times((header["spacings"][axis] * frames).tolist(), unit) if "spacings" in header else None
+
+
+def _merged_layers(layers: Array, header: Header) -> Array:
     """Merge a Slicer segmentation's overlapping segments into one frame. The smaller of two lies on top."""
-    numbers = takewhile(lambda number: f"Segment{number}_ID" in fields, count())
+    numbers = takewhile(lambda number: f"Segment{number}_ID" in header, count())
     masks = [
-        layers[int(fields.get(f"Segment{n}_Layer", n))] == int(fields.get(f"Segment{n}_LabelValue", 1)) for n in numbers
+        layers[int(header.get(f"Segment{n}_Layer", n))] == int(header.get(f"Segment{n}_LabelValue", 1)) for n in numbers
     ]
     labels = np.zeros(layers[:1].shape, np.uint8)
     for number in np.argsort([-mask.sum() for mask in masks]):
         labels[0, masks[number]] = number + 1
     return labels
-
-
-def _times(fields: dict[str, str]) -> tuple[float, ...] | None:
-    """Give a sequence's index values, if they are times. Slicer's own default is 0, 1, 2, ... seconds."""
-    units = re.findall(r'"([^"]*)"', fields.get("units", ""))
-    for axis in (0, 3):
-        if (values := fields.get(f"axis {axis} index values")) and axis < len(units):
-            try:
-                return known_times([float(value) for value in values.split()], units[axis])
-            except ValueError:
-                return None
-    return None

@@ -16,7 +16,8 @@ def regroup(images: Sequence[Cine], triggers_ms: Sequence[float]) -> Cine:
     normal = np.cross(matrix[:3, 0], matrix[:3, 1])
     normal /= np.linalg.norm(normal)
     origins = np.array([image.geometry.ijk_to_lps[:3, 3] for image in images])
-    places = [sorted(place, key=lambda index: triggers_ms[index]) for place in at_each_depth(origins @ normal)]
+    planes = at_each_depth(origins @ normal, images[0].geometry.pixel_mm)
+    places = [sorted(plane, key=lambda index: triggers_ms[index]) for plane in planes]
     origins = origins[[place[0] for place in places]]
     aside = np.cross(origins - origins[0], normal)
     counts = {len(place) for place in places} | {len({triggers_ms[index] for index in place}) for place in places}

@@ -7,15 +7,28 @@ from pathlib import Path
 from cardiac_cine.cine import Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.reading.checks import check_no_frame_missing, stack_frames
-from cardiac_cine.reading.nifti import read_nifti
+from cardiac_cine.reading.metaimage import read_metaimage
+from cardiac_cine.reading.nifti import partner, read_nifti
+from cardiac_cine.reading.nrrd import read_nrrd
 
-_SUFFIX = re.compile(r"(\.seq|\.seg)?\.(nii|nii\.gz|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)
+_READERS = {
+    **dict.fromkeys(("nii", "nii.gz", "hdr", "hdr.gz"), read_nifti),
+    **dict.fromkeys(("nrrd", "nhdr"), read_nrrd),
+    **dict.fromkeys(("mha", "mhd"), read_metaimage),
+}
+_SUFFIX = re.compile(rf"(?:\.seq|\.seg)?\.({'|'.join(map(re.escape, _READERS))})$", re.IGNORECASE)
 _LABEL_MARK = re.compile(r"(?:^|[_.-])(?:gt|labels?|seg|segmentation|mask)(?=$|[_.-])", re.IGNORECASE)
 
 
 def is_volume(path: Path) -> bool:
     """Tell by its name whether a file is a volume. macOS leaves hidden twins of files on foreign disks."""
     return bool(_SUFFIX.search(path.name)) and not path.name.startswith(".")
+
+
+def header_of(path: Path) -> Path:
+    """Give the `.hdr` file where `path` is the `.img` of a pair, and else `path` itself."""
+    is_image = path.name.lower().endswith((".img", ".img.gz"))
+    return (partner(path, "hdr") if is_image else None) or path
 
 
 def stem(path: Path) -> str:
@@ -37,12 +50,7 @@ def volumes_in(folder: Path, *, labels: bool) -> list[Path]:
 
 def read_volume(path: Path) -> Cine:
     """Read one file, with the height and weight in ACDC's `Info.cfg` if one lies beside it."""
-    if ".nii" in path.name.lower():
-        cine = read_nifti(path)
-    else:
-        from cardiac_cine.reading.nrrd import read_nrrd  # noqa: PLC0415 - SimpleITK is slow to import
-
-        cine = read_nrrd(path)
+    cine = _READERS[_SUFFIX.findall(path.name)[0].lower()](path)
     info = path.with_name("Info.cfg")
     text = info.read_text(errors="replace") if info.is_file() else ""
     found = {key: float(value) for key, value in re.findall(r"(Height|Weight): *(\d+\.?\d*)", text)}

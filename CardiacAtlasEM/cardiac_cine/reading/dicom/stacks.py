@@ -94,7 +94,7 @@ def alike(one: Plane, other: Plane) -> bool:
 
 def _stacks_of(family: list[Plane]) -> list[Stack]:
     depths = np.array([plane.position for plane in family]) @ normal(family[0])
-    places = [_runs_at([family[index] for index in part]) for part in at_each_depth(depths)]
+    places = [_runs_at([family[index] for index in part]) for part in at_each_depth(depths, family[0].pixel_mm)]
     moving = {plane.series_uid for runs in places for run in runs if len(run) > 1 for plane in run}
     stills = [plane for plane in family if plane.series_uid not in moving]
     if moving and stills:

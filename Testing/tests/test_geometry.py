@@ -1,9 +1,13 @@
-"""Properties of windows, interpolation and outlines, on seeded random cases."""
+"""Properties of windows, interpolation, motion, outlines and registration."""
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from scipy import ndimage
 
+from atlas_em.atlas.model import Atlas
+from atlas_em.atlas.placing import fit_by_moments, spacing_of
+from atlas_em.atlas.registration import register
 from atlas_em.contour_regression.outline import rv_angle, signed_distances, trace
 from atlas_em.contour_regression.search import best_run
 from cardiac_cine.imaging.interpolation import Bilinear
@@ -53,8 +57,10 @@ def test_a_known_shift_is_recovered_as_motion(pixel_mm):
     earlier = ndimage.gaussian_filter(
         np.random.default_rng(0).random((1, 120, 121), np.float32), (0, 3 / pixel_mm, 3 / pixel_mm)
     )
-    places = optical_flow(np.roll(earlier, (2, -3), (1, 2)), earlier, pixel_mm)[:, 0]
-    np.testing.assert_allclose((places - np.indices(places.shape[1:]))[:, 30:90, 30:90].mean((1, 2)), [-2, 3], atol=0.2)
+    positions = optical_flow(np.roll(earlier, (2, -3), (1, 2)), earlier, pixel_mm)[:, 0]
+    np.testing.assert_allclose(
+        (positions - np.indices(positions.shape[1:]))[:, 30:90, 30:90].mean((1, 2)), [-2, 3], atol=0.2
+    )
 
 
 def test_an_outline_draws_the_labels_that_it_was_traced_from(sample):
@@ -62,3 +68,17 @@ def test_an_outline_draws_the_labels_that_it_was_traced_from(sample):
     outlines = trace(labels, pixel_mm, rv_angle(labels, pixel_mm))
     cavity, wall, heart = signed_distances(outlines, *(np.arange(n) * 1.5 for n in labels.shape[1:])) < 0
     assert min(dice(cavity, labels == 1), dice(wall & ~cavity, labels == 2), dice(heart & ~wall, labels == 3)) > 0.95
+
+
+def test_registration_gives_the_same_bits_on_any_number_of_threads(sample, request):
+    usual = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+    request.addfinalizer(lambda: sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(usual))
+    image, labels = (cine.voxels[0, :, 30:122:2, 42:138:2] for cine in sample)
+    atlas, spacing = Atlas.load(), spacing_of(sample[0].geometry) * [1, 2, 2]
+    start = fit_by_moments(atlas.maps[0], labels, spacing)[0]
+    matrices = []
+    for threads in (1, 4):
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
+        matrices.append(register(atlas.template, image, spacing, start, np.ones_like(labels)))
+    assert not np.allclose(matrices[0], start)
+    np.testing.assert_array_equal(*matrices)

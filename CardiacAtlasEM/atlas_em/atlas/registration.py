@@ -7,9 +7,18 @@ from atlas_em.atlas.model import VOXEL_MM
 from cardiac_cine.cine import Array
 from cardiac_cine.errors import no_heart
 
+# These values were chosen by hand.
+_HISTOGRAM_BINS = 32
+_FIRST_STEP_MM, _LAST_STEP_MM = 1.0, 0.02
+_MOST_ITERATIONS = 60
+
 
 def register(template: Array, image: Array, spacing: Array, start: Array, region: Array) -> Array:
-    """Improve `start`, the matrix from the image's (slice, row, column, 1) to the atlas's, within a mask."""
+    """Improve `start`, the matrix from the image's (slice, row, column, 1) to the atlas's.
+
+    `image` and the mask `region`, within which the match is measured, are (slice, row, column). `spacing` gives the mm
+    between their slices, rows and columns.
+    """
     fixed, mask = sitk.GetImageFromArray(image.astype(np.float32)), sitk.GetImageFromArray(region.astype(np.uint8))
     fixed.SetSpacing(spacing[::-1].tolist())
     mask.CopyInformation(fixed)
@@ -24,12 +33,15 @@ def register(template: Array, image: Array, spacing: Array, start: Array, region
     transform = sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), shift.tolist(), centre.tolist())
 
     method = sitk.ImageRegistrationMethod()
-    method.SetMetricAsMattesMutualInformation(32)
+    # Threads would add up the mutual information in a varying order, and the result would differ from run to run.
+    method.SetNumberOfWorkUnits(1)
+    method.SetNumberOfThreads(1)
+    method.SetMetricAsMattesMutualInformation(_HISTOGRAM_BINS)
     method.SetMetricFixedMask(mask)
     method.SetMetricUseFixedImageGradientFilter(False)  # that filter needs four slices
     method.SetSmoothingSigmasPerLevel([0])
     method.SetInterpolator(sitk.sitkLinear)
-    method.SetOptimizerAsRegularStepGradientDescent(1.0, 0.02, 60)
+    method.SetOptimizerAsRegularStepGradientDescent(_FIRST_STEP_MM, _LAST_STEP_MM, _MOST_ITERATIONS)
     method.SetOptimizerScalesFromPhysicalShift()
     method.SetInitialTransform(transform)
     try:

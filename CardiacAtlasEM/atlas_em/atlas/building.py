@@ -19,8 +19,25 @@ from cardiac_cine.progress import Progress, silent, span
 from cardiac_cine.workflow.dataset import Subject
 
 SUBCLASSES = 4
+"""Of the background, as in the paper."""
+
+# These values were tuned by hand while looking at the ACDC validation subjects and Sunnybrook.
 _LV_CENTRE = (21, 29.5, 42)
+"""The atlas's voxel at the centre of the LV. It leaves room for the RV on one side."""
 _FAR_MM = 15
+"""Signed distances are cut off here."""
+_MM_PER_EMPTY_SLICE = 5
+"""How fast a region's distance grows through the slices that do not hold it."""
+_ALIGNED_WITHIN_MM, _ALIGNMENT_STRIDE = 6, 17
+"""Subjects are aligned on every 17th voxel of those this close to one of the reference's surfaces."""
+_ALIGNMENT_STIFFNESS_MM = 3
+"""A change of 1 in an entry of the affine map costs as much as this mismatch at every voxel."""
+_ALIGNMENT_TOLERANCE = 1e-3
+_UNCOVERED_WEIGHT = 0.01
+"""Weight in the template of a voxel beyond a subject's stack, which repeats the nearest one inside."""
+_DARK_QUANTILE, _TEMPLATE_BLOOD = 0.02, 0.7
+"""In the template, this quantile of each image is 0, and its blood has this value out of 1."""
+_KMEANS_ITERATIONS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +52,13 @@ class _Shape:
         labels = np.pad(labels, ((1, 1), (0, 0), (0, 0)))
         distances = np.empty((3, *labels.shape), np.float32)
         for region, masks in enumerate((labels == LV, inside_epicardium(labels), labels == RV)):
-            held = np.flatnonzero(masks.any((1, 2)))
-            distances[region, held] = [signed_distance(masks[index], pixel_mm) for index in held]
-            for index in np.setdiff1d(range(len(masks)), held):
-                nearest = held[np.abs(held - index).argmin()]
-                distances[region, index] = np.abs(distances[region, nearest]) + 5 * (abs(nearest - index) - 1)
+            present = np.flatnonzero(masks.any((1, 2)))
+            distances[region, present] = [signed_distance(masks[index], pixel_mm) for index in present]
+            for index in np.setdiff1d(range(len(masks)), present):
+                nearest = present[np.abs(present - index).argmin()]
+                distances[region, index] = np.abs(distances[region, nearest]) + _MM_PER_EMPTY_SLICE * (
+                    abs(nearest - index) - 1
+                )
         return cls(distances.clip(-_FAR_MM, _FAR_MM))
 
     def at(self, voxels: Array) -> Array:
@@ -51,21 +70,12 @@ class _Shape:
 def build_atlas(subjects: Sequence[Subject], *, licence: str = "", progress: Progress = silent) -> Atlas:
     """Align the subjects to the one of median size, in space and in time, and average them."""
     grid = np.concatenate([np.indices(SHAPE).reshape(3, -1), np.ones((1, np.prod(SHAPE)))])
-    reference = sorted(subjects, key=lambda s: np.nanmax(_volumes(s)))[len(subjects) // 2]
-    reference_ed = reference.labels[np.nanargmax(_volumes(reference))]
-    spacing = spacing_of(reference.cine.geometry)
-    reference_axes = heart_axes(reference_ed, spacing)
-    to_heart = np.eye(4)
-    to_heart[:3] = np.c_[np.eye(3), np.negative(_LV_CENTRE)] * VOXEL_MM
-    to_heart[:3] /= np.linalg.norm(reference_axes[:3, :3] * spacing[:, None], axis=0)[:, None]
-    target = _Shape.of(reference_ed, reference.cine.geometry.pixel_mm).at((reference_axes @ to_heart @ grid)[:3])
-    near = np.flatnonzero((np.abs(target) < 6).any(0))[::17]
+    to_heart, target = _reference(subjects, grid)
+    near = np.flatnonzero((np.abs(target) < _ALIGNED_WITHIN_MM).any(0))[::_ALIGNMENT_STRIDE]
 
     maps = np.zeros((PHASES, 3, grid.shape[1]), np.float32)
-    intensity, seen = np.zeros((2, grid.shape[1]))
-    organs = np.setdiff1d(np.concatenate([np.unique(s.labels) for s in subjects]), range(RV + 1))
-    if len(organs) not in (0, SUBCLASSES):
-        raise CineError(f"The labels mark {len(organs)} background organs. Mark {SUBCLASSES}, or none.")
+    intensity, total_weight = np.zeros((2, grid.shape[1]))
+    organs = _background_organs(subjects)
     votes = np.zeros((len(organs), grid.shape[1]))
     for number, subject in enumerate(subjects):
         progress(0.4 * number / len(subjects), "Aligning subjects")
@@ -77,17 +87,14 @@ def build_atlas(subjects: Sequence[Subject], *, licence: str = "", progress: Pro
         phases = phases_of(volumes, cyclic=subject.cine.is_cycle)[list(shapes)]
         maps += _through_the_cycle(np.array([shape.at(voxels) for shape in shapes.values()]), phases)
         image = ndimage.map_coordinates(_normalised(subject, ed), voxels, order=1, mode="nearest")
-        covered = (
-            np.abs(voxels.T - (np.array(subject.labels.shape[1:]) - 1) / 2) < np.divide(subject.labels.shape[1:], 2)
-        ).all(1)
-        weight = np.where(covered, 1, 0.01)
+        weight = np.where(_within(voxels, subject.labels.shape[1:]), 1, _UNCOVERED_WEIGHT)
         intensity += weight * image
-        seen += weight
+        total_weight += weight
         votes += ndimage.map_coordinates(subject.labels[ed], voxels, order=0) == organs[:, None]
 
     maps /= len(subjects)
-    template = intensity / seen
-    background = _background(votes) if len(organs) else _clustered(template, maps[0].sum(0) < 0.5)
+    template = intensity / total_weight
+    background = _voted_background(votes) if len(organs) else _clustered_background(template, maps[0].sum(0) < 0.5)
     return Atlas(
         np.rint(255 * maps).astype(np.uint8).reshape(PHASES, 3, *SHAPE),
         np.rint(255 * template).astype(np.uint8).reshape(SHAPE),
@@ -97,7 +104,37 @@ def build_atlas(subjects: Sequence[Subject], *, licence: str = "", progress: Pro
     )
 
 
+def _reference(subjects: Sequence[Subject], grid: Array) -> tuple[Array, Array]:
+    """Take the subject with the median LV volume at ED as the reference.
+
+    Give the (4, 4) matrix from the atlas's voxels to heart coordinates, and the reference's (3, voxel) signed
+    distances at the atlas's (4, voxel) `grid`.
+    """
+    reference = sorted(subjects, key=lambda s: np.nanmax(_volumes(s)))[len(subjects) // 2]
+    labels = reference.labels[np.nanargmax(_volumes(reference))]
+    spacing = spacing_of(reference.cine.geometry)
+    axes = heart_axes(labels, spacing)
+    to_heart = np.eye(4)
+    to_heart[:3] = np.c_[np.eye(3), np.negative(_LV_CENTRE)] * VOXEL_MM
+    to_heart[:3] /= np.linalg.norm(axes[:3, :3] * spacing[:, None], axis=0)[:, None]
+    return to_heart, _Shape.of(labels, reference.cine.geometry.pixel_mm).at((axes @ to_heart @ grid)[:3])
+
+
+def _background_organs(subjects: Sequence[Subject]) -> Array:
+    """Give the label values beyond those of the heart."""
+    organs = np.setdiff1d(np.concatenate([np.unique(s.labels) for s in subjects]), range(RV + 1))
+    if len(organs) not in (0, SUBCLASSES):
+        raise CineError(f"The labels mark {len(organs)} background organs. Mark {SUBCLASSES}, or none.")
+    return organs
+
+
+def _within(voxels: Array, shape: tuple[int, ...]) -> Array:
+    """Mark those of (3, point) voxel positions that lie inside a stack."""
+    return (np.abs(voxels.T - (np.array(shape) - 1) / 2) < np.divide(shape, 2)).all(1)
+
+
 def _volumes(subject: Subject) -> Array:
+    """Give the LV's volume in ml on each frame, or NaN where it is not labelled."""
     volumes = (subject.labels == LV).sum((1, 2, 3)) * subject.cine.geometry.voxel_ml
     return np.where(volumes > 0, volumes, np.nan)
 
@@ -110,9 +147,9 @@ def _align(shape: _Shape, axes: Array, points: Array, target: Array) -> Array:
 
     def residuals(change: Array, mirror: int) -> Array:
         mismatch = shape.at((axes @ affine(change, mirror) @ points)[:3]) - target
-        return np.r_[mismatch.ravel(), np.sqrt(mismatch.size) * 3 * change]
+        return np.r_[mismatch.ravel(), np.sqrt(mismatch.size) * _ALIGNMENT_STIFFNESS_MM * change]
 
-    fits = {m: optimize.least_squares(residuals, np.zeros(12), args=(m,), ftol=1e-3) for m in (1, -1)}
+    fits = {m: optimize.least_squares(residuals, np.zeros(12), args=(m,), ftol=_ALIGNMENT_TOLERANCE) for m in (1, -1)}
     mirror = min(fits, key=lambda m: fits[m].cost)
     return affine(fits[mirror].x, mirror)
 
@@ -125,25 +162,25 @@ def _through_the_cycle(distances: Array, phases: Array) -> Array:
     for phase, place in enumerate(position):
         ease = np.float32((1 - np.cos(np.pi * (place % 1))) / 2)
         blended = (1 - ease) * distances[order[int(place)]] + ease * distances[order[(int(place) + 1) % len(order)]]
-        cavity, epicardium, right = blended < 0
-        masks[phase] = cavity, epicardium & ~cavity, right & ~epicardium & ~cavity
+        cavity, epicardium, rv = blended < 0
+        masks[phase] = cavity, epicardium & ~cavity, rv & ~epicardium & ~cavity
     return masks
 
 
 def _normalised(subject: Subject, frame: int) -> Array:
     image = subject.cine.voxels[frame].astype(np.float32) * subject.polarity
-    dark, blood = np.quantile(image, 0.02), np.median(image[subject.labels[frame] == LV])
-    return np.asarray((0.7 * (image - dark) / max(blood - dark, 1e-20)).clip(0, 1))
+    dark, blood = np.quantile(image, _DARK_QUANTILE), np.median(image[subject.labels[frame] == LV])
+    return np.asarray((_TEMPLATE_BLOOD * (image - dark) / max(blood - dark, 1e-20)).clip(0, 1))
 
 
-def _background(votes: Array) -> Array:
+def _voted_background(votes: Array) -> Array:
     """Give each voxel the organ most often labelled there, or else at the nearest voxel where any was."""
     nearest = ndimage.distance_transform_edt(~votes.any(0).reshape(SHAPE), return_distances=False, return_indices=True)
     return votes.argmax(0).reshape(SHAPE)[tuple(nearest)]
 
 
-def _clustered(template: Array, outside: Array) -> Array:
+def _clustered_background(template: Array, outside: Array) -> Array:
     """Cluster the template's intensities outside the heart."""
     start = np.quantile(template[outside], (np.arange(SUBCLASSES) + 0.5) / SUBCLASSES)
-    centres, _ = kmeans2(template[outside], start, 30, minit="matrix")
+    centres, _ = kmeans2(template[outside], start, _KMEANS_ITERATIONS, minit="matrix")
     return np.abs(template[:, None] - centres).argmin(1)

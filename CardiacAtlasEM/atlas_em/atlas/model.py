@@ -13,10 +13,12 @@ from cardiac_cine.writing.archive import write_archive
 
 SHIPPED_ATLAS = Path(__file__).parents[1] / "models" / "atlas.npz"
 PHASES = 20
+"""Equal steps of the cycle, from ED."""
 ES_PHASE = 8
+"""End-systole is placed at 40% of the cycle."""
 VOXEL_MM = 2.5
 SHAPE = (52, 60, 72)
-"""From base to apex; across; from the RV to the LV's free wall."""
+"""Voxels from base to apex, across the heart, and from the RV to the LV's free wall."""
 _KIND, _VERSION = "atlas", 1
 
 
@@ -28,11 +30,11 @@ class Atlas:
     ----------
     maps
         (phase, 3, *SHAPE) probabilities of the LV, myocardium and RV in 255ths. Phase 0 is ED. They are stored
-        sharp: blurring commutes with averaging, so each method applies its own.
+        without blur, so that each method can apply its own.
     template
-        The mean ED image, uint8, with blood bright.
+        (*SHAPE) the mean ED image, uint8, with blood bright.
     background
-        The subclass of the background, 0 to 3, at each voxel.
+        (*SHAPE) the subclass of the background, 0 to 3, at each voxel.
     regressor
         The atlas's mean outline, and the steps that refit it to an image.
     """
@@ -63,14 +65,15 @@ class Atlas:
 
 
 def load_ed_maps(path: Path | None = None) -> Array:
-    """Read the (3, *SHAPE) maps at ED alone: all that a check of plausibility needs, in a twentieth of the time."""
+    """Read only the (3, *SHAPE) maps at ED, in 255ths. They are all that the check of plausibility needs."""
     return read_archive(path or SHIPPED_ATLAS, _KIND, _VERSION)["ed"]
 
 
 def phases_of(volumes: Array, *, cyclic: bool) -> Array:
     """Align frames in time (figure 2): give each one's phase, from 0 at the largest LV through ES at the smallest.
 
-    `volumes` is NaN for frames that are not labelled. Frames that form no cycle are placed by their volume.
+    `volumes` is the (frame,) size of the LV in any unit, and NaN for frames that are not labelled. The (frame,) phases
+    run from 0 to `PHASES`. Frames that form no cycle are placed by their volume.
     """
     ed, es = int(np.nanargmax(volumes)), int(np.nanargmin(volumes))
     if ed == es:

@@ -16,24 +16,24 @@ def spacing_of(geometry: Geometry) -> Array:
 
 
 def with_background(heart: Array) -> Array:
-    """Put the background's probability before those of the three structures."""
+    """Put the background's probability before (structure, ...) probabilities, on the first axis."""
     return np.concatenate([np.maximum(1 - heart.sum(0, keepdims=True), 0), heart])
 
 
 def heart_axes(labels: Array, spacing: Array) -> Array:
-    """Give the matrix from a heart's own coordinates to voxels, by the moments of one frame's labels.
+    """Give the matrix from a heart's atlas_labels coordinates to voxels, by the moments of (slice, row, column) labels.
 
     Its origin is the LV's centre; its axes point to the apex, across, and away from the RV; its units are
-    the LV's deviations along and across its axis.
+    the LV's standard deviations along and across its axis. `spacing` is in mm, as `spacing_of` gives it.
     """
     inside = inside_epicardium(labels)
     points = np.argwhere(inside) * spacing
     centre = points.mean(0)
-    covariance = np.cov(points.T) + np.diag(spacing**2 / 12)
+    covariance = np.cov(points.T) + np.diag(spacing**2 / 12)  # the variance within a voxel
     along = covariance[0] / np.sqrt(covariance[0, 0])
     radius = np.sqrt(np.trace(covariance - np.outer(along, along)) / 2)
-    right = np.argwhere(labels == RV) * spacing - centre
-    away = -(right - right[:, :1] * along / along[0]).sum(0) + [0, 0, 1e-9]
+    rv_points = np.argwhere(labels == RV) * spacing - centre
+    away = -(rv_points - rv_points[:, :1] * along / along[0]).sum(0) + [0, 0, 1e-9]
     away *= radius / np.linalg.norm(away)
     axes = np.eye(4)
     axes[:3] = np.stack([along * apex_direction(inside.sum((1, 2))), [0, away[2], -away[1]], away, centre], 1)
@@ -42,7 +42,7 @@ def heart_axes(labels: Array, spacing: Array) -> Array:
 
 
 def sample(volume: Array, to_atlas: Array, shape: tuple[int, ...], *, order: int = 1) -> Array:
-    """Resample one volume of the atlas onto a stack."""
+    """Resample one volume of the atlas onto a stack of (slice, row, column) `shape`, as float32."""
     return ndimage.affine_transform(volume, to_atlas, output_shape=shape, output=np.float32, order=order)
 
 
@@ -50,20 +50,21 @@ def fit_by_moments(ed_maps: Array, labels: Array, spacing: Array) -> tuple[Array
     """Give the matrix from a stack's voxels to the atlas's, in the better of the two mirror images.
 
     Also give the mean Dice of the placed atlas with `labels`, over the LV's cavity, its epicardium and the RV.
+    `ed_maps` is (3, *SHAPE) in 255ths, `labels` is (slice, row, column), and `spacing` is in mm.
     """
-    own = largest_class(with_background(ed_maps / np.float32(255)))
-    from_heart, to_heart = heart_axes(own, np.full(3, VOXEL_MM)), np.linalg.inv(heart_axes(labels, spacing))
+    atlas_labels = largest_class(with_background(ed_maps / np.float32(255)))
+    from_heart, to_heart = heart_axes(atlas_labels, np.full(3, VOXEL_MM)), np.linalg.inv(heart_axes(labels, spacing))
     fits = []
     for mirror in (1, -1):
         to_atlas = from_heart @ np.diag([1, mirror, 1, 1]) @ to_heart
-        placed = sample(own, to_atlas, labels.shape, order=0)
+        placed = sample(atlas_labels, to_atlas, labels.shape, order=0)
         regions = [(LV,), (LV, MYOCARDIUM), (RV,)]
         fits.append((to_atlas, float(np.mean([dice(np.isin(placed, r), np.isin(labels, r)) for r in regions]))))
     return max(fits, key=lambda fit: fit[1])
 
 
 def placed_maps(atlas: Atlas, to_atlas: Array, phases: Array, shape: tuple[int, ...], blur_mm: float) -> Array:
-    """Give the (class, frame, *shape) probabilities of the atlas, warped in space and time and blurred."""
+    """Give the (class, frame, *shape) probabilities of the atlas, at (frame,) `phases`, blurred and resampled."""
     placed = {}
     for phase in np.unique(np.r_[np.floor(phases), np.ceil(phases)].astype(int) % PHASES):
         maps = ndimage.gaussian_filter(

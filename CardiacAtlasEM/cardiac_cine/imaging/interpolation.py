@@ -6,17 +6,24 @@ import numpy as np
 
 from cardiac_cine.cine import Array
 
+_LAST_PIXEL_INSET = 1.001
+"""Points are kept just short of the last row and column, so that each has a neighbour on both sides."""
+
 
 class Bilinear:
     """Points in (..., row, column) images of a given shape. Beyond an edge, the edge repeats.
 
-    `index` names each point's image, counting through the leading axes, and broadcasts against the positions.
+    `index` names each point's image, counting through the leading axes, and broadcasts against `rows`
+    and `columns`, which are in pixels. Values come back in that broadcast shape.
     """
 
     def __init__(self, shape: tuple[int, ...], index: Array, rows: Array, columns: Array) -> None:
         self._shape = shape
         height, self._width = shape[-2:]
-        self._down, self._along = rows.clip(0, height - 1.001), columns.clip(0, self._width - 1.001)
+        self._down, self._along = (
+            rows.clip(0, height - _LAST_PIXEL_INSET),
+            columns.clip(0, self._width - _LAST_PIXEL_INSET),
+        )
         top, left = np.floor(self._down), np.floor(self._along)
         self._down -= top
         self._along -= left
@@ -35,7 +42,7 @@ class Bilinear:
         return upper
 
     def read_with_slopes(self, images: Array) -> tuple[Array, Array, Array]:
-        """Give the values, and their derivatives down the rows and along the columns."""
+        """Give the values, and their derivatives down the rows and along the columns, per pixel."""
         upper, upper_slope, lower, lower_slope = self._corners(images)
         upper_slope -= upper
         lower_slope -= lower

@@ -14,7 +14,10 @@ def centroids(masks: Array, pixel_mm: tuple[float, float]) -> Array:
 
 
 def along_rays(masks: Array, centres: Array, angles: Array, radii: Array, pixel_mm: tuple[float, float]) -> Array:
-    """Give (image, angle, radius) samples of (image, row, column) masks. Angles turn from columns towards rows."""
+    """Give (image, angle, radius) samples of (image, row, column) masks. Beyond the image they are 0.
+
+    The (image, 2) `centres` and the `radii` are in mm. `angles` are in radians, from the columns towards the rows.
+    """
     rows, columns = (
         (1 + centres[:, axis, None, None] / pixel_mm[axis]).astype(np.float32)
         + (trig(angles)[:, None] * radii / pixel_mm[axis]).astype(np.float32)

@@ -10,7 +10,17 @@ from cardiac_cine.imaging.masks import bounding_box, signed_distance
 from cardiac_cine.labels.structures import EPICARDIUM, LV, RV
 from cardiac_cine.labels.ventricles import inside_epicardium
 
+# These values were chosen by hand.
 _STEP_MM = 2.0
+"""Of the grid on which a surface is meshed."""
+_STEPS_BEFORE, _STEPS_AFTER = 2.5, 3
+"""How far that grid reaches past the first slice and past the last, so that the surface closes."""
+_SMOOTHING_SIGMAS_STEPS = (1.0, 0.8, 0.8)
+"""Through the slices, and within them."""
+_FIT_SIGMA_SLICES = 0.5
+"""Of the Gaussian weights with which distances are interpolated between slices."""
+_SLOPE_DAMPING = 0.02
+"""In squared slices. It keeps the slope of that fit finite where one slice has all the weight."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,22 +42,25 @@ def frame_surfaces(labels: Cine, frame: int) -> dict[str, Mesh]:
 
 
 def _surface(mask: Array, labels: Cine) -> Mesh:
+    """Mesh a (slice, row, column) mask by interpolating the signed distances of its slices onto a fine grid."""
     geometry = labels.geometry
-    held = np.flatnonzero(mask.any((1, 2)))
+    present = np.flatnonzero(mask.any((1, 2)))
     rows, columns = bounding_box(mask)
     margin = int(2 * _STEP_MM / min(geometry.pixel_mm)) + 2
-    stack = np.pad(mask[held, rows, columns], ((0, 0), (margin, margin), (margin, margin)))
+    stack = np.pad(mask[present, rows, columns], ((0, 0), (margin, margin), (margin, margin)))
     distances = np.array([signed_distance(image, geometry.pixel_mm) for image in stack])
 
     spacing = np.array([geometry.slice_mm, *geometry.pixel_mm])
     step = _STEP_MM / spacing
-    first = np.array([held[0] - 0.5 - 2.5 * step[0], rows.start - margin, columns.start - margin])
-    depths = np.arange(first[0], held[-1] + 0.5 + 3 * step[0], step[0])
-    field = np.tensordot(_through_slices(held, depths), distances, 1)
-    beyond_the_ends = np.maximum(held[0] - 0.5 - depths, depths - held[-1] - 0.5) * geometry.slice_mm
+    first = np.array([present[0] - 0.5 - _STEPS_BEFORE * step[0], rows.start - margin, columns.start - margin])
+    depths = np.arange(first[0], present[-1] + 0.5 + _STEPS_AFTER * step[0], step[0])
+    field = np.tensordot(_through_slices(present, depths), distances, 1)
+    beyond_the_ends = np.maximum(present[0] - 0.5 - depths, depths - present[-1] - 0.5) * geometry.slice_mm
     shape = (len(depths), *np.ceil(np.divide(stack.shape[1:], step[1:])).astype(int))
     field = ndimage.affine_transform(field, [1, *step[1:]], output_shape=shape, order=1, mode="nearest")
-    field = ndimage.gaussian_filter(np.maximum(field, beyond_the_ends[:, None, None]), (1.0, 0.8, 0.8), truncate=2.5)
+    field = ndimage.gaussian_filter(
+        np.maximum(field, beyond_the_ends[:, None, None]), _SMOOTHING_SIGMAS_STEPS, truncate=2.5
+    )
     # Smoothing shrinks a convex shape: take the level that encloses the labels' own volume.
     inside = min(round(mask.sum() * spacing.prod() / _STEP_MM**3), field.size - 1)
     field -= np.clip(np.partition(field.ravel(), inside)[inside], -_STEP_MM, _STEP_MM)
@@ -57,14 +70,14 @@ def _surface(mask: Array, labels: Cine) -> Mesh:
     return Mesh(points.astype(np.float32), triangles[:, ::-1] if np.linalg.det(matrix[:3, :3]) > 0 else triangles)
 
 
-def _through_slices(held: Array, depths: Array) -> Array:
-    """Give (depth, slice) weights of a local linear fit: smooth between slices, and carrying a taper past the ends."""
-    offsets = held - depths[:, None]
-    weights = np.exp(-2 * (offsets**2 - (offsets**2).min(1, keepdims=True)))
+def _through_slices(present: Array, depths: Array) -> Array:
+    """Give the (depth, slice) weights of a local linear fit, which also continues a taper past the end slices."""
+    offsets = present - depths[:, None]
+    weights = np.exp(-0.5 / _FIT_SIGMA_SLICES**2 * (offsets**2 - (offsets**2).min(1, keepdims=True)))
     weights /= weights.sum(1, keepdims=True)
     mean = (weights * offsets).sum(1, keepdims=True)
     spread = (weights * (offsets - mean) ** 2).sum(1, keepdims=True)
-    fit: Array = weights * (1 - mean * (offsets - mean) / (spread + 0.02))
+    fit: Array = weights * (1 - mean * (offsets - mean) / (spread + _SLOPE_DAMPING))
     return fit.astype(np.float32)
 
 

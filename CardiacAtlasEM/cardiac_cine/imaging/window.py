@@ -1,4 +1,4 @@
-"""A turned and scaled square of the slice plane, and resampling into and out of it."""
+"""A rotated and scaled rectangle in the slice plane, and resampling into and out of it."""
 
 import math
 from dataclasses import dataclass
@@ -7,6 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from cardiac_cine.cine import Array
+
+_IMAGES_AT_A_TIME = 32
+"""Few enough that their transposes stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,8 @@ class Window:
     ----------
     centre_mm
         (down the rows, along the columns), from the centre of the image's first pixel.
+    pixel_mm, shape
+        The side of one of the window's pixels, and its numbers of rows and columns.
     angle
         Direction of the window's columns in the image, in radians from its columns towards its rows.
     mirrored
@@ -70,8 +75,8 @@ class Window:
 class Resampler:
     """One affine, bilinear resampling, as a sparse matrix that serves every slice and frame. Beyond the source is 0.
 
-    `to_source` takes an output (row, column, 1) to the source's. Where the output is much coarser than the
-    source, each pixel averages several samples, so that noise and fine detail do not alias.
+    The (3, 3) matrix `to_source` takes an output (row, column, 1) to the source's. Where the output is much coarser
+    than the source, each pixel averages several samples, so that noise and fine detail do not alias.
     """
 
     def __init__(self, to_source: Array, source_shape: tuple[int, ...], shape: tuple[int, int]) -> None:
@@ -97,8 +102,9 @@ class Resampler:
         """Resample (..., row, column) images, as float32."""
         flat = images[..., self._box[0], self._box[1]].reshape(-1, self._matrix.shape[1])
         result = np.empty((len(flat), self._matrix.shape[0]), np.float32)
-        for start in range(0, len(flat), 32):  # few enough images that the transposes stay in cache
-            result[start : start + 32] = (self._matrix @ np.ascontiguousarray(flat[start : start + 32].T, np.float32)).T
+        for start in range(0, len(flat), _IMAGES_AT_A_TIME):
+            batch = slice(start, start + _IMAGES_AT_A_TIME)
+            result[batch] = (self._matrix @ np.ascontiguousarray(flat[batch].T, np.float32)).T
         return result.reshape(*images.shape[:-2], *self.shape)
 
 

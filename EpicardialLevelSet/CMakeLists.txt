@@ -12,6 +12,7 @@ set(MODULE_PYTHON_SCRIPTS
   epicardial_levelset/histograms.py
   epicardial_levelset/initialisation/__init__.py
   epicardial_levelset/initialisation/drawing.py
+  epicardial_levelset/initialisation/first_fit.py
   epicardial_levelset/initialisation/pose_search.py
   epicardial_levelset/initialisation/starts.py
   epicardial_levelset/model.py

@@ -10,14 +10,25 @@ from cardiac_cine.imaging.interpolation import Bilinear
 from cardiac_cine.imaging.masks import signed_distance
 from cardiac_cine.imaging.rays import centroids
 from epicardial_levelset.shape import ANGLE, ANGLES, CENTRE, GRID, LOG_SCALE, MIDDLE, POSE, best_turn, radial_profiles
-from epicardial_levelset.solver.rprop import descend
+from epicardial_levelset.solver.rprop import rprop
 
+# These values were chosen by hand.
 _RADIUS, _LONGEST = 11.0, 19.0
-"""A shape's mean radius on the model's grid, and the most that its longest may be."""
+"""A shape's mean radius in pixels of the model's grid, and the most that its longest may be."""
+_LEAST_SCALE = 0.05
+_ROTATION_PASSES = 3
+_MASK_SIGMA_PIXELS, _DISTANCE_SIGMA_PIXELS = 0.7, 0.5
+"""Smoothing of the masks, so that the energy has a gradient, and of the aligned distance functions."""
+_FIRST_STEPS = (0.3, 0.3, 0.02, 0.03)
+"""Of the row and column in pixels, the logarithm of the scale, and the angle in radians."""
+_ITERATIONS = 12
 
 
 def alignment_energy(masks: Array, reference: Array, poses: Array) -> tuple[Array, Array]:
-    """Equations 8 and 9: give each (image, row, column) mask's energy, and its gradient by the (image, 4) poses."""
+    """Equations 8 and 9: give each (image, row, column) mask's energy, and its gradient by the (image, 4) poses.
+
+    `reference` is the (GRID, GRID) mask to match. A pose is the first four parameters of a contour: see `shape`.
+    """
     points, down, along = _posed(masks.shape, poses, GRID)
     values, by_row, by_column = points.read_with_slopes(masks)
     error = values - reference
@@ -26,9 +37,9 @@ def alignment_energy(masks: Array, reference: Array, poses: Array) -> tuple[Arra
 
 
 def aligned_distances(stacks: Sequence[Array]) -> Array:
-    """Give (image, GRID, GRID) distance functions of masks aligned to their mean.
+    """Give (image, GRID, GRID) distance functions, in the grid's pixels, of masks aligned to their mean.
 
-    Each stack holds one heart's (image, row, column) masks, and is first turned as a whole.
+    Each stack holds one heart's (image, row, column) masks, and is first rotated as a whole.
     """
     side = max(max(stack.shape[1:]) for stack in stacks)
     masks = np.concatenate([np.pad(s, [(0, 0), *((0, side - n) for n in s.shape[1:])]) for s in stacks]).astype(
@@ -37,24 +48,28 @@ def aligned_distances(stacks: Sequence[Array]) -> Array:
     poses = np.zeros((len(masks), POSE), np.float32)
     poses[:, CENTRE] = centroids(masks, (1, 1))
     profiles = radial_profiles(masks, poses[:, CENTRE])
-    poses[:, LOG_SCALE] = np.log(np.maximum(profiles.mean(1) / _RADIUS, profiles.max(1) / _LONGEST).clip(0.05))
-    sizes = [len(stack) for stack in stacks]
-    hearts = [part.mean(0) for part in np.split(profiles, np.cumsum(sizes)[:-1])]
-    typical = hearts[0]
-    for _ in range(3):
-        turns = [best_turn(heart, typical) for heart in hearts]
-        typical = np.mean([np.roll(heart, -turn) for heart, turn in zip(hearts, turns, strict=True)], axis=0)
-    poses[:, ANGLE] = ANGLES[turns].repeat(sizes)
+    poses[:, LOG_SCALE] = np.log(np.maximum(profiles.mean(1) / _RADIUS, profiles.max(1) / _LONGEST).clip(_LEAST_SCALE))
+    poses[:, ANGLE] = _rotations(profiles, [len(stack) for stack in stacks])
 
-    soft = ndimage.gaussian_filter(masks, 0.7, axes=(1, 2))
+    soft = ndimage.gaussian_filter(masks, _MASK_SIGMA_PIXELS, axes=(1, 2))
     reference = _posed(masks.shape, poses, GRID)[0].read(soft).mean(0)
-    steps = np.tile([0.3, 0.3, 0.02, 0.03], (len(poses), 1))
-    poses = descend(lambda poses: alignment_energy(soft, reference, poses)[1], poses, steps, 12)
+    steps = np.tile(_FIRST_STEPS, (len(poses), 1))
+    poses = rprop(lambda poses: alignment_energy(soft, reference, poses)[1], poses, steps, _ITERATIONS)
     fine = _posed(masks.shape, poses, 2 * GRID)[0].read(masks)
     distances = np.array([signed_distance(mask >= mask.max() / 2, (0.5, 0.5)) for mask in fine])
     return ndimage.gaussian_filter(
-        distances.reshape(-1, GRID, 2, GRID, 2).mean((2, 4)), 0.5, mode="nearest", axes=(1, 2)
+        distances.reshape(-1, GRID, 2, GRID, 2).mean((2, 4)), _DISTANCE_SIGMA_PIXELS, mode="nearest", axes=(1, 2)
     )
+
+
+def _rotations(profiles: Array, sizes: list[int]) -> Array:
+    """Give each mask the angle in radians by which its heart's mean radial profile is rotated from the typical one."""
+    hearts = [part.mean(0) for part in np.split(profiles, np.cumsum(sizes)[:-1])]
+    typical = hearts[0]
+    for _ in range(_ROTATION_PASSES):
+        turns = [best_turn(heart, typical) for heart in hearts]
+        typical = np.mean([np.roll(heart, -turn) for heart, turn in zip(hearts, turns, strict=True)], axis=0)
+    return ANGLES[turns].repeat(sizes)
 
 
 def _posed(shape: tuple[int, ...], poses: Array, samples: int) -> tuple[Bilinear, Array, Array]:

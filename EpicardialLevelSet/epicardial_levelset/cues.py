@@ -1,4 +1,8 @@
-"""What is measured at each pixel of a window round the region."""
+"""The cues: what is measured at each pixel of a window round the region.
+
+The paper's cues are the mean intensity over a few frames (`mean`) and two autoregressive coefficients (`a1`, `a2`).
+The others are the frame's own `intensity`, and its outward gradient (`edge`).
+"""
 
 from dataclasses import dataclass
 
@@ -11,12 +15,28 @@ from cardiac_cine.imaging.window import Window
 from cardiac_cine.parallel import in_threads
 from epicardial_levelset.dynamics import WINDOW, autoregression, sliding_window
 
+# These values were tuned by hand while looking at the ACDC validation subjects and Sunnybrook.
+# Trained models depend on them: after a change, train again.
 PIXEL_MM = 2.0
 LEVELS = 32
+"""Bins in each histogram."""
 RANGES = {"mean": (-0.3, 1.7), "a1": (-1.0, 1.2), "a2": (-1.2, 0.6), "intensity": (-0.3, 1.7), "edge": (-0.6, 0.6)}
 """The span of each cue's histograms. The first three are the paper's."""
 DYNAMIC = np.array([name.startswith("a") for name in RANGES])
 PUBLISHED = np.arange(len(RANGES)) < 3
+"""These two mark, among the cues, the autoregressive coefficients and the paper's."""
+
+_WALL_AND_BLOOD_QUANTILES = (0.08, 0.85)
+"""The quantiles of the region's intensities that are scaled to 0 and to 1."""
+_STACK_STRIDE, _SLICE_STRIDE = 5, 2
+"""For speed, those quantiles are taken from one pixel in so many."""
+_SLICE_SHARE, _STACK_SHARE = 0.7, 0.3
+"""A slice's grey scale is a mixture of its own and the whole stack's."""
+_GAIN_FEWEST_PIXELS = 100
+_GAIN_PASSES, _GAIN_DARK_WEIGHT = 5, 0.05
+"""The coil's gain is fitted repeatedly. Pixels darker than the last fit get this weight, so it settles on blood."""
+_LARGEST_LOG_GAIN = 0.7
+"""The gain is corrected by at most a factor of about 2."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,27 +75,29 @@ def measure_cues(cine: Cine, window: Window, inside: Array, polarity: int = 1) -
     inside
         (frame, slice, row, column) rough masks in the window; some frames may be empty. They set each slice's
         grey scale, from about 0 in the wall to 1 in blood, and the centre from which edges are taken.
+    polarity
+        1 where blood is brighter than the wall, else -1.
     """
     sampler = window.sampler(cine.voxels.shape, cine.geometry.pixel_mm)
     values = np.zeros((len(RANGES), *inside.shape), np.float32)
-    mean, first, second, intensity, edge = values
+    mean, a1, a2, intensity, edge = values
     intensity[:] = sampler(cine.voxels) * polarity
     if polarity > 0:
         intensity /= _coil_gain(intensity, inside)
-    whole = np.quantile(intensity[inside][::5], [0.08, 0.85])
+    whole = np.quantile(intensity[inside][::_STACK_STRIDE], _WALL_AND_BLOOD_QUANTILES)
     has_dynamics = len(cine.voxels) >= WINDOW
 
     def measure(index: int) -> None:
         images, mask = intensity[:, index], inside[:, index]
-        own = np.quantile(images[mask][::2], [0.08, 0.85]) if mask.any() else whole
-        low, high = (0.7 * own + 0.3 * whole).tolist()
+        own = np.quantile(images[mask][::_SLICE_STRIDE], _WALL_AND_BLOOD_QUANTILES) if mask.any() else whole
+        low, high = (_SLICE_SHARE * own + _STACK_SHARE * whole).tolist()
         images -= low
         images /= max(high - low, 1e-20)
         mean[:, index] = images
         if has_dynamics:
             frames = sliding_window(images)
             mean[:, index] = sum(frames) / len(frames)
-            first[:, index], second[:, index] = autoregression([frame - mean[:, index] for frame in frames])
+            a1[:, index], a2[:, index] = autoregression([frame - mean[:, index] for frame in frames])
         outward = np.indices(window.shape) - centroids(mask.sum(0), (1, 1))[:, None, None]
         outward = (outward / np.hypot(*outward).clip(1)).astype(np.float32)
         down, along = np.gradient(images, axis=(1, 2))
@@ -91,14 +113,14 @@ def _coil_gain(images: Array, inside: Array) -> Array:
     Far from a surface coil, blood is as dark as the wall near it.
     """
     frame = int(inside.sum((1, 2, 3)).argmax())
-    slices, *places = np.nonzero(inside[frame] & (images[frame] > 0))
-    if len(slices) < 100:
+    slices, *positions = np.nonzero(inside[frame] & (images[frame] > 0))
+    if len(slices) < _GAIN_FEWEST_PIXELS:
         return np.ones(inside.shape[2:], np.float32)
-    logs, middle = np.log(images[frame, slices, *places]), np.mean(places, axis=1)
-    design = np.c_[np.transpose(places) - middle, np.eye(inside.shape[1])[slices]]
+    logs, middle = np.log(images[frame, slices, *positions]), np.mean(positions, axis=1)
+    design = np.c_[np.transpose(positions) - middle, np.eye(inside.shape[1])[slices]]
     weights = np.ones(len(logs))
-    for _ in range(5):  # each pass leans further on the brighter half, which is blood
+    for _ in range(_GAIN_PASSES):
         fit = np.linalg.lstsq(design.T * weights @ design, design.T * weights @ logs)[0]
-        weights = np.where(logs > design @ fit, 1, 0.05)
+        weights = np.where(logs > design @ fit, 1, _GAIN_DARK_WEIGHT)
     offsets = np.indices(inside.shape[2:]) - middle[:, None, None]
-    return np.exp(np.tensordot(fit[:2], offsets, 1).clip(-0.7, 0.7)).astype(np.float32)
+    return np.exp(np.tensordot(fit[:2], offsets, 1).clip(-_LARGEST_LOG_GAIN, _LARGEST_LOG_GAIN)).astype(np.float32)

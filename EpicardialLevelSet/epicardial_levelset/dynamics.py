@@ -7,21 +7,21 @@ import numpy as np
 from cardiac_cine.cine import Array
 
 WINDOW = 5
-"""F, in frames."""
+"""The paper's F: the number of frames to which each model is fitted."""
 ORDER = 2
-"""p."""
+"""The paper's p: the number of earlier frames from which a frame is predicted."""
 REGULARISATION = 0.002
-"""Eta, for intensities in which blood is about 1."""
+"""The paper's eta. This value was chosen by hand, for intensities in which blood is about 1."""
 
 
 def sliding_window(frames: Array, window: int = WINDOW) -> list[Array]:
-    """Give, for every frame at once, the frames of the window centred on it. It wraps round the cycle."""
+    """Give `window` shifted copies of (frame, ...) `frames`: the window centred on each frame, round the cycle."""
     padded = frames.take(range(-(window // 2), len(frames) + window - window // 2 - 1), 0, mode="wrap")
     return [padded[offset : offset + len(frames)] for offset in range(window)]
 
 
 def autoregression(deviations: list[Array], order: int = ORDER, regularisation: float = REGULARISATION) -> list[Array]:
-    """Equation 7: give a_1 to a_p, from the F frames of a window less their mean."""
+    """Equation 7: give a_1 to a_p, from the F frames of a window less their mean. All have one shape."""
 
     def product(lag: int, other: int) -> Array:
         return reduce(np.add, (deviations[f - lag] * deviations[f - other] for f in range(order, len(deviations))))

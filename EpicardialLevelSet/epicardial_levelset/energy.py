@@ -1,4 +1,4 @@
-"""The energy of contours, and its gradient: the paper's likelihood, and the default's priors."""
+"""The energy of contours, and its gradient: the paper's likelihood, and the priors that the other methods add."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,9 @@ from epicardial_levelset.histograms import BAND_MM
 from epicardial_levelset.settings import Settings
 from epicardial_levelset.shape import ANGLE, CENTRE, COEFFICIENTS, LOG_SCALE, MIDDLE, POSE, ShapeModel, into_model
 
+_LAST_BAND_INSET = 1.0001
+"""Positions are kept just short of the last band, so that each has a band on both sides."""
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
@@ -20,6 +23,8 @@ class Evidence:
     ----------
     counts
         (contour,) number of pixels of each; at least 1.
+    rows, columns
+        (pixel,) positions in the window, in pixels.
     table
         (pixel, band) log-likelihood of the pixel, were it to lie at each of `bands_mm` from the contour.
     """
@@ -35,7 +40,7 @@ def likelihood_energy(shape: ShapeModel, contours: Array, evidence: Evidence) ->
     """Equation 15, with its gradients by pose (16) and by shape coefficients (17, 18).
 
     A pixel's log-likelihood runs linearly from one band to the next. With two bands, its slope is the paper's
-    log(P_in / P_out) times the delta function.
+    log(P_in / P_out) times the delta function. The gradient is (contour, parameter), like `contours`.
     """
     counts, table = evidence.counts, evidence.table
     down, along = into_model(contours.T[:POSE].repeat(counts, 1), evidence.rows, evidence.columns)
@@ -45,7 +50,7 @@ def likelihood_energy(shape: ShapeModel, contours: Array, evidence: Evidence) ->
 
     scale = np.exp(contours[:, LOG_SCALE])
     position = phi * (scale * (PIXEL_MM / BAND_MM)).repeat(counts) - float(evidence.bands_mm[0] / BAND_MM)
-    within = position.clip(0, table.shape[1] - 1.0001)
+    within = position.clip(0, table.shape[1] - _LAST_BAND_INSET)
     band = np.floor(within)
     entry = np.arange(0, table.size, table.shape[1]) + band.astype(np.intp)
     lower = table.ravel().take(entry)
@@ -64,27 +69,27 @@ def likelihood_energy(shape: ShapeModel, contours: Array, evidence: Evidence) ->
 
 
 def prior_energy(
-    contours: Array, held: Array, movement: Array, settings: Settings, *, cyclic: bool
+    contours: Array, present: Array, movement: Array, settings: Settings, *, cyclic: bool
 ) -> tuple[float, Array]:
     """Give the cost of unusual shapes and of bends in a contour's path through frames and slices, with its gradient.
 
-    Bends, not changes, are charged, so that the heart may beat and taper freely. Breath-holds shift slices, so
+    The penalty is on second differences, so that the heart may beat and taper freely. Breath-holds shift slices, so
     their centres are not coupled.
 
     Parameters
     ----------
     contours, movement
         (frame, slice, parameter) contours, and the pixels that they move for a unit of each parameter.
-    held
+    present
         (frame, slice) where there is a contour.
     """
     gradient = np.zeros_like(contours)
-    gradient[..., COEFFICIENTS] = settings.shape_weight * contours[..., COEFFICIENTS] * held[..., None]
+    gradient[..., COEFFICIENTS] = settings.shape_weight * contours[..., COEFFICIENTS] * present[..., None]
     energy = 0.5 * float((gradient * contours).sum())
     for axis, weight in ((0, settings.frame_coupling * cyclic), (1, settings.slice_coupling)):
-        triples = held & np.roll(held, 1, axis) & np.roll(held, -1, axis)
+        triples = present & np.roll(present, 1, axis) & np.roll(present, -1, axis)
         stiffness = weight * movement**2 * triples[..., None]
-        if axis == 1:
+        if axis == 1:  # slices, unlike frames, do not wrap round
             stiffness[:, [0, -1]] = stiffness[..., CENTRE] = 0
         bend = _second_difference(contours, axis)
         energy += 0.5 * float((stiffness * bend**2).sum())

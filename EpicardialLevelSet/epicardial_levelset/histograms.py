@@ -6,21 +6,29 @@ from scipy import ndimage
 from cardiac_cine.cine import Array
 from epicardial_levelset.cues import LEVELS, RANGES
 
+# These values were tuned by hand while looking at the ACDC validation subjects and Sunnybrook.
 BAND_MM = 2.0
 BANDS_MM = np.arange(-9, 8, BAND_MM)
 """Middle of each band, negative inside. The first and last take in all that lies beyond them."""
 REGIONS_MM = np.array([-1.0, 1.0])
 """Inside and outside as two bands. The ramp between them is the smoothed Heaviside of equation 15."""
 SECTORS = 12
+"""Round each slice's contour, for the histograms that are measured on the scan itself."""
+_NEIGHBOUR_SECTOR_WEIGHT = 0.35
+_SMOOTHING_SIGMA_LEVELS = 0.8
+_COUNTED_SHARE, _UNIFORM_SHARE = 0.98, 0.02
+"""Each density has a uniform part, so that no single pixel can rule a contour out."""
+_EMPTY_COUNT = 1e-6
+"""Added to every bin, which makes an empty histogram uniform."""
 
 
 def band_of(distances_mm: Array) -> Array:
-    """Give the nearest band."""
+    """Give the index of the band nearest to each signed distance."""
     return np.rint((distances_mm - float(BANDS_MM[0])) / BAND_MM).clip(0, len(BANDS_MM) - 1).astype(np.intp)
 
 
 def count(levels: Array, distances_mm: Array, groups: Array | int = 0, group_count: int = 1) -> Array:
-    """Give (cue, group, level, band) counts of pixels with (cue, pixel) levels."""
+    """Give (cue, group, level, band) counts of pixels with (cue, pixel) levels and (pixel,) distances."""
     shape = (group_count, LEVELS, len(BANDS_MM))
     rest = groups * (LEVELS * len(BANDS_MM)) + band_of(distances_mm)
     counts = [np.bincount(cue * len(BANDS_MM) + rest, minlength=np.prod(shape)) for cue in levels]
@@ -31,19 +39,26 @@ def densities(counts: Array, *, banded: bool = True) -> Array:
     """Turn (..., level, band) counts into smooth probabilities of each level: by band, or inside and outside."""
     if not banded:
         counts = np.stack([counts[..., BANDS_MM < 0].sum(-1), counts[..., BANDS_MM > 0].sum(-1)], -1)
-    smooth = ndimage.gaussian_filter1d(counts, 0.8, axis=-2, mode="nearest")
-    return 0.98 * (smooth + 1e-6) / (smooth + 1e-6).sum(-2, keepdims=True) + 0.02 / LEVELS
+    smooth = ndimage.gaussian_filter1d(counts, _SMOOTHING_SIGMA_LEVELS, axis=-2, mode="nearest") + _EMPTY_COUNT
+    return _COUNTED_SHARE * smooth / smooth.sum(-2, keepdims=True) + _UNIFORM_SHARE / LEVELS
 
 
 def adapted(general: Array, counts: Array, share: float) -> Array:
-    """Mix a model's (cue, 1, level, band) densities with a subject's counts by slice and sector."""
+    """Mix a model's (cue, 1, level, band) densities with a scan's (cue, slice and sector, level, band) counts.
+
+    `share` is the weight of the scan's own, from 0 to 1.
+    """
     by_sector = counts.reshape(len(RANGES), -1, SECTORS, *counts.shape[-2:])
-    own = densities((by_sector + 0.35 * (np.roll(by_sector, 1, 2) + np.roll(by_sector, -1, 2))).reshape(counts.shape))
+    neighbours = np.roll(by_sector, 1, 2) + np.roll(by_sector, -1, 2)
+    own = densities((by_sector + _NEIGHBOUR_SECTOR_WEIGHT * neighbours).reshape(counts.shape))
     return share * own + (1 - share) * general
 
 
 def log_likelihoods(densities: Array, weights: Array, levels: Array, groups: Array | int = 0) -> Array:
-    """Give (pixel, band): the weighted sum over cues, which equation 15 takes as independent."""
+    """Give (pixel, band): the weighted sum over cues, which equation 15 takes as independent.
+
+    `densities` is (cue, group, level, band), `weights` (cue,), `levels` (cue, pixel), and `groups` (pixel,) or 0.
+    """
     tables = (np.log(densities) * weights[:, None, None, None]).astype(np.float32)
     total = np.zeros((levels.shape[1], tables.shape[-1]), np.float32)
     for cue in np.flatnonzero(weights):

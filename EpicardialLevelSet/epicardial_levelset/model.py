@@ -39,7 +39,7 @@ class Model:
     identity: str = "unsaved model"
 
     def cue_weights(self, settings: Settings) -> Array:
-        """Give the weight of each cue under some settings."""
+        """Give the (cue,) weights under some settings."""
         return (self.weights if settings.learned_weights else PUBLISHED * 1.0) * (settings.dynamics | ~DYNAMIC)
 
     def histogram(self, cue: str) -> tuple[Array, Array, Array]:

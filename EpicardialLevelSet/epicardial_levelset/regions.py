@@ -1,4 +1,4 @@
-"""The two regions, as masks and as distances."""
+"""The regions to be outlined, `lv` and `heart`, as masks and as signed distances."""
 
 import numpy as np
 
@@ -10,11 +10,13 @@ from cardiac_cine.labels.structures import MYOCARDIUM
 from cardiac_cine.labels.ventricles import inside_epicardium
 
 MARGIN_MM = 14.0
-"""Of the window round a region."""
+"""Of the window round a region. It was chosen by hand, and limits what the histograms count as outside."""
+FEWEST_PIXELS = 8
+"""An image with fewer of the window's pixels in the region is too small a target for a contour."""
 
 
 def region_mask(labels: Array, region: str) -> Array:
-    """Mark a region in ventricular labels. They have no RV wall, so `heart` ends at the RV's cavity."""
+    """Mark a region in (..., row, column) ventricular labels. With no RV wall, `heart` ends at the RV's cavity."""
     if not (labels == MYOCARDIUM).any():
         raise CineError("The labels hold no myocardium, so they give no epicardium. Add it, or give one filled region.")
     return inside_epicardium(labels) if region == "lv" else labels > 0

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+_UNANCHORED_ITERATIONS = 7
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -18,16 +20,17 @@ class Settings:
     learned_weights
         Whether each cue has the weight that training found. Otherwise the paper's cues have weight 1.
     adaptation
-        Share of this subject's own histograms, by slice and sector. A start without pull first needs a round.
+        Each histogram is a mixture of the trained one and one measured on this scan, by slice and sector. This is the
+        share of the measured one. If the start has no weight, the first round uses the trained ones alone.
     kappa
-        The price of a shape mode in equation 12.
+        The penalty on each further shape mode in equation 12. A smaller one keeps more modes.
     shape_weight, start_weight, frame_coupling, slice_coupling
         Weights of the prior on the shape coefficients, of agreement with the start, and of the bending of the
         contour's path through frames and through slices.
-    capture
+    pose_search
         Whether a start that may be far off is first moved to the best pose nearby.
     rounds, iterations
-        Each round takes the pixels near the contour anew, and descends this many steps.
+        Each round selects the narrow band round the contours again, and takes `iterations` steps of descent.
     """
 
     method: str = "published"
@@ -41,15 +44,21 @@ class Settings:
     start_weight: float = 0.0
     frame_coupling: float = 0.0
     slice_coupling: float = 0.0
-    capture: bool = False
+    pose_search: bool = False
     rounds: int = 6
     iterations: int = 10
 
     def unanchored(self, rounds: int) -> "Settings":
-        """Give these settings for contours that no start holds in place, and that have further to go."""
-        return replace(self, start_weight=0, rounds=max(self.rounds, rounds), iterations=max(self.iterations, 7))
+        """Give these settings with no weight on the start, and with at least `rounds` rounds to make up for it."""
+        return replace(
+            self,
+            start_weight=0,
+            rounds=max(self.rounds, rounds),
+            iterations=max(self.iterations, _UNANCHORED_ITERATIONS),
+        )
 
 
+# These values were tuned by hand while looking at the ACDC validation subjects and Sunnybrook.
 _BANDS = Settings(
     "bands",
     banded=True,
@@ -60,7 +69,7 @@ _BANDS = Settings(
     start_weight=1.5,
     frame_coupling=20.0,
     slice_coupling=0.3,
-    capture=True,
+    pose_search=True,
     rounds=2,
     iterations=7,
 )

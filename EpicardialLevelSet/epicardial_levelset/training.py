@@ -16,17 +16,21 @@ from epicardial_levelset.alignment import aligned_distances
 from epicardial_levelset.cues import DYNAMIC, RANGES, measure_cues, window_round
 from epicardial_levelset.histograms import BANDS_MM
 from epicardial_levelset.model import Model
-from epicardial_levelset.regions import MARGIN_MM, distances_in_window, region_mask
+from epicardial_levelset.regions import FEWEST_PIXELS, MARGIN_MM, distances_in_window, region_mask
 from epicardial_levelset.shape import ShapeModel
 
+# These values were chosen by hand.
 _MOST_SHAPES = 1200
-_PIXELS_A_SUBJECT = 2000
+"""Shared evenly among the subjects."""
+_PIXELS_A_SUBJECT, _PIXELS_A_CYCLE = 2000, 20000
+"""Pixels drawn to learn the cues' weights. Whole cycles give more, since only they show the dynamics."""
+_LARGEST_CUE_WEIGHT = 2
 
 
 def read_masks(
     folder: Path, region: str, values: Mapping[str, int] | None = None, progress: Progress = silent
 ) -> list[Subject]:
-    """Read subjects with 1 inside the region. Labels of one value are the region itself."""
+    """Read subjects with 1 inside the region. A label map with a single value is taken as the region itself."""
 
     def interpret(voxels: Array) -> Array:
         labels = whole_numbers(voxels)
@@ -47,28 +51,30 @@ def train(subjects: Sequence[Subject], region: str, *, licence: str = "", progre
         window = window_round(masks, pixel_mm, MARGIN_MM)
         inside = window.sample(masks, pixel_mm)
         cues = measure_cues(subject.cine, window, inside > 0.5)
-        held = (inside > 0.5).sum((2, 3)) >= 8
-        distances = distances_in_window(masks[held], window, pixel_mm).ravel()
-        levels = cues.levels(np.flatnonzero(np.broadcast_to(held[..., None, None], inside.shape)))
+        present = (inside > 0.5).sum((2, 3)) >= FEWEST_PIXELS
+        distances = distances_in_window(masks[present], window, pixel_mm).ravel()
+        levels = cues.levels(np.flatnonzero(np.broadcast_to(present[..., None, None], inside.shape)))
         known = cues.has_dynamics | ~DYNAMIC
-        counts.append(histograms.count(levels, distances) * known[:, None, None, None] / held.sum())
+        counts.append(histograms.count(levels, distances) * known[:, None, None, None] / present.sum())
         near = random.choice(
-            np.flatnonzero(np.abs(distances) < BANDS_MM[-1]), _PIXELS_A_SUBJECT * (1 + 9 * cues.has_dynamics)
+            np.flatnonzero(np.abs(distances) < BANDS_MM[-1]),
+            _PIXELS_A_CYCLE if cues.has_dynamics else _PIXELS_A_SUBJECT,
         )
         samples.append((levels[:, near], histograms.band_of(distances[near]), known))
-        shapes = random.permutation(inside[held])[: -(-_MOST_SHAPES // len(subjects))]
+        shapes = random.permutation(inside[present])[: -(-_MOST_SHAPES // len(subjects))]
         stacks.append(shapes)
 
     progress(0.7, "Aligning shapes")
     total = np.array(counts, np.float32).sum(0)
-    shape = ShapeModel.of(aligned_distances(stacks + [stack[:, ::-1] for stack in stacks]))  # files come mirrored too
+    mirrored = [stack[:, ::-1] for stack in stacks]  # a file may store the heart either way round
+    shape = ShapeModel.of(aligned_distances(stacks + mirrored))
     progress(0.9, "Weighing cues")
     about = {"subjects": len(subjects), "cycles": sum(bool(known.all()) for *_, known in samples), "licence": licence}
     return Model(region, shape, total, _cue_weights(histograms.densities(total), samples), about)
 
 
 def _cue_weights(densities: Array, samples: list[tuple[Array, Array, Array]]) -> Array:
-    """Find the weights under which the cues best tell a pixel's band. The cues overlap, so 1 is too much."""
+    """Find the weights under which the cues best predict a pixel's band. They are correlated, so 1 is too much."""
     one_cue = partial(histograms.log_likelihoods, densities)
     evidence = np.concatenate(
         [[one_cue(weights * known, levels) for weights in np.eye(len(RANGES))] for levels, _, known in samples], 1
@@ -82,4 +88,4 @@ def _cue_weights(densities: Array, samples: list[tuple[Array, Array, Array]]) ->
         expected = (special.softmax(scores, 1) * evidence).sum(2).mean(1)
         return special.logsumexp(scores, 1).mean() - weights @ true, expected - true
 
-    return optimize.minimize(cost, np.zeros(len(RANGES)), jac=True, bounds=[(0, 2)] * len(RANGES)).x
+    return optimize.minimize(cost, np.zeros(len(RANGES)), jac=True, bounds=[(0, _LARGEST_CUE_WEIGHT)] * len(RANGES)).x

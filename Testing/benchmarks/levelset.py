@@ -11,9 +11,10 @@ from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.progress import silent
 from epicardial_levelset.cues import PIXEL_MM
+from epicardial_levelset.initialisation.first_fit import free_fit, starting_fit
 from epicardial_levelset.initialisation.starts import automatic_start, given_start
 from epicardial_levelset.model import Model
-from epicardial_levelset.pipeline import follow, free_fit, refine, segment, starting_fit
+from epicardial_levelset.pipeline import follow, segment
 from epicardial_levelset.regions import region_mask
 from epicardial_levelset.settings import METHODS
 from epicardial_levelset.shape import COEFFICIENTS, POSE
@@ -77,7 +78,7 @@ def pairs():
 
 
 def starts():
-    """Move the mean shape, posed on the experts' ED contours, in the paper's 81 ways. The start has no pull."""
+    """Move the mean shape, posed on the experts' ED contours, in the paper's 81 ways. The start has no weight."""
     model = Model.load()
     for settings in [variant for variant in VARIANTS if variant.method != "learned"]:
         scores = []
@@ -91,10 +92,10 @@ def starts():
             shift = 10 * cine.geometry.pixel_mm[0] / PIXEL_MM
             scores.append([])
             for move in product(*[(-shift, 0, shift)] * 2, np.log([0.8, 1, 1.2]), (-np.pi / 2, 0, np.pi / 2)):
-                contours, inside = fit.contours[2, fit.held[2]], np.zeros_like(start.inside)
+                contours, inside = fit.contours[2, fit.present[2]], np.zeros_like(start.inside)
                 contours[:, :POSE] += move
-                inside[2, fit.held[2]] = fit.problem.shape.distances(contours, *map(np.arange, start.window.shape)) < 0
-                mask = refine(free_fit(cine, replace(start, inside=inside), settings, model)).mask(cine)
+                inside[2, fit.present[2]] = fit.terms.shape.distances(contours, *map(np.arange, start.window.shape)) < 0
+                mask = free_fit(cine, replace(start, inside=inside), settings, model).evolved().mask(cine)
                 scores[-1].append(contoured_dice(mask, truth))
         scores = np.array(scores)
         yield (

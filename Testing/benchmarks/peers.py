@@ -119,13 +119,13 @@ def level_set_start(study):
 
 
 def our_level_set(study):
+    from epicardial_levelset.initialisation.first_fit import starting_fit
     from epicardial_levelset.model import Model
-    from epicardial_levelset.pipeline import refine, starting_fit
     from epicardial_levelset.settings import METHODS as PRESETS
 
     start, model = level_set_start(study), Model.load()
     seconds, mask = timed(
-        lambda: refine(starting_fit(study.cine, start, PRESETS["learned"], model)).mask(study.cine), 5
+        lambda: starting_fit(study.cine, start, PRESETS["learned"], model).evolved().mask(study.cine), 5
     )
     return seconds, "", contoured_dice(mask, study.epi)
 

@@ -67,9 +67,9 @@ def test_the_likelihood_gradient_matches_finite_differences(bands):
 
 def test_the_prior_and_alignment_gradients_match_finite_differences():
     random = np.random.default_rng(0)
-    held, movement = random.random((6, 4)) < 0.9, random.random((6, 4, 6))
+    present, movement = random.random((6, 4)) < 0.9, random.random((6, 4, 6))
     assert_gradient(
-        lambda c: prior_energy(c, held, movement, METHODS["bands"], cyclic=True), random.normal(size=(6, 4, 6))
+        lambda c: prior_energy(c, present, movement, METHODS["bands"], cyclic=True), random.normal(size=(6, 4, 6))
     )
     masks, reference = ndimage.gaussian_filter(random.random((2, 90, 90)), (0, 3, 3)), random.random((GRID, GRID))
     assert_gradient(

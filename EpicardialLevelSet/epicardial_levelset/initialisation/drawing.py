@@ -1,4 +1,4 @@
-"""Draw one frame, get the cycle: learn from the drawn frames of one slice, and follow the outline through the rest."""
+"""Learn shape and histograms from the drawn frames of one slice, and follow the outline through the other frames."""
 
 from dataclasses import replace
 
@@ -15,23 +15,33 @@ from epicardial_levelset.initialisation.starts import nearest_frames
 from epicardial_levelset.regions import MARGIN_MM, distances_in_window
 from epicardial_levelset.settings import Settings
 from epicardial_levelset.shape import GRID, ShapeModel
-from epicardial_levelset.solver.evolution import Near, Problem, evolve
+from epicardial_levelset.solver.evolution import EnergyTerms, NarrowBand, evolve
 from epicardial_levelset.solver.fit import Fit
 
-_WAVES = 6
-_DRAWN_PULL, _TRACKED_PULL = 10.0, 3.0
-_OWN_SHARE = 0.9
+# These values were tuned by hand while looking at the ACDC validation subjects and Sunnybrook.
+_WINDOW_MARGIN_MM = 1.8 * MARGIN_MM
+"""Wider than usual, since the outline moves away from where it was drawn."""
+_FEWEST_DRAWN_PIXELS = 12
+_DRAWN_LOG_ODDS, _TRACKED_LOG_ODDS = 10.0, 3.0
+"""How firmly a pixel is believed to lie inside: where it was drawn, and where the optical flow carried the drawing."""
+_SECTOR_SHARE = 0.9
+"""Share of each sector's own histogram. The rest is that of the whole drawing."""
+_DRAWN_AGE_FRAMES = 1e-3
+"""A carried outline weighs 1 over the frames that it has travelled. A drawn one counts as having come this far."""
+_WAVES, _WAVE_AMPLITUDE_PIXELS = 6, 2
+"""The number of cosines along each axis in `_smooth_modes`, and their size before the finer ones are weakened."""
 
 
 def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -> Fit | None:
     """Fit a single-slice cine, given (frame, 1, row, column) masks of which some frames are drawn.
 
-    A drawing of a few pixels, as at the tip of the apex, has no shape to follow, and gives None.
+    `weights` are the (cue,) weights. A drawing of a few pixels, as at the tip of the apex, has no shape to
+    follow, and gives None.
     """
     pixel_mm = cine.geometry.pixel_mm
-    window = window_round(masks, pixel_mm, 1.8 * MARGIN_MM)
+    window = window_round(masks, pixel_mm, _WINDOW_MARGIN_MM)
     inside = window.sample(masks, pixel_mm)
-    drawn = (inside > 0.5).sum((1, 2, 3)) >= 12
+    drawn = (inside > 0.5).sum((1, 2, 3)) >= _FEWEST_DRAWN_PIXELS
     if not drawn.any():
         return None
     cues = measure_cues(cine, window, inside > 0.5)
@@ -39,21 +49,22 @@ def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -
     distances = distances_in_window(masks[drawn, 0], window, pixel_mm)
     shape = ShapeModel.of(aligned_distances([outlines])).truncated(settings.kappa)
     if settings.banded:
-        counts = Near.of(cues, frames, centroids(outlines, (1, 1)), distances, BANDS_MM).histograms(cues)
-        densities = histograms.adapted(histograms.densities(counts.sum(1, keepdims=True)), counts, _OWN_SHARE)
+        counts = NarrowBand.of(cues, frames, centroids(outlines, (1, 1)), distances, BANDS_MM).histograms(cues)
+        densities = histograms.adapted(histograms.densities(counts.sum(1, keepdims=True)), counts, _SECTOR_SHARE)
         shape = replace(shape, modes=np.concatenate([shape.modes, _smooth_modes()]))
         images = cues.values[list(RANGES).index("intensity"), :, 0]
         start = (0.5 - _tracked(images, distances, frames) / PIXEL_MM).clip(0, 1)
-        pull = ((2 * start - 1) * np.where(drawn, _DRAWN_PULL, _TRACKED_PULL)[:, None, None]).astype(np.float32)
-        problem = Problem(cues, shape, densities, weights, replace(settings, adaptation=0), pull[:, None])
+        firmness = np.where(drawn, _DRAWN_LOG_ODDS, _TRACKED_LOG_ODDS)
+        start_log_odds = ((2 * start - 1) * firmness[:, None, None]).astype(np.float32)
+        terms = EnergyTerms(cues, shape, densities, weights, replace(settings, adaptation=0), start_log_odds[:, None])
         contours = shape.matching(start)
     else:
         pixels = np.flatnonzero(np.broadcast_to(drawn[:, None, None, None], inside.shape))
         densities = histograms.densities(histograms.count(cues.levels(pixels), distances.ravel()), banded=False)
-        problem = Problem(cues, shape, densities, weights, settings)
+        terms = EnergyTerms(cues, shape, densities, weights, settings)
         contours = shape.matching(inside[nearest_frames(drawn), 0], posed_only=True)
-    held = np.ones((len(drawn), 1), bool)
-    return Fit(problem, window, evolve(problem, contours[:, None], held), held)
+    present = np.ones((len(drawn), 1), bool)
+    return Fit(terms, window, evolve(terms, contours[:, None], present), present)
 
 
 def _tracked(images: Array, distances: Array, drawn: Array) -> Array:
@@ -64,12 +75,12 @@ def _tracked(images: Array, distances: Array, drawn: Array) -> Array:
     count = len(images)
     total, weights = np.zeros(images.shape, np.float32), np.zeros((count, 1, 1))
     for step in (1, -1):
-        places = optical_flow(images, np.roll(images, step, 0), PIXEL_MM)
+        positions = optical_flow(images, np.roll(images, step, 0), PIXEL_MM)
         for frame in (drawn[0] + step * np.arange(count)) % count:
             if frame in drawn:
-                current, age = distances[drawn == frame], 1e-3
+                current, age = distances[drawn == frame], _DRAWN_AGE_FRAMES
             else:
-                current, age = warp(current, places[:, frame]), age + 1
+                current, age = warp(current, positions[:, frame]), age + 1
             total[frame] += current[0] / age
             weights[frame] += 1 / age
     return (total / weights).astype(np.float32)
@@ -78,5 +89,10 @@ def _tracked(images: Array, distances: Array, drawn: Array) -> Array:
 def _smooth_modes() -> Array:
     """Give cosines over the grid, weaker as they get finer. A few drawings show little of how a shape can change."""
     waves = np.cos(np.pi * np.outer(range(_WAVES), np.arange(GRID) + 0.5) / GRID)
-    modes = [np.outer(waves[i], waves[j]) * 2 / (1 + i + j) for i in range(_WAVES) for j in range(_WAVES) if i + j > 1]
+    modes = [
+        np.outer(waves[i], waves[j]) * _WAVE_AMPLITUDE_PIXELS / (1 + i + j)
+        for i in range(_WAVES)
+        for j in range(_WAVES)
+        if i + j > 1
+    ]
     return np.array(modes, np.float32)

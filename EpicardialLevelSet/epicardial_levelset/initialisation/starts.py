@@ -22,6 +22,9 @@ from cardiac_cine.progress import Progress
 from epicardial_levelset.cues import window_round
 from epicardial_levelset.regions import MARGIN_MM, region_mask
 
+_GIVEN_MARGIN_MM = 2.3 * MARGIN_MM
+"""Of the window round a user's start. It was chosen by hand, to leave room for a start that is far off."""
+
 
 @dataclass(frozen=True, eq=False)
 class Start:
@@ -41,7 +44,7 @@ class Start:
 
 @contextmanager
 def start_settings(*, network: bool) -> Iterator[Settings]:
-    """Give the ventricles' method that finds the start. If it lacks a package, advise the level set's own way out."""
+    """Give the CardiacAtlasEM settings that find the start. If a package is missing, advise the method `bands`."""
     try:
         yield METHODS["learned" if network else "atlas"]
     except MissingPackageError as error:
@@ -72,7 +75,10 @@ def automatic_start(cine: Cine, region: str, *, network: bool, point: Array | No
 
 
 def user_mask(cine: Cine, labels: Cine, region: str) -> Array:
-    """Give a user's labels as a mask on the cine's grid: a filled region as it is, or the region of ventricles."""
+    """Give a user's labels as a (frame, slice, row, column) mask on the cine's grid.
+
+    A single filled region is taken as it is. From labels of the ventricles, `region` is picked out.
+    """
     if len(labels.voxels) != len(cine.voxels):
         raise CineError(
             f"The segmentation has {len(labels.voxels)} frames and the image {len(cine.voxels)}. "
@@ -90,13 +96,13 @@ def user_mask(cine: Cine, labels: Cine, region: str) -> Array:
 
 
 def given_start(cine: Cine, mask: Array) -> Start:
-    """Start from a mask, with room to be far off. An empty frame takes the nearest one's."""
-    window = window_round(mask, cine.geometry.pixel_mm, 2.3 * MARGIN_MM)
+    """Start from a (frame, slice, row, column) mask. An empty frame takes the mask of the nearest filled one."""
+    window = window_round(mask, cine.geometry.pixel_mm, _GIVEN_MARGIN_MM)
     return Start(window, window.sample(mask, cine.geometry.pixel_mm)[nearest_frames(mask.any((1, 2, 3)))])
 
 
 def nearest_frames(marked: ArrayLike) -> Array:
-    """Give, for each frame, the marked frame nearest to it round the cycle."""
+    """Give, for (frame,) marks, the index of the marked frame nearest to each frame round the cycle."""
     count = np.size(marked)
     apart = np.abs(np.arange(count)[:, None] - np.flatnonzero(marked))
     return np.flatnonzero(marked)[np.minimum(apart, count - apart).argmin(1)]

@@ -14,16 +14,22 @@ from epicardial_levelset.energy import Evidence, likelihood_energy, prior_energy
 from epicardial_levelset.histograms import BANDS_MM, REGIONS_MM, SECTORS
 from epicardial_levelset.settings import Settings
 from epicardial_levelset.shape import ANGLE, COEFFICIENTS, LOG_SCALE, ShapeModel
-from epicardial_levelset.solver.rprop import descend
+from epicardial_levelset.solver.rprop import rprop
 
+# These values were tuned by hand while looking at the ACDC validation subjects and Sunnybrook.
 _SLACK_MM = 3.0
-"""How far a contour may move in a round before it misses pixels."""
+"""The narrow band is this much wider than the histograms' bands, so that a contour can move during a round."""
+_FIRST_STEP_PIXELS = 0.4
+"""How far the first step of each parameter moves the contour. Later rounds start with shorter steps."""
+_LARGEST_POSE_STEP = 0.04
+"""In the logarithm of the scale, and in radians."""
+_LARGEST_SHAPE_STEP_SD = 0.3
 _BLOCK = 64
 """Contours handled at a time, on one core."""
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class EnergyTerms:
     """All that the energy depends on, but for the contours.
 
     Attributes
@@ -31,9 +37,9 @@ class Problem:
     densities
         (cue, group, level, band). One group serves all pixels; otherwise there is one for each slice and sector.
     weights
-        (cue,).
-    pull
-        (frame, slice, row, column) gain of a pixel for lying inside, from the start; or None.
+        (cue,) the weight of each cue.
+    start_log_odds
+        (frame, slice, row, column) log-likelihood that the start adds to a pixel for lying inside; or None.
     """
 
     cues: Cues
@@ -41,7 +47,7 @@ class Problem:
     densities: Array
     weights: Array
     settings: Settings
-    pull: Array | None = None
+    start_log_odds: Array | None = None
 
     @property
     def bands_mm(self) -> Array:
@@ -50,8 +56,22 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class Near:
-    """The pixels near some contours: flat indices into the cues, and what follows from where they lie."""
+class NarrowBand:
+    """The pixels near some contours, listed contour by contour.
+
+    Attributes
+    ----------
+    counts
+        (contour,) number of pixels of each.
+    rows, columns, pixels
+        (pixel,) positions in the window, and flat indices into each cue.
+    distances_mm
+        (pixel,) signed distances from the contour.
+    levels
+        (cue, pixel) histogram bins.
+    sectors
+        (pixel,) the slice's index times `SECTORS`, plus the sector round the contour's centre.
+    """
 
     counts: Array
     rows: Array
@@ -60,11 +80,10 @@ class Near:
     distances_mm: Array
     levels: Array
     sectors: Array
-    """Counted on through the slices."""
 
     @classmethod
-    def of(cls, cues: Cues, images: Array, centres: Array, distances_mm: Array, bands_mm: Array) -> "Near":
-        """Select from the (image, row, column) distances of flat (frame, slice) `images`."""
+    def of(cls, cues: Cues, images: Array, centres: Array, distances_mm: Array, bands_mm: Array) -> "NarrowBand":
+        """Select pixels by their (image, row, column) distances. `images` are flat (frame, slice) indices."""
         near = (distances_mm > bands_mm[0] - _SLACK_MM) & (distances_mm < bands_mm[-1] + _SLACK_MM)
         near[:, 0, 0] = True  # a contour that has left the window must still have a pixel
         image, rows, columns = np.nonzero(near)
@@ -79,44 +98,50 @@ class Near:
         return histograms.count(self.levels, self.distances_mm, self.sectors, cues.values.shape[2] * SECTORS)
 
 
-def evolve(problem: Problem, contours: Array, held: Array, *, progress: Progress = silent) -> Array:
-    """Minimise the energy over (frame, slice, parameter) contours, where `held`."""
-    settings, shape = problem.settings, problem.shape
-    images = np.flatnonzero(held)
+def evolve(terms: EnergyTerms, contours: Array, present: Array, *, progress: Progress = silent) -> Array:
+    """Minimise the energy over (frame, slice, parameter) contours, on the (frame, slice) images `present`."""
+    settings, shape = terms.settings, terms.shape
+    images = np.flatnonzero(present)
     blocks = np.array_split(images, -(-len(images) // _BLOCK))
-    grid = [np.arange(side) for side in problem.cues.values.shape[-2:]]
+    grid = [np.arange(side) for side in terms.cues.values.shape[-2:]]
     movement = shape.movement(contours)
     cyclic = len(contours) >= FEWEST_CYCLE_FRAMES
-    steps = 0.4 / movement
-    steps[..., [LOG_SCALE, ANGLE]] = np.minimum(steps[..., [LOG_SCALE, ANGLE]], 0.04)
-    steps[..., COEFFICIENTS] = np.minimum(steps[..., COEFFICIENTS] / max(len(shape.modes), 1) ** 0.5, 0.3)
+    steps = _first_steps(movement, len(shape.modes))
 
-    def near_contours(block: Array) -> Near:
-        chosen = contours.reshape(held.size, -1)[block]
-        return Near.of(problem.cues, block, chosen, PIXEL_MM * shape.distances(chosen, *grid), problem.bands_mm)
+    def narrow_band_of(block: Array) -> NarrowBand:
+        chosen = contours.reshape(present.size, -1)[block]
+        return NarrowBand.of(terms.cues, block, chosen, PIXEL_MM * shape.distances(chosen, *grid), terms.bands_mm)
 
     def gradient(evidence: list[Evidence], trial: Array) -> Array:
-        total = prior_energy(trial, held, movement, settings, cyclic=cyclic)[1]
-        flat = trial.reshape(held.size, -1)
+        total = prior_energy(trial, present, movement, settings, cyclic=cyclic)[1]
+        flat = trial.reshape(present.size, -1)
         parts = in_threads(lambda i: likelihood_energy(shape, flat[blocks[i]], evidence[i])[1], range(len(blocks)))
-        total[held] += np.concatenate(list(parts))
+        total[present] += np.concatenate(list(parts))
         return total
 
     for number in range(settings.rounds):
         progress(number / settings.rounds, "Evolving the contours")
-        nears = list(in_threads(near_contours, blocks))
-        densities = problem.densities
-        if settings.adaptation and (number or problem.pull is not None):
-            counts = np.sum([near.histograms(problem.cues) for near in nears], axis=0)
+        narrow_bands = list(in_threads(narrow_band_of, blocks))
+        densities = terms.densities
+        if settings.adaptation and (number or terms.start_log_odds is not None):
+            counts = np.sum([band.histograms(terms.cues) for band in narrow_bands], axis=0)
             densities = histograms.adapted(densities, counts, settings.adaptation)
-        evidence = list(in_threads(partial(_evidence, problem, densities), nears))
-        contours = descend(partial(gradient, evidence), contours, steps / (1 + number), settings.iterations)
+        evidence = list(in_threads(partial(_evidence, terms, densities), narrow_bands))
+        contours = rprop(partial(gradient, evidence), contours, steps / (1 + number), settings.iterations)
     return contours
 
 
-def _evidence(problem: Problem, densities: Array, near: Near) -> Evidence:
-    groups = near.sectors if densities.shape[1] > 1 else 0
-    table = histograms.log_likelihoods(densities, problem.weights, near.levels, groups)
-    if problem.pull is not None:
-        table[:, : np.count_nonzero(problem.bands_mm < 0)] += problem.pull.ravel()[near.pixels, None]
-    return Evidence(near.counts, near.rows, near.columns, table, problem.bands_mm)
+def _first_steps(movement: Array, mode_count: int) -> Array:
+    """Give each parameter a step that moves its contour about equally far. The shape modes share one such step."""
+    steps = _FIRST_STEP_PIXELS / movement
+    steps[..., [LOG_SCALE, ANGLE]] = np.minimum(steps[..., [LOG_SCALE, ANGLE]], _LARGEST_POSE_STEP)
+    steps[..., COEFFICIENTS] = np.minimum(steps[..., COEFFICIENTS] / max(mode_count, 1) ** 0.5, _LARGEST_SHAPE_STEP_SD)
+    return steps
+
+
+def _evidence(terms: EnergyTerms, densities: Array, narrow_band: NarrowBand) -> Evidence:
+    groups = narrow_band.sectors if densities.shape[1] > 1 else 0
+    table = histograms.log_likelihoods(densities, terms.weights, narrow_band.levels, groups)
+    if terms.start_log_odds is not None:
+        table[:, : np.count_nonzero(terms.bands_mm < 0)] += terms.start_log_odds.ravel()[narrow_band.pixels, None]
+    return Evidence(narrow_band.counts, narrow_band.rows, narrow_band.columns, table, terms.bands_mm)

@@ -1,4 +1,4 @@
-"""The one optimiser, for aligning masks and for the level set."""
+"""Resilient propagation (Rprop), the optimiser that aligns masks and evolves the level set."""
 
 from collections.abc import Callable
 
@@ -6,18 +6,26 @@ import numpy as np
 
 from cardiac_cine.cine import Array
 
+# These values were chosen by hand.
+_GROWTH, _SHRINKAGE = 1.1, 0.5
+"""A step is multiplied by one of these: while its gradient keeps its sign, and when the sign changes."""
+_LARGEST_STEP = 1.5
+"""As a multiple of the first."""
 
-def descend(gradient: Callable[[Array], Array], start: Array, first_steps: Array, iterations: int) -> Array:
-    """Descend along the sign of the gradient, each parameter with a step that halves when that sign turns (Rprop).
+
+def rprop(gradient: Callable[[Array], Array], start: Array, first_steps: Array, iterations: int) -> Array:
+    """Descend along the sign of the gradient, each parameter with a step that halves when that sign changes.
 
     Pose and shape differ in scale by orders of magnitude, and so do a basal and an apical slice. One step
     length cannot serve them all, and a line search would tie every image to the slowest.
+    `start`, `first_steps`, the gradient and the result all have one shape.
     """
     parameters, steps, before = start, first_steps, np.zeros_like(start)
     for _ in range(iterations):
         signs = np.sign(gradient(parameters))
         steps = np.minimum(
-            steps * np.select([signs * before > 0, signs * before < 0], [1.1, 0.5], 1), 1.5 * first_steps
+            steps * np.select([signs * before > 0, signs * before < 0], [_GROWTH, _SHRINKAGE], 1),
+            _LARGEST_STEP * first_steps,
         )
         parameters, before = (parameters - signs * steps).astype(start.dtype), signs
     return parameters

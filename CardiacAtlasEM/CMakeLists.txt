@@ -28,14 +28,15 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/network/__init__.py
   atlas_em/network/inference.py
   atlas_em/network/inputs.py
+  atlas_em/network/locating.py
   atlas_em/network/model.py
   atlas_em/network/session.py
   atlas_em/pipeline.py
   atlas_em/plausibility.py
   atlas_em/postprocess/__init__.py
-  atlas_em/postprocess/basal_rv.py
-  atlas_em/postprocess/temporal.py
+  atlas_em/postprocess/consistency.py
   atlas_em/postprocess/topology.py
+  atlas_em/postprocess/valve_plane.py
   atlas_em/prior.py
   atlas_em/settings.py
   atlas_em/training/__init__.py
@@ -48,11 +49,13 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/training/unet.py
   cardiac_cine/__init__.py
   cardiac_cine/cine.py
+  cardiac_cine/cycle.py
   cardiac_cine/errors.py
   cardiac_cine/imaging/__init__.py
   cardiac_cine/imaging/interpolation.py
   cardiac_cine/imaging/masks.py
   cardiac_cine/imaging/rays.py
+  cardiac_cine/imaging/reorientation.py
   cardiac_cine/imaging/surfaces.py
   cardiac_cine/imaging/window.py
   cardiac_cine/labels/__init__.py
@@ -64,7 +67,9 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/measuring/bullseye.py
   cardiac_cine/measuring/checks.py
   cardiac_cine/measuring/contours.py
+  cardiac_cine/measuring/curves.py
   cardiac_cine/measuring/function.py
+  cardiac_cine/measuring/images.py
   cardiac_cine/measuring/names.py
   cardiac_cine/measuring/quality.py
   cardiac_cine/measuring/summary.py
@@ -72,6 +77,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/motion/__init__.py
   cardiac_cine/motion/flow.py
   cardiac_cine/motion/phases.py
+  cardiac_cine/motion/smoothing.py
   cardiac_cine/packages.py
   cardiac_cine/parallel.py
   cardiac_cine/progress.py

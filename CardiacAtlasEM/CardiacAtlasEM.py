@@ -134,7 +134,9 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         from cardiac_cine.scene.result import maps_into_scene
 
         def maps(image: "Cine") -> "dict[str, Array]":
-            prior = make_prior(image, self._settings(method), progress=progress, **_files(atlas=atlas, model=model))[0]
+            prior = make_prior(
+                image, self._settings(method), progress=progress, **_files(atlas=atlas, model=model)
+            ).prior
             return {f"{s.name} prior": prior.uncrop(prior.maps[s.value], image.voxels.shape) for s in VENTRICLES}
 
         return maps_into_scene(cine, maps)

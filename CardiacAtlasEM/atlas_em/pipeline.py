@@ -1,7 +1,7 @@
 """From a cine to labels: prior, EM, anatomy."""
 
 import hashlib
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,20 @@ from atlas_em.network.inference import learned_priors
 from atlas_em.network.model import PriorModel
 from atlas_em.network.session import Session
 from atlas_em.plausibility import assess, check_is_stack
-from atlas_em.postprocess.basal_rv import penalise_basal_rv
-from atlas_em.postprocess.temporal import corrupt_images, mend, steady
+from atlas_em.postprocess.consistency import Consistent, make_consistent
 from atlas_em.postprocess.topology import valid_anatomy
 from atlas_em.prior import Prior, atlas_prior, refitted_prior
 from atlas_em.settings import DEFAULT_METHOD, METHODS, Settings
 from cardiac_cine.cine import Array, Cine, Segmentation
 from cardiac_cine.errors import CineError, QualityWarning, no_heart
+from cardiac_cine.imaging.masks import largest_class
+from cardiac_cine.imaging.reorientation import Reorientation
 from cardiac_cine.labels.structures import LV, MYOCARDIUM
+from cardiac_cine.measuring.images import image_warnings
 from cardiac_cine.progress import Progress, silent, span
+
+_MARGIN_MM, _BLURRED_MARGIN_MM = 8, 24
+"""The EM works in a box this far round the outlines; further, for the blurred atlas."""
 
 
 @dataclass(frozen=True)
@@ -69,28 +74,15 @@ def segment(
     """
     if settings.papillary == "myocardium" and settings.em.subclasses[LV] < 2:
         raise CineError(f"The method {settings.method} has no papillary subclass. Choose learned or atlas.")
-    prior, identity, warnings = make_prior(cine, settings, atlas=atlas, model=model, progress=span(progress, 0, 0.8))
-    if settings.basal_rv_penalty:
-        penalise_basal_rv(prior.maps, settings.basal_rv_penalty)
-    voxels = prior.crop(cine.voxels)
-    trusted = None
-    if settings.temporal_smoothing and cine.is_cycle:
-        trusted = ~corrupt_images(voxels, prior.maps)
-        mend(prior.maps, ~trusted)
-        steady(prior.maps)
-        warnings += tuple(
-            QualityWarning(
-                "corrupt_frame", "A frame is unlike those on both sides, so its contours follow theirs.", int(frame)
-            )
-            for frame in np.flatnonzero(trusted.mean(1) < 0.5)
-        )
+    found = make_prior(cine, settings, atlas=atlas, model=model, progress=span(progress, 0, 0.8))
+    prior = found.prior
     result = classify(
-        voxels,
+        prior.crop(cine.voxels),
         prior.maps,
         settings.em,
-        cyclic=cine.is_cycle,
+        cyclic=cine.cycle.is_closed,
         background=prior.background,
-        trusted=trusted,
+        trusted=found.trusted,
         progress=span(progress, 0.8, 0.97),
     )
     labels = valid_anatomy(result.labels) if settings.valid_anatomy else result.labels.copy()
@@ -100,11 +92,29 @@ def segment(
         raise no_heart()
     progress(1, "Segmented")
     return Segmentation(
-        replace(cine, voxels=prior.uncrop(labels, cine.voxels.shape), label_set=prior.label_set),
+        cine.labelled(prior.uncrop(labels, cine.voxels.shape), prior.label_set),
         result.confidence(),
-        warnings,
-        {"method": settings.method, "settings": asdict(settings), "model": identity},
+        found.warnings,
+        {"method": settings.method, "settings": asdict(settings), "model": found.model},
     )
+
+
+@dataclass(frozen=True, eq=False)
+class FoundHeart:
+    """A method's finished prior.
+
+    Attributes
+    ----------
+    trusted
+        (frame, slice) False for the images whose prior comes from other images.
+    model
+        The identity of the file that the prior came from.
+    """
+
+    prior: Prior
+    trusted: Array
+    model: str
+    warnings: tuple[QualityWarning, ...]
 
 
 def make_prior(
@@ -113,36 +123,49 @@ def make_prior(
     *,
     atlas: Path | None = None,
     model: Path | None = None,
-    near_mm: Array | None = None,
+    near_pixel: Array | None = None,
     progress: Progress = silent,
-) -> tuple[Prior, str, tuple[QualityWarning, ...]]:
-    """Give a method's prior, the identity of the file that it came from, and any warnings about it.
+) -> FoundHeart:
+    """Find the heart, and give a method's prior on the cine's grid.
 
-    With `near_mm`, a point in the LV down the rows and along the columns, the heart is looked for only there.
+    The work is done in a canonical order of the voxels, so that the way in which a file is stored cannot matter.
+    With `near_pixel`, the (row, column) of a point in the LV, the heart is looked for only there.
     """
     check_is_stack(cine)
+    order = Reorientation.to_canonical(cine)
+    given, cine = cine, order.apply(cine)
+    near_mm = None if near_pixel is None else order.apply_to_pixel(near_pixel) * cine.geometry.pixel_mm
     warnings: tuple[QualityWarning, ...] = ()
+    registered = settings.prior == "registered"
     if settings.prior == "network":
         networks = PriorModel.load(model)
-        priors, identity = (
-            learned_priors(cine, networks, passes=settings.augmentation_passes, near_mm=near_mm, progress=progress),
-            networks.identity,
-        )
-        ed_maps = load_ed_maps(atlas)
+        priors = learned_priors(cine, networks, passes=settings.augmentation_passes, near_mm=near_mm, progress=progress)
+        identity, ed_maps = networks.identity, load_ed_maps(atlas)
     elif model is not None:
         raise CineError(f"The method {settings.method} uses no network. Leave the model out, or choose learned.")
     else:
         loaded = Atlas.load(atlas)
         heart = find_heart(cine, loaded.regressor, near_mm=near_mm, progress=span(progress, 0, 0.8))
-        priors = iter([refitted_prior(cine, heart, 24 if settings.prior == "registered" else 8)])
+        priors = iter([refitted_prior(cine, heart, _BLURRED_MARGIN_MM if registered else _MARGIN_MM)])
         identity, ed_maps, warnings = loaded.identity, loaded.maps[0], heart.warnings
-    for prior in priors:
-        plausibility = assess(cine, prior, ed_maps, poor_fit=bool(warnings))
+    for candidate in priors:
+        # The atlas is placed by a rough prior, which is always made consistent.
+        found = make_consistent(
+            cine,
+            candidate,
+            temporal_smoothing=settings.temporal_smoothing or registered,
+            valve_plane=settings.valve_plane or registered,
+        )
+        plausibility = assess(cine, found.prior, ed_maps, poor_fit=bool(warnings))
         if plausibility.is_heart:
             break
     else:
         raise no_heart()
-    if settings.prior == "registered":
+    stored = Consistent(found.prior.restored(order), order.undo_slices(found.corrupt), order.undo_slices(found.failed))
+    defects = image_warnings(stored.prior.crop(given.voxels), largest_class(stored.prior.maps), cine.cycle)
+    warnings += (*plausibility.warnings, *defects)
+    if registered:
         progress(0.85, "Registering the atlas")
-        prior = atlas_prior(cine, prior, loaded, blur_mm=settings.blur_mm)
-    return prior, identity, warnings + plausibility.warnings
+        prior = atlas_prior(cine, found.prior, loaded, blur_mm=settings.blur_mm).restored(order)
+        return FoundHeart(prior, np.ones_like(stored.corrupt), identity, warnings)
+    return FoundHeart(stored.prior, ~(stored.corrupt | stored.failed), identity, warnings + stored.warnings)

@@ -12,15 +12,29 @@ from cardiac_cine.imaging.masks import largest_class
 from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
 from cardiac_cine.labels.ventricles import inside_epicardium
 
+# These were set between the hearts of ACDC and Sunnybrook and the images without one in the benchmark `robustness`.
+_OVERLAP_WEIGHT, _ELONGATION_COST, _ROUND_ENOUGH = 0.25, 0.4, 1.25
+_LEAST_SCORE, _LEAST_SUSPECT_SCORE = 1.02, 1.09
+_LEAST_DECISIVENESS = 0.8
+_LEAST_PART = 0.02
+_UNUSUAL_OVERLAP = 0.65
+_STILL = 0.96
+"""An LV that never falls below this share of its largest volume does not beat."""
+_FEWEST_PIXELS = 5
+"""Of cavity and of wall, on average over the slices."""
+_SMALLEST_SIDE = 16
+_HUMAN_DIAMETER_MM = (18, 130)
+"""The widest epicardium lies within this, from a newborn's to the most dilated."""
+
 
 @dataclass(frozen=True)
 class Plausibility:
-    """How a prior looks at its largest LV.
+    """How a prior looks at its largest LV. Only `diameter_mm` depends on the heart's size.
 
     Attributes
     ----------
-    smallest_ml
-        The least of the cavity, the wall and the RV.
+    smallest_part
+        The least of the cavity, the wall and the RV, as a share of the three.
     overlap
         Mean Dice with the atlas, fitted by moments.
     decisiveness
@@ -33,24 +47,40 @@ class Plausibility:
     """
 
     slices: int = 0
-    smallest_ml: float = 0.0
+    smallest_part: float = 0.0
     overlap: float = 0.0
     decisiveness: float = 0.0
     elongation: float = 0.0
+    diameter_mm: float = 0.0
     suspect: bool = False
 
     @property
+    def score(self) -> float:
+        """Clarity and likeness together. A stomach can have the shape or the clarity of an LV, but seldom both."""
+        too_long = max(self.elongation - _ROUND_ENOUGH, 0)
+        return self.decisiveness + _OVERLAP_WEIGHT * self.overlap - _ELONGATION_COST * too_long
+
+    @property
     def is_heart(self) -> bool:
-        """Whether to go on. A stomach can have the shape or the clarity of an LV, but seldom both."""
-        score = self.decisiveness + self.overlap / 4 - 0.4 * max(self.elongation - 1.25, 0)
-        convincing = self.decisiveness >= 0.8 and score >= (1.09 if self.suspect else 1.02)
-        return convincing and self.slices >= 2 and self.smallest_ml >= 4
+        """Whether to go on."""
+        convincing = self.score >= (_LEAST_SUSPECT_SCORE if self.suspect else _LEAST_SCORE)
+        complete = self.slices >= 2 and self.smallest_part >= _LEAST_PART
+        return convincing and complete and self.decisiveness >= _LEAST_DECISIVENESS
 
     @property
     def warnings(self) -> tuple[QualityWarning, ...]:
-        """What the user should know of a heart that only just passed."""
-        message = f"The shape found is unlike the atlas (overlap {self.overlap:.2f}). Check every slice."
-        return (QualityWarning("unusual_shape", message),) if self.overlap < 0.65 else ()
+        """What the user should know of a heart that passed."""
+        warnings = []
+        if self.overlap < _UNUSUAL_OVERLAP:
+            message = f"The shape found is unlike the atlas (overlap {self.overlap:.2f}). Check every slice."
+            warnings.append(QualityWarning("unusual_shape", message))
+        if not _HUMAN_DIAMETER_MM[0] <= self.diameter_mm <= _HUMAN_DIAMETER_MM[1]:
+            message = (
+                f"The LV is {self.diameter_mm:.0f} mm across, which no person's is. Check the voxel size in the "
+                "header. The methods have not been tested on real animals."
+            )
+            warnings.append(QualityWarning("size", message))
+        return tuple(warnings)
 
 
 def check_is_stack(cine: Cine) -> None:
@@ -61,32 +91,32 @@ def check_is_stack(cine: Cine) -> None:
             f"The image has {slices} slice{'s' * (slices > 1)}, as a long-axis view has. Volumes need a short-axis "
             f"stack of at least {FEWEST_STACK_SLICES}: give the whole study, or choose another series."
         )
-    if min(np.multiply(shape, cine.geometry.pixel_mm)) < 40:
-        raise CineError("The field of view is under 40 mm, too small for a heart. Check the spacing in the header.")
+    if min(shape) < _SMALLEST_SIDE:
+        raise CineError(f"The slices are under {_SMALLEST_SIDE} pixels across, too small to show a heart.")
 
 
 def assess(cine: Cine, prior: Prior, ed_maps: Array, *, poor_fit: bool = False) -> Plausibility:
-    """Measure a prior against the atlas's (3, ...) maps at ED."""
+    """Measure a finished prior against the atlas's (structure, ...) maps at ED."""
     geometry = cine.geometry
     volumes = prior.maps[LV].sum((1, 2, 3))
-    if cine.is_cycle:  # so that a corrupt frame cannot be the one
-        volumes = np.min([np.roll(volumes, step) for step in (-1, 0, 1)], axis=0)
     maps = prior.maps[:, volumes.argmax()]
     labels = largest_class(maps)
-    cavity, wall, inside = labels == LV, labels == MYOCARDIUM, inside_epicardium(labels)
-    if min(cavity.sum(), wall.sum()) < 5 * len(labels):
+    parts, inside = [np.count_nonzero(labels == value) for value in (LV, MYOCARDIUM, RV)], inside_epicardium(labels)
+    if min(parts[:2]) < _FEWEST_PIXELS * len(labels):
         return Plausibility()
-    still = cine.is_cycle and volumes.min() > 0.96 * volumes.max()
+    still = cine.cycle.is_film and not cine.cycle.is_partial and volumes.min() > _STILL * volumes.max()
+    diameters = np.array([_diameters(mask, geometry.pixel_mm) for mask in inside if mask.sum() > _FEWEST_PIXELS])
     return Plausibility(
-        slices=int(cavity.any((1, 2)).sum()),
-        smallest_ml=float(min(cavity.sum(), wall.sum(), (labels == RV).sum()) * geometry.voxel_ml),
+        slices=int((labels == LV).any((1, 2)).sum()),
+        smallest_part=min(parts) / sum(parts),
         overlap=fit_by_moments(ed_maps, labels, spacing_of(geometry))[1],
         decisiveness=float(maps.max(0)[inside].mean()),
-        elongation=float(np.median([_elongation(mask, geometry.pixel_mm) for mask in inside if mask.sum() > 5])),
+        elongation=float(np.median(diameters[:, 1] / diameters[:, 0])),
+        diameter_mm=float(diameters.mean(1).max()),
         suspect=poor_fit or still or geometry.is_off_axis,
     )
 
 
-def _elongation(mask: Array, pixel_mm: tuple[float, float]) -> float:
-    short, long = np.linalg.eigvalsh(np.cov((np.argwhere(mask) * pixel_mm).T)) + 1e-6
-    return float(np.sqrt(long / short))
+def _diameters(mask: Array, pixel_mm: tuple[float, float]) -> Array:
+    """Give the short and the long diameter in mm of the ellipse with a mask's second moments."""
+    return 4 * np.sqrt(np.linalg.eigvalsh(np.cov((np.argwhere(mask) * pixel_mm).T)) + 1e-9)

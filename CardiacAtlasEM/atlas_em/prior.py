@@ -1,21 +1,26 @@
 """The prior of the EM, and the two that come from the atlas."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
 from atlas_em.atlas.model import Atlas, phases_of
 from atlas_em.atlas.placing import fit_by_moments, placed_maps, sample, spacing_of
-from atlas_em.contour_regression.outline import CENTRE, HAS_LV, HAS_RV, boundaries, signed_distances
+from atlas_em.contour_regression.outline import CENTRE, boundaries, signed_distances
 from atlas_em.contour_regression.search import ContourFit
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.imaging.masks import Box, bounding_box, largest_class
+from cardiac_cine.imaging.reorientation import Reorientation
 from cardiac_cine.labels.structures import BACKGROUND, LV, MYOCARDIUM, RV, VENTRICLES, LabelSet
 from cardiac_cine.parallel import in_threads
 
 _SOFTNESS_MM = np.array([0.9, 0.9, 3.5], np.float32).reshape(3, 1, 1, 1)
 """Scale of the logistic across the endocardium, the epicardium and the RV's free wall."""
+_RV_DEPTH_MM = (0.9, 3.9)
+"""Along a ray on which the RV is shallower than the first there is none, and from the second it counts in full."""
+_SPECK_PIXELS, _EVEN_SURENESS, _ODDS_BY_SURENESS = 3, 0.5, 10
+"""A clear contour has a sureness of about 0.9, and so log-odds of 4. A speck of a few pixels has under 0.5."""
 _REGISTRATION_REACH_MM = 12
 """The registration compares the images this far round the heart."""
 
@@ -30,12 +35,16 @@ class Prior:
         (class, frame, slice, row, column) float32, within `box`.
     background
         (slice, row, column) subclasses of the background, where the atlas gives them.
+    presence
+        (frame, slice, chamber) log-odds that a slice holds a chamber, until the valve plane has decided. Till then,
+        `maps` may outline a chamber where it is absent.
     """
 
     maps: Array
     box: Box
     label_set: LabelSet
     background: Array | None = None
+    presence: Array | None = None
 
     def crop(self, voxels: Array) -> Array:
         """Cut (..., row, column) voxels down to the box."""
@@ -47,37 +56,48 @@ class Prior:
         self.crop(whole)[...] = voxels
         return whole
 
-    def tightened(self, margin: int) -> "Prior":
-        """Shrink the box to the heart and a margin of pixels."""
-        inner = bounding_box(self.maps[BACKGROUND].min((0, 1)) < 0.5, margin)
-        rows, columns = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(self.box, inner, strict=True))
-        return replace(self, maps=np.ascontiguousarray(self.maps[..., *inner]), box=(rows, columns))
+    def restored(self, order: Reorientation) -> "Prior":
+        """Give a finished prior of a reoriented cine in that cine's stored order."""
+        background = None if self.background is None else order.undo(self.background)
+        return Prior(order.undo(self.maps), order.undo_box(self.box), self.label_set, background)
 
 
-def refitted_prior(cine: Cine, heart: ContourFit, margin_mm: float = 8) -> Prior:
-    """Give the atlas's outlines, as refitted to each frame and slice, with soft edges."""
+def presence_from_maps(maps: Array, label_set: LabelSet) -> Array:
+    """Give (..., chamber) log-odds of presence for (class, ..., row, column) maps that come with none.
+
+    They grow with the mean probability of a chamber within itself.
+    """
+    chambers = [maps[classes].sum(0) for classes in label_set.chambers.values()]
+    sureness = [(chamber**2).sum((-2, -1)) / (chamber.sum((-2, -1)) + _SPECK_PIXELS) for chamber in chambers]
+    return _ODDS_BY_SURENESS * (np.stack(sureness, -1) - _EVEN_SURENESS)
+
+
+def refitted_prior(cine: Cine, fit: ContourFit, margin_mm: float) -> Prior:
+    """Give the outlines of the contour regression as maps with soft edges, in a box with this margin round them."""
     pixel_mm = np.array(cine.geometry.pixel_mm)
-    held = heart.outlines[heart.outlines[..., HAS_LV : HAS_RV + 1].max(-1) > 0]
-    reach = boundaries(held)[:, 2].max(-1, keepdims=True) + margin_mm
-    low = ((held[:, CENTRE] - reach).min(0) / pixel_mm).clip(0).astype(int)
-    high = np.minimum((held[:, CENTRE] + reach).max(0) / pixel_mm + 1, cine.voxels.shape[2:]).astype(int)
+    likely = fit.outlines[fit.presence[..., 0] > 0]
+    reach = boundaries(likely)[:, 2].max(-1, keepdims=True) + margin_mm
+    low = ((likely[:, CENTRE] - reach).min(0) / pixel_mm).clip(0).astype(int)
+    high = np.minimum((likely[:, CENTRE] + reach).max(0) / pixel_mm + 1, cine.voxels.shape[2:]).astype(int)
     rows, columns = (np.arange(low[axis], high[axis]) * pixel_mm[axis] for axis in range(2))
     maps = np.empty((VENTRICLES.class_count, *cine.voxels.shape[:2], len(rows), len(columns)), np.float32)
 
     def fill(frame: int) -> None:
-        outlines = heart.outlines[frame]
-        distances = signed_distances(outlines, rows, columns)
-        depth = distances[1] - distances[2]
-        cavity, epicardium, heart_ = 0.5 - 0.5 * np.tanh(distances / (2 * _SOFTNESS_MM))
-        has_lv, has_rv = (outlines[:, part, None, None] > 0 for part in (HAS_LV, HAS_RV))
-        maps[LV, frame] = cavity * has_lv
-        maps[MYOCARDIUM, frame] = np.maximum(epicardium - cavity, 0) * has_lv
-        maps[RV, frame] = (1 - epicardium) * heart_ * (depth / 3 - 0.3).clip(0, 1) * has_rv
+        distances = signed_distances(fit.outlines[frame], rows, columns)
+        cavity, epicardium, heart = 0.5 - 0.5 * np.tanh(distances / (2 * _SOFTNESS_MM))
+        thinnest, full = _RV_DEPTH_MM
+        has_depth = ((distances[1] - distances[2] - thinnest) / (full - thinnest)).clip(0, 1)
+        maps[LV, frame] = cavity
+        maps[MYOCARDIUM, frame] = np.maximum(epicardium - cavity, 0)
+        maps[RV, frame] = (1 - epicardium) * heart * has_depth
         maps[BACKGROUND, frame] = np.maximum(1 - maps[1:, frame].sum(0), 0)
 
     list(in_threads(fill, range(len(cine.voxels))))
-    prior = Prior(maps, (slice(int(low[0]), int(high[0])), slice(int(low[1]), int(high[1]))), VENTRICLES)
-    return prior.tightened(round(margin_mm / pixel_mm.min()))
+    inner = bounding_box(maps[BACKGROUND][fit.presence[..., 0] > 0].min(0) < 0.5, round(margin_mm / pixel_mm.min()))
+    in_rows, in_columns = (
+        slice(int(at) + axis.start, int(at) + axis.stop) for at, axis in zip(low, inner, strict=True)
+    )
+    return Prior(np.ascontiguousarray(maps[..., *inner]), (in_rows, in_columns), VENTRICLES, presence=fit.presence)
 
 
 def atlas_prior(cine: Cine, rough: Prior, atlas: Atlas, *, blur_mm: float) -> Prior:
@@ -90,5 +110,5 @@ def atlas_prior(cine: Cine, rough: Prior, atlas: Atlas, *, blur_mm: float) -> Pr
     to_atlas, _ = fit_by_moments(atlas.maps[0], labels[ed], spacing)
     region = ndimage.distance_transform_edt(labels[ed] == BACKGROUND, spacing) < _REGISTRATION_REACH_MM
     to_atlas = register(atlas.template, rough.crop(cine.voxels[ed]), spacing, to_atlas, region)
-    maps = placed_maps(atlas, to_atlas, phases_of(volumes, cyclic=cine.is_cycle), labels.shape[1:], blur_mm)
+    maps = placed_maps(atlas, to_atlas, phases_of(volumes, cyclic=cine.cycle.is_closed), labels.shape[1:], blur_mm)
     return Prior(maps, rough.box, VENTRICLES, sample(atlas.background, to_atlas, labels.shape[1:], order=0))

@@ -17,13 +17,12 @@ class Settings:
         The atlas registered affinely, its outlines refitted to each frame and slice, or the network.
     augmentation_passes
         1, or 2 to average the network's answers for the image and for its mirror image.
-    basal_rv_penalty
-        How far the odds of a basal RV fall in systole, where the network hesitates.
     blur_mm
         Deviation of the Gaussian that blurs the atlas's maps.
     temporal_smoothing
-        Whether an image unlike both its neighbours in time takes its prior from them, and one on which the
-        prior hesitates shares theirs.
+        Whether the prior is smoothed through the frames, which also replaces that of a corrupt image.
+    valve_plane
+        Whether all frames together decide which slices hold each ventricle. Otherwise each image decides alone.
     valid_anatomy
         Whether stray parts are removed, holes filled and the wall closed.
     papillary
@@ -34,9 +33,9 @@ class Settings:
     prior: Literal["registered", "refitted", "network"]
     em: EMSettings = field(default_factory=EMSettings)
     augmentation_passes: int = 1
-    basal_rv_penalty: float = 0.0
     blur_mm: float = 8.0
     temporal_smoothing: bool = True
+    valve_plane: bool = True
     valid_anatomy: bool = True
     papillary: Literal["cavity", "myocardium"] = "cavity"
 
@@ -65,9 +64,9 @@ def _adapting(likelihood_power: float, spatial_weight: float, temporal_weight: f
 METHODS = {
     settings.method: settings
     for settings in (
-        Settings("learned", "network", _adapting(0.05, 0.2, 0.5), augmentation_passes=2, basal_rv_penalty=12),
+        Settings("learned", "network", _adapting(0.05, 0.2, 0.5), augmentation_passes=2),
         Settings("atlas", "refitted", _adapting(0.6, 0.4, 0.3)),
-        Settings("published", "registered", temporal_smoothing=False, valid_anatomy=False),
+        Settings("published", "registered", temporal_smoothing=False, valve_plane=False, valid_anatomy=False),
     )
 }
 DEFAULT_METHOD = "learned"

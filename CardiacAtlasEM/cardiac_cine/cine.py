@@ -1,13 +1,15 @@
 """The types that every step passes on. Arrays are (frame, slice, row, column); space is LPS, in mm."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cardiac_cine.cycle import Cycle, beat_frames_of
 from cardiac_cine.errors import QualityWarning
 from cardiac_cine.labels.structures import VENTRICLES, LabelSet
 
@@ -16,8 +18,6 @@ Array = NDArray[Any]
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """From the axes of DICOM and of this code to those of NIfTI and Slicer. The same matrix goes back."""
 FEWEST_STACK_SLICES = 3
-FEWEST_CYCLE_FRAMES = 6
-"""Fewer frames than this are taken as separate phases, such as ED and ES, and not as a film."""
 TOWARDS_APEX = np.array([0.65, -0.6, -0.47])
 """The usual direction of the LV's long axis: to the patient's left, front and feet."""
 _SHORT_AXIS_COSINE = 0.64
@@ -104,6 +104,8 @@ class Cine:
         Time of each frame, or None where it is unknown.
     cycle_ms
         The R-R interval, where the scanner recorded it.
+    beat_frames
+        `cycle.beat_frames`, where it was decided on more than these voxels show: for labels, on their image.
     description
         The series' name, as free text of the user's.
     label_set
@@ -120,6 +122,7 @@ class Cine:
     geometry: Geometry
     times_ms: tuple[float, ...] | None = None
     cycle_ms: float | None = None
+    beat_frames: float | None = None
     description: str = ""
     label_set: LabelSet | None = None
     height_cm: float | None = None
@@ -129,9 +132,19 @@ class Cine:
     source: Source | None = field(default=None, repr=False)
 
     @property
-    def is_cycle(self) -> bool:
-        """Whether the frames sample a whole beat, so that each resembles the next. An ED/ES pair does not."""
-        return len(self.voxels) >= FEWEST_CYCLE_FRAMES
+    def frame_ms(self) -> float | None:
+        """The mean time from one frame to the next, or None where it is unknown."""
+        return (self.times_ms[-1] - self.times_ms[0]) / (len(self.times_ms) - 1) if self.times_ms else None
+
+    @cached_property
+    def cycle(self) -> Cycle:
+        """How the frames cover the heartbeat, as decided from their times and their images."""
+        recorded = self.cycle_ms / self.frame_ms if self.cycle_ms and self.frame_ms else None
+        return Cycle(len(self.voxels), self.beat_frames or beat_frames_of(self.voxels, recorded))
+
+    def labelled(self, labels: Array, label_set: LabelSet | None) -> "Cine":
+        """Give (frame, slice, row, column) labels of this image, with its geometry, its times and its cycle."""
+        return replace(self, voxels=labels, label_set=label_set, beat_frames=self.cycle.beat_frames)
 
 
 class View(StrEnum):

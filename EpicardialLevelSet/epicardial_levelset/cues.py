@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cycle import Cycle
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.rays import centroids
 from cardiac_cine.imaging.window import Window
@@ -45,6 +46,7 @@ class Cues:
 
     values: Array
     has_dynamics: bool
+    cycle: Cycle
 
     def levels(self, pixels: Array) -> Array:
         """Give the (cue, pixel) histogram bins of flat pixel indices."""
@@ -54,17 +56,21 @@ class Cues:
 
 
 def window_round(
-    mask: Array, pixel_mm: tuple[float, float], margin_mm: float, corner: tuple[int, int] = (0, 0)
+    mask: Array, pixel_mm: tuple[float, float], margin_mm: float, corner: tuple[int, int] = (0, 0), size: float = 1
 ) -> Window:
-    """Give the upright window round a (..., row, column) mask whose first pixel is the image's `corner`."""
+    """Give the upright window round a (..., row, column) mask whose first pixel is the image's `corner`.
+
+    `size` scales the window's pixels and its margin, so that a small heart looks to the model like an adult's.
+    """
     box = bounding_box(mask)
     down, along = (
         (at + (axis.start + axis.stop - 1) / 2) * mm for axis, mm, at in zip(box, pixel_mm, corner, strict=True)
     )
     rows, columns = (
-        int(((a.stop - a.start) * mm + 2 * margin_mm) / PIXEL_MM) for a, mm in zip(box, pixel_mm, strict=True)
+        int(((a.stop - a.start) * mm + 2 * margin_mm * size) / (PIXEL_MM * size))
+        for a, mm in zip(box, pixel_mm, strict=True)
     )
-    return Window((down, along), PIXEL_MM, (rows, columns))
+    return Window((down, along), PIXEL_MM * size, (rows, columns))
 
 
 def measure_cues(cine: Cine, window: Window, inside: Array, polarity: int = 1) -> Cues:
@@ -85,7 +91,7 @@ def measure_cues(cine: Cine, window: Window, inside: Array, polarity: int = 1) -
     if polarity > 0:
         intensity /= _coil_gain(intensity, inside)
     whole = np.quantile(intensity[inside][::_STACK_STRIDE], _WALL_AND_BLOOD_QUANTILES)
-    has_dynamics = len(cine.voxels) >= WINDOW
+    has_dynamics, cycle = len(cine.voxels) >= WINDOW, cine.cycle
 
     def measure(index: int) -> None:
         images, mask = intensity[:, index], inside[:, index]
@@ -95,7 +101,7 @@ def measure_cues(cine: Cine, window: Window, inside: Array, polarity: int = 1) -
         images /= max(high - low, 1e-20)
         mean[:, index] = images
         if has_dynamics:
-            frames = sliding_window(images)
+            frames = sliding_window(images, closed=cycle.is_closed)
             mean[:, index] = sum(frames) / len(frames)
             a1[:, index], a2[:, index] = autoregression([frame - mean[:, index] for frame in frames])
         outward = np.indices(window.shape) - centroids(mask.sum(0), (1, 1))[:, None, None]
@@ -104,7 +110,7 @@ def measure_cues(cine: Cine, window: Window, inside: Array, polarity: int = 1) -
         edge[:, index] = down * outward[0] + along * outward[1]
 
     list(in_threads(measure, range(inside.shape[1])))
-    return Cues(values, has_dynamics)
+    return Cues(values, has_dynamics, cycle)
 
 
 def _coil_gain(images: Array, inside: Array) -> Array:

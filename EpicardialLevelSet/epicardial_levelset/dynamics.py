@@ -14,9 +14,13 @@ REGULARISATION = 0.002
 """The paper's eta. This value was chosen by hand, for intensities in which blood is about 1."""
 
 
-def sliding_window(frames: Array, window: int = WINDOW) -> list[Array]:
-    """Give `window` shifted copies of (frame, ...) `frames`: the window centred on each frame, round the cycle."""
-    padded = frames.take(range(-(window // 2), len(frames) + window - window // 2 - 1), 0, mode="wrap")
+def sliding_window(frames: Array, window: int = WINDOW, *, closed: bool) -> list[Array]:
+    """Give `window` shifted copies of (frame, ...) `frames`: the window centred on each frame.
+
+    It wraps round a closed cycle, and is reflected at the ends of any other.
+    """
+    before = window // 2
+    padded = frames[np.pad(range(len(frames)), (before, window - before - 1), "wrap" if closed else "reflect")]
     return [padded[offset : offset + len(frames)] for offset in range(window)]
 
 

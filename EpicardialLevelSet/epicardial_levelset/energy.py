@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cardiac_cine.cine import Array
+from cardiac_cine.cycle import Cycle
 from cardiac_cine.imaging.interpolation import Bilinear
 from epicardial_levelset.cues import PIXEL_MM
 from epicardial_levelset.histograms import BAND_MM
@@ -69,7 +70,7 @@ def likelihood_energy(shape: ShapeModel, contours: Array, evidence: Evidence) ->
 
 
 def prior_energy(
-    contours: Array, present: Array, movement: Array, settings: Settings, *, cyclic: bool
+    contours: Array, present: Array, movement: Array, settings: Settings, cycle: Cycle
 ) -> tuple[float, Array]:
     """Give the cost of unusual shapes and of bends in a contour's path through frames and slices, with its gradient.
 
@@ -86,11 +87,13 @@ def prior_energy(
     gradient = np.zeros_like(contours)
     gradient[..., COEFFICIENTS] = settings.shape_weight * contours[..., COEFFICIENTS] * present[..., None]
     energy = 0.5 * float((gradient * contours).sum())
-    for axis, weight in ((0, settings.frame_coupling * cyclic), (1, settings.slice_coupling)):
+    for axis, weight in ((0, settings.frame_coupling * cycle.is_film), (1, settings.slice_coupling)):
         triples = present & np.roll(present, 1, axis) & np.roll(present, -1, axis)
         stiffness = weight * movement**2 * triples[..., None]
-        if axis == 1:  # slices, unlike frames, do not wrap round
+        if axis == 1:
             stiffness[:, [0, -1]] = stiffness[..., CENTRE] = 0
+        elif not cycle.is_closed:
+            stiffness[[0, -1]] = 0
         bend = _second_difference(contours, axis)
         energy += 0.5 * float((stiffness * bend**2).sum())
         gradient += _second_difference(stiffness * bend, axis)

@@ -65,7 +65,7 @@ def segment(
     Parameters
     ----------
     model
-        By default the shipped one_slice for the LV. `Model.load(region="heart")` gives that for both ventricles.
+        By default the shipped one for the LV. `Model.load(region="heart")` gives that for both ventricles.
     start
         Labels on the cine's grid; the (row, column) of a pixel in the LV; or None, to find the heart.
     """
@@ -86,7 +86,7 @@ def follow(
     model: Model | None = None,
     progress: Progress = silent,
 ) -> Segmentation:
-    """Follow what is drawn on some frames through the undrawn, in any view. Drawn frames come back unchanged.
+    """Follow what is drawn on some frames through the others, in any view. Drawn frames come back unchanged.
 
     Only the weights of the cues are taken from `model`. Slices with no drawing on any frame stay empty.
     """
@@ -98,12 +98,11 @@ def follow(
     slices = np.flatnonzero(drawing.any((0, 2, 3)))
     for done, index in enumerate(slices):
         progress(done / len(slices), "Following the outline")
-        one_slice = replace(cine, voxels=cine.voxels[:, index, None])
+        one_slice = replace(cine, voxels=cine.voxels[:, index, None], beat_frames=cine.cycle.beat_frames)
         filled = np.array([[ndimage.binary_fill_holes(m) if m.any() else m] for m in drawing[:, index]])
         fit = follow_slice(one_slice, filled, model.cue_weights(settings), settings)
-        mask[undrawn, index] = (fit.mask(one_slice) if fit else filled[nearest_frames(filled.any((1, 2, 3)))])[
-            undrawn, 0
-        ]
+        followed = fit.mask(one_slice) if fit else filled[nearest_frames(filled.any((1, 2, 3)), cine.cycle)]
+        mask[undrawn, index] = followed[undrawn, 0]
     about = {"region": model.region, "start": "drawing", "drawn_frames": np.flatnonzero(~undrawn).tolist()}
     return _result(cine, mask, settings, (), about | {"model": model.identity})
 
@@ -145,5 +144,5 @@ def _check_frames(cine: Cine, settings: Settings) -> None:
 def _result(
     cine: Cine, mask: Array, settings: Settings, warnings: tuple[QualityWarning, ...], about: dict[str, Any]
 ) -> Segmentation:
-    labels = replace(cine, voxels=mask.view(np.uint8), label_set=EPICARDIA[about["region"]])
+    labels = cine.labelled(mask.view(np.uint8), EPICARDIA[about["region"]])
     return Segmentation(labels, None, warnings, {"method": settings.method, "settings": asdict(settings), **about})

@@ -79,7 +79,7 @@ def network(study):
 def our_em(study):
     from atlas_em.em.classify import classify
 
-    prior, settings = make_prior(study.cine, METHODS["learned"])[0], replace(METHODS["learned"].em, tolerance=0)
+    prior, settings = make_prior(study.cine, METHODS["learned"]).prior, replace(METHODS["learned"].em, tolerance=0)
     seconds, result = timed(lambda: classify(prior.crop(study.cine.voxels), prior.maps, settings, cyclic=True), 5)
     return seconds, *scored(prior.uncrop(result.labels, study.endo.shape), study)
 
@@ -88,7 +88,7 @@ def atropos(study):
     """Frame by frame, with an in-plane MRF, and the prior weight that does best on the contoured frames."""
     import ants
 
-    prior = make_prior(study.cine, METHODS["learned"])[0]
+    prior = make_prior(study.cine, METHODS["learned"]).prior
     voxels, iterations = prior.crop(study.cine.voxels).astype(np.float32), METHODS["learned"].em.iterations
 
     def run(frames, weight):

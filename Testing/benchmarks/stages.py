@@ -18,14 +18,14 @@ def with_em(settings, **changes):
 
 
 FULL = METHODS["learned"]
-BARE = replace(FULL, temporal_smoothing=False, valid_anatomy=False, basal_rv_penalty=0)
+BARE = replace(FULL, temporal_smoothing=False, valve_plane=False, valid_anatomy=False)
 STAGES = {
     "Network alone": with_em(BARE, iterations=0),
     "+ EM": with_em(BARE, spatial_weight=0, temporal_weight=0),
     "+ spatial MRF": with_em(BARE, temporal_weight=0),
     "+ temporal MRF": BARE,
-    "+ doubt of a basal RV": replace(BARE, basal_rv_penalty=FULL.basal_rv_penalty),
-    "+ mending in time": replace(FULL, valid_anatomy=False),
+    "+ smoothing in time": replace(BARE, temporal_smoothing=True),
+    "+ valve plane": replace(FULL, valid_anatomy=False),
     "+ valid anatomy (the default)": FULL,
 }
 FIELDS = {

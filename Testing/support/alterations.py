@@ -6,8 +6,11 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
+from atlas_em.network.inputs import NetworkInput
 from cardiac_cine.cine import Geometry
 from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.window import Resampler
+from cardiac_cine.labels.ventricles import inside_epicardium
 
 ORIENTATIONS = list(product(range(4), (False, True), (False, True)))
 
@@ -86,6 +89,109 @@ def noisy(cine, labels, share=0.15):
     noise = np.random.default_rng(0).standard_normal((2, *cine.voxels.shape), np.float32)
     noise *= share * np.median(cine.voxels[labels == 1])
     return replace(cine, voxels=np.hypot(cine.voxels + noise[0], noise[1])), labels
+
+
+def scaled(cine, labels, factor):
+    """The same voxels, of a heart this many times as large."""
+    geometry = cine.geometry
+    return regridded(
+        cine, cine.voxels, factor * geometry.slice_mm, np.multiply(factor, geometry.pixel_mm).tolist()
+    ), labels
+
+
+def small_heart(cine, labels, factor):
+    """A heart this many times as large in the same field and the same pixels, as a child's is."""
+    pixel_mm = cine.geometry.pixel_mm[0]
+    shrunk, labels = scaled(*resampled(cine, labels, pixel_mm / factor), factor)
+    padding = [
+        (0, 0),
+        (0, 0),
+        *(((a - b) // 2,) * 2 for a, b in zip(cine.voxels.shape[2:], labels.shape[2:], strict=True)),
+    ]
+    return regridded(shrunk, np.pad(shrunk.voxels, padding)), np.pad(labels, padding)
+
+
+def saturated(cine, labels):
+    """An 8-bit export whose white lies halfway between the wall and the blood."""
+    white = np.mean([np.median(cine.voxels[labels == value]) for value in (1, 2)])
+    return replace(cine, voxels=(cine.voxels / white * 255).clip(0, 255).astype(np.uint8)), labels
+
+
+def enhanced_wall(cine, labels):
+    """The wall brought 45% of the way to the blood's level, as after contrast agent."""
+    blood, wall = (np.median(cine.voxels[labels == value]) for value in (1, 2))
+    inside = ndimage.gaussian_filter((labels == 2).astype(np.float32), 0.7, axes=(2, 3))
+    return replace(cine, voxels=(cine.voxels + 0.45 * (blood - wall) * inside).astype(np.float32)), labels
+
+
+def with_atria(cine, labels, donor, count):
+    """Put `count` atrial slices of another study before the first slice, laid over this heart.
+
+    `donor` is that study, its labels, and its atrial slices from the valve outward. They repeat if they run out.
+    """
+    other, other_labels, slices = donor
+    frame_of = NetworkInput(112, 16, 8, heart_share=0.82)
+
+    def pixels_of_window(image, marks):
+        left, right = inside_epicardium(marks).sum((0, 1)), (marks == 3).sum((0, 1))
+        window = frame_of.heart_window(left, right, np.diag([*image.geometry.pixel_mm, 1]))
+        return replace(window, shape=(1, 1)).to_image(image.geometry.pixel_mm)
+
+    to_donor = pixels_of_window(other, other_labels) @ np.linalg.inv(pixels_of_window(cine, labels))
+    sizes = (other_labels == 1).sum((1, 2, 3))
+    chosen = other.voxels[[sizes.argmax(), sizes.argmin()]][:, np.take(slices, range(count), mode="clip")[::-1]]
+    gain = np.median(cine.voxels[labels == 1]) / np.median(other.voxels[other_labels == 1])
+    atria = gain * Resampler(to_donor, other.voxels.shape[2:], cine.voxels.shape[2:])(chosen)
+    voxels = np.concatenate([atria.astype(np.float32), cine.voxels], 1)
+    return regridded(cine, voxels), np.pad(labels, ((0, 0), (count, 0), (0, 0), (0, 0)))
+
+
+def _middle_slices(labels):
+    present = np.flatnonzero((labels == 1).any((0, 2, 3)))
+    return present[len(present) // 2 - 1 : len(present) // 2 + 1]
+
+
+def mistriggered(cine, labels):
+    """Two middle slices show the mean of the cycle on every frame, with fresh noise."""
+    voxels, slices = cine.voxels.astype(np.float32), _middle_slices(labels)
+    noise = np.random.default_rng(0).normal(0, 0.02 * np.median(cine.voxels[labels == 1]), voxels[:, slices].shape)
+    voxels[:, slices] = np.abs(voxels[:, slices].mean(0) + noise)
+    return replace(cine, voxels=voxels), labels
+
+
+def blank_slice(cine, labels, index=None):
+    voxels = cine.voxels.copy()
+    voxels[:, _middle_slices(labels)[0] if index is None else index] = 0
+    return replace(cine, voxels=voxels), labels
+
+
+def signal_void(cine, labels, radius_mm=22):
+    """A ball with no signal, as round an implant, centred on the LV's wall."""
+    index = _middle_slices(labels)[0]
+    wall = np.argwhere(labels[0, index] == 2)
+    centre = [index, *wall[np.random.default_rng(len(wall)).integers(len(wall))]]
+    spacing = np.reshape([cine.geometry.slice_mm, *cine.geometry.pixel_mm], (3, 1, 1, 1))
+    distance = np.linalg.norm((np.indices(labels.shape[1:]) - np.reshape(centre, (3, 1, 1, 1))) * spacing, axis=0)
+    return replace(
+        cine, voxels=(cine.voxels * ((distance - radius_mm) / 6 + 0.5).clip(0.02, 1)).astype(np.float32)
+    ), labels
+
+
+def folded_over(cine, labels):
+    """The brightest part of the body's outline is wrapped onto the LV, as in too small a field of view."""
+    mean, heart = cine.voxels.mean((0, 1)), np.argwhere(inside_epicardium(labels).any((0, 1))).mean(0).astype(int)
+    line = ndimage.uniform_filter(mean, 9)[:, heart[1]] * (np.abs(np.arange(len(mean)) - heart[0]) > len(mean) / 4)
+    source = int(line.argmax())
+    beyond = np.abs(np.arange(len(mean)) - heart[0]) > abs(source - heart[0]) - 15 / cine.geometry.pixel_mm[0]
+    ghost = np.roll(cine.voxels.mean(0) * beyond[:, None], heart[0] - source, 1)
+    return replace(cine, voxels=(cine.voxels + ghost).astype(np.float32)), labels
+
+
+def first_frames(cine, share):
+    """The start of a cycle, with no R-R interval to tell that it is one."""
+    count = round(share * len(cine.voxels))
+    times = cine.times_ms and cine.times_ms[:count]
+    return replace(cine, voxels=cine.voxels[:count], times_ms=times, cycle_ms=None, source=None)
 
 
 def corrupted(cine, frame, kind):

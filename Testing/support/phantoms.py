@@ -41,6 +41,35 @@ def phantom(radii, walls, *, ellipsoid=False, defect=None, turn=0.4):
     return Cine(np.array(frames), Geometry(matrix, oriented=True))
 
 
+def beating(offset_mm, slice_mm, *, descent_mm=12.0, tilt=0.0, frames=25, beat_ms=900.0):
+    """Labels of an LV whose valve plane descends, and its true peak ejection and filling rates in ml/s.
+
+    A voxel is labelled if most of it, through the slice's thickness, is cavity. `tilt` is the plane's slope.
+    """
+
+    def shape(time):
+        squeeze = np.interp(time % 1, [0, 0.36, 0.4, 0.66, 0.82, 1], [0, 1, 2, 3, 4, 5])
+        eased = np.floor(squeeze) + (1 - np.cos(np.pi * (squeeze % 1))) / 2
+        squeeze = np.interp(eased, range(6), [0, 1, 1, 0.22, 0.18, 0])
+        return descent_mm * squeeze, 27 - 8 * squeeze
+
+    def girth(z, base):
+        return np.sqrt((1 - ((z - base).clip(0) / (LENGTH_MM + 15 - base)) ** 3).clip(0))
+
+    depths = offset_mm - 2 * slice_mm + slice_mm * np.arange(int(125 / slice_mm))
+    z = (depths[:, None] + slice_mm * np.linspace(-0.4, 0.4, 5))[..., None, None]
+    y, x = np.indices((60, 60)) - np.array([29.23, 29.61])[:, None, None]
+    labels = [
+        ((np.hypot(y, x) < radius * girth(z, base)) & (z > base + tilt * x)).mean(1) > 0.5
+        for base, radius in map(shape, np.arange(frames) / frames)
+    ]
+    base, radius = shape(np.arange(2001) / 2000)
+    rates = np.diff(0.75 * np.pi * radius**2 * (LENGTH_MM + 15 - base)) / (beat_ms / 2000)
+    times = tuple(np.arange(frames) * beat_ms / frames)
+    cine = Cine(np.array(labels, np.uint8), Geometry.from_spacing(slice_mm, 1, 1), times, beat_ms)
+    return cine, (-rates.min(), rates.max())
+
+
 def refiled(cine, turns, mirrored, reversed_slices):
     """Store the same heart, in the same place, in another order of voxels."""
     voxels, matrix = cine.voxels, cine.geometry.ijk_to_lps

@@ -28,6 +28,10 @@ class Sunnybrook:
     def ed(self):
         return int(self.epi.any((1, 2, 3)).argmax())
 
+    @property
+    def es(self):
+        return next(int(frame) for frame in np.flatnonzero(self.endo.any((1, 2, 3))) if frame != self.ed)
+
 
 @cache
 def validation():
@@ -54,6 +58,21 @@ def cycles():
     return {study.name: study.cine for study in sunnybrook()} | {"siemens": siemens()}
 
 
+@cache
+def results():
+    """The five whole studies, segmented by the default method."""
+    from atlas_em.pipeline import segment
+
+    return {name: segment(cine) for name, cine in cycles().items()}
+
+
+@cache
+def atrial_donors():
+    """Studies whose last slices show atria on every frame, with model-made labels, and those slices."""
+    atrial = {"SCD0000101": [10, 11], "SCD0000201": [12], "siemens": [5]}
+    return [(cycles()[name], results()[name].labels.voxels, slices) for name, slices in atrial.items()]
+
+
 def class_dice(labels, truth):
     """(frame, 3) Dice of the LV, myocardium and RV."""
     return np.array([[dice(a == k, b == k) for k in (LV, MYOCARDIUM, RV)] for a, b in zip(labels, truth, strict=True)])
@@ -63,6 +82,12 @@ def contoured_dice(mask, truth):
     """Mean Dice over the contoured frames, on their contoured slices: an empty slice is unlabelled."""
     held = truth.any((2, 3))
     return float(np.mean([dice(mask[f, held[f]], truth[f, held[f]]) for f in np.flatnonzero(held.any(1))]))
+
+
+def largest_step(measurements, side):
+    """The largest change of a volume curve from one frame to the next, in stroke volumes a cycle."""
+    curve = measurements.curves[f"{side}_ml"]
+    return np.abs(np.diff(curve, append=curve[0])).max() * len(curve) / measurements.values[f"{side}_sv_ml"]
 
 
 def roughness(labels):

@@ -14,8 +14,8 @@ def spoiled(labels):
     voxels = labels.voxels[:, :: apex_direction(inside_epicardium(labels.voxels).sum((2, 3)))]
     volumes = (voxels == 1).sum((1, 2, 3))
     ed, es = int(volumes.argmax()), int(volumes.argmin())
-    held = np.flatnonzero((voxels[es] == 1).any((1, 2)))
-    middle = int(held[len(held) // 2])
+    present = np.flatnonzero((voxels[es] == 1).any((1, 2)))
+    middle = int(present[len(present) // 2])
     labels = replace(labels, times_ms=None)
 
     def edited(change):
@@ -36,8 +36,8 @@ def spoiled(labels):
         copy[es][(voxels[ed] == 3) & (copy[es] == 0)] = 3
         copy[ed][(voxels[es] != 3) & (copy[ed] == 3)] = 0
 
-    yield "base", "basal slices cut off", regridded(labels, voxels[:, held[1] :]), None, 0
-    yield "apex", "apical third cut off", regridded(labels, voxels[:, : held[-len(held) // 3]]), None, None
+    yield "base", "basal slices cut off", regridded(labels, voxels[:, present[1] :]), None, 0
+    yield "apex", "apical third cut off", regridded(labels, voxels[:, : present[-len(present) // 3]]), None, None
     yield (
         "sparse",
         "every third slice kept",
@@ -56,12 +56,12 @@ def spoiled(labels):
     yield "open_wall", "a quarter of the wall removed", edited(cut_wall), es, middle
     yield "drift", "the wall 3 mm thicker at ES", edited(thicken), None, None
     yield "stroke_volumes", "the RV kept from ejecting", edited(halve_rv), None, None
-    if labels.is_cycle:
+    if labels.cycle.is_film:
         frame = (es + len(voxels) // 3) % len(voxels)
         yield (
             "jump",
             "two slices lost on one frame",
-            edited(lambda copy: copy[frame, held[0] : held[2]].fill(0)),
+            edited(lambda copy: copy[frame, present[0] : present[2]].fill(0)),
             frame,
             None,
         )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,8 +8,10 @@ from atlas_em.correction.propagation import propagate_edits
 from atlas_em.pipeline import segment
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.structures import VENTRICLES, LabelSet, Structure
 from cardiac_cine.labels.ventricles import inside_epicardium
-from support.planting import KINDS, corrected
+from support.alterations import first_frames
+from support.planting import KINDS, corrected, planted
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -29,7 +33,7 @@ def test_nothing_to_carry(sample):
         propagate_edits(sample[0], sample[1].voxels, sample[1].voxels)
 
 
-def test_setting_the_base_clears_and_fills_the_frames_like_this_one(sample):
+def test_setting_the_base_moves_the_plane_on_the_frames_like_this_one(sample):
     cine, truth = sample[0], sample[1].voxels
     lowered = set_end_slice(cine, truth, 7, 7, "base")
     assert not inside_epicardium(lowered[6:9, 8:]).any()
@@ -40,3 +44,38 @@ def test_setting_the_base_clears_and_fills_the_frames_like_this_one(sample):
     assert not (set_end_slice(cine, truth, 0, 5, "apex", "rv")[:, :5] == 3).any()
     with pytest.raises(CineError, match="other end"):
         set_end_slice(cine, truth, 7, 0, "base")
+    with pytest.raises(CineError, match="already ends"):
+        set_end_slice(cine, truth, 7, 8, "base")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_base_is_where_it_is_set_on_any_frame_and_a_slice_still_leaves_once(sample, seed):
+    cine, truth = (replace(part, voxels=part.voxels[..., 30:122:2, 42:138:2]) for part in sample)
+    random = np.random.default_rng(seed)
+    frame, (ventricle, value) = int(random.integers(20)), [("lv", 1), ("rv", 3)][seed % 2]
+    now = np.flatnonzero((truth.voxels[frame] == value).any((1, 2)))[-1]
+    index = int(now + random.choice([-2, -1, 1]))
+    present = (set_end_slice(cine, truth.voxels, frame, index, "base", ventricle) == value).any((2, 3))
+    assert np.flatnonzero(present[frame])[-1] == index
+    assert (present & ~np.roll(present, 1, 0)).sum(0).max() <= 1
+    assert (present[0] >= present[7]).all()
+
+
+def test_an_edit_does_not_wrap_round_a_part_of_a_cycle(sample):
+    cine, truth = (first_frames(part, 0.85) for part in sample)
+    spoiled = planted(truth.voxels, "leak", [15, 16, 0, 1, 2], 5)
+    edited = np.concatenate([truth.voxels[:1], spoiled[1:]])
+    changed = (propagate_edits(cine, spoiled, edited) != edited).any((1, 2, 3))
+    assert changed[1:3].all()
+    assert not changed[15:].any()
+
+
+def test_edits_are_carried_in_any_label_set(sample):
+    atrium = Structure("la", 7, "la", "Left atrium", (0, 0, 0), "82471001", "Left atrium")
+    five_classes = LabelSet("with an atrium", (*VENTRICLES, atrium))
+    truth = np.where((sample[1].voxels == 3) & (np.arange(160) > 76)[:, None], 7, sample[1].voxels).astype(np.uint8)
+    spoiled = truth.copy()
+    spoiled[:5, 5][spoiled[:5, 5] == 7] = 0
+    edited = np.where(np.arange(20)[:, None, None, None] == 2, truth, spoiled)
+    result = propagate_edits(sample[0], spoiled, edited, five_classes)
+    assert dice(result[:5, 5] == 7, truth[:5, 5] == 7) > 0.9

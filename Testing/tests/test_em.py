@@ -33,34 +33,35 @@ def test_known_gaussians_are_recovered():
     assert (result.labels == labels).mean() > 0.95
 
 
-def test_known_interactions_are_recovered_from_a_gibbs_sample():
+@pytest.mark.parametrize(("classes", "tolerance"), [(4, 0.04), (6, 0.08)])
+def test_known_interactions_are_recovered_from_a_gibbs_sample(classes, tolerance):
     random = np.random.default_rng(0)
     true = np.hstack(
         [
-            (m + m.T) / 2 - strength * np.eye(4)
-            for m, strength in zip(random.normal(0, 0.15, (2, 4, 4)), (0.45, 0.25), strict=True)
+            (m + m.T) / 2 - strength * np.eye(classes)
+            for m, strength in zip(random.normal(0, 0.15, (2, classes, classes)), (0.45, 0.25), strict=True)
         ]
     )
-    labels = random.integers(4, size=(8, 1, 128, 128))
+    labels = random.integers(classes, size=(8, 1, 128, 128))
     parity = np.indices(labels.shape).sum(0) % 2
 
     def around():
         return np.array([np.roll(labels, step, axis).ravel() for axis in (2, 3, 0) for step in (1, -1)])
 
     for sweep in range(40):
-        one_hot = around() == np.arange(4)[:, None, None]
+        one_hot = around() == np.arange(classes)[:, None, None]
         energy = true @ np.concatenate([one_hot[:, :4].sum(1), one_hot[:, 4:].sum(1)])
         drawn = (random.gumbel(size=energy.shape) - energy).argmax(0).reshape(labels.shape)
         labels = np.where(parity == sweep % 2, drawn, labels)
-    found = mrf.estimate_interactions(labels.ravel(), around()[:4], around()[4:], 4)
+    found = mrf.estimate_interactions(labels.ravel(), around()[:4], around()[4:], classes)
 
     def gauge(matrix):
         """Remove what no probability depends on: a constant in a column, and a bias moved between G and H."""
         matrix = matrix - matrix.mean(0)
-        g, h = matrix[:, :4], matrix[:, 4:]
+        g, h = matrix[:, :classes], matrix[:, classes:]
         return np.hstack([g + h.mean(1, keepdims=True) / 2, h - h.mean(1, keepdims=True)])
 
-    np.testing.assert_allclose(gauge(found), gauge(true), atol=0.04)
+    np.testing.assert_allclose(gauge(found), gauge(true), atol=tolerance)
 
 
 def literal_em(y, atlas, organs, iterations):

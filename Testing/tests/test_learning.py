@@ -1,5 +1,6 @@
 """Building an atlas, training the level set and training the prior, from users' files."""
 
+import csv
 from dataclasses import replace
 
 import numpy as np
@@ -106,7 +107,7 @@ def test_model_files(tmp_path):
 
 def test_training_resumes_to_the_same_weights_and_fine_tunes(dataset, sample, command, tmp_path, monkeypatch):
     pytest.importorskip("torch", reason="needs the `train` extra")
-    from atlas_em.training import loop
+    from atlas_em.training import loop, prior
     from atlas_em.training.prior import train_prior
 
     subjects = read_dataset(dataset)
@@ -122,9 +123,28 @@ def test_training_resumes_to_the_same_weights_and_fine_tunes(dataset, sample, co
     assert len(seen) == 2
     assert train_prior(subjects, tmp_path / "whole", steps=4, seed=1).segmenter.graph != whole.segmenter.graph
 
-    assert command(main, "train-prior", dataset, "--fine-tune", "--steps", 3, "-o", tmp_path / "tuned.npz")[0] == 0
+    monkeypatch.setattr(prior, "SEGMENTER", replace(prior.SEGMENTER, weight_decay=0.5))
+    assert train_prior(subjects, tmp_path / "whole", steps=4).segmenter.graph != whole.segmenter.graph
+
+    assert (
+        command(
+            main,
+            "train-prior",
+            dataset,
+            "--fine-tune",
+            "--steps",
+            3,
+            "--validation",
+            dataset,
+            "-o",
+            tmp_path / "tuned.npz",
+        )[0]
+        == 0
+    )
     tuned = PriorModel.load(tmp_path / "tuned.npz")
     assert tuned.segmenter.graph != PriorModel.load().segmenter.graph
+    with next((tmp_path / "tuned.npz.checkpoints").glob("segmenter-*.csv")).open() as log:
+        assert float(list(csv.DictReader(log))[-1]["lv_dice"]) > 0.85
     assert "BY-NC-SA" in tuned.about["inherited_licence"]
     assert command(main, "segment", "--sample", "--model", tmp_path / "tuned.npz", "-o", tmp_path / "out")[0] == 0
     assert class_dice(read_labels(tmp_path / "out" / "labels.nii.gz").voxels, sample[1].voxels).mean() > 0.85

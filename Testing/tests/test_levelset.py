@@ -7,6 +7,7 @@ import pytest
 from scipy import ndimage
 
 from cardiac_cine.cine import Cine, Geometry
+from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.ventricles import inside_epicardium
@@ -52,7 +53,8 @@ def test_equation_7_as_printed_and_constant_pixels():
         autoregression(list(values), 2, 0.3), (u @ phi.T @ np.linalg.inv(phi @ phi.T + 0.3 * np.eye(2)))[::-1]
     )
     np.testing.assert_array_equal(autoregression([np.zeros(3)] * 5), 0)
-    assert np.array(sliding_window(np.arange(8)))[:, 0].tolist() == [6, 7, 0, 1, 2]
+    assert np.array(sliding_window(np.arange(8), closed=True))[:, 0].tolist() == [6, 7, 0, 1, 2]
+    assert np.array(sliding_window(np.arange(8), closed=False))[:, 0].tolist() == [2, 1, 0, 1, 2]
 
 
 @pytest.mark.parametrize("bands", [REGIONS_MM, BANDS_MM])
@@ -69,7 +71,7 @@ def test_the_prior_and_alignment_gradients_match_finite_differences():
     random = np.random.default_rng(0)
     present, movement = random.random((6, 4)) < 0.9, random.random((6, 4, 6))
     assert_gradient(
-        lambda c: prior_energy(c, present, movement, METHODS["bands"], cyclic=True), random.normal(size=(6, 4, 6))
+        lambda c: prior_energy(c, present, movement, METHODS["bands"], Cycle(6, 6)), random.normal(size=(6, 4, 6))
     )
     masks, reference = ndimage.gaussian_filter(random.random((2, 90, 90)), (0, 3, 3)), random.random((GRID, GRID))
     assert_gradient(

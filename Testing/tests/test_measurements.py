@@ -80,7 +80,8 @@ def test_time_and_body_size_give_their_values_only_when_known():
 
 def test_chosen_frames_single_frames_and_single_slices(sample):
     truth = sample[1]
-    assert measured(truth, ed_frame=2, es_frame=5).values["lv_edv_ml"] == measured(truth).curves["lv_ml"][2]
+    chosen, sums = measured(truth, ed_frame=2, es_frame=5), (truth.voxels == 1).sum((1, 2, 3)) * truth.geometry.voxel_ml
+    assert [chosen.values["lv_edv_ml"], chosen.values["lv_esv_ml"]] == pytest.approx(sums[[2, 5]])
     for choices in ({"ed_frame": 20}, {"ed_frame": 7, "es_frame": 0}, {"height_cm": 1.8}):
         with pytest.raises(CineError):
             measured(truth, **choices)

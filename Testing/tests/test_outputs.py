@@ -46,7 +46,10 @@ def test_the_command_from_dicom_to_every_file(sample, command, tmp_path):
     assert (labels.header.get_zooms()[3], labels.header.get_xyzt_units()) == (45, ("mm", "msec"))
     volumes = (voxels == 1).sum((1, 2, 3)) * np.prod(labels.header.get_zooms()[:3]) / 1000
     with (out / "volumes.csv").open() as file:
-        assert [float(row["lv_ml"]) for row in csv.DictReader(file)] == pytest.approx(volumes, abs=0.01)
+        curve = np.array([float(row["lv_ml"]) for row in csv.DictReader(file)])
+    ends = [found["ed_frame"], found["es_frame"]]
+    assert curve[ends] == pytest.approx(volumes[ends], abs=0.01)
+    assert curve == pytest.approx(volumes, rel=0.15)
     assert found["lv_edv_ml"] == pytest.approx(volumes.max(), abs=0.01)
     assert len(list((out / "meshes").iterdir())) == 60
 

@@ -84,7 +84,7 @@ def build_atlas(subjects: Sequence[Subject], *, licence: str = "", progress: Pro
         shapes = {frame: _Shape.of(subject.labels[frame], geometry.pixel_mm) for frame in subject.labelled_frames}
         axes = heart_axes(subject.labels[ed], spacing_of(geometry))
         voxels = (axes @ _align(shapes[ed], axes, to_heart @ grid[:, near], target[:, near]) @ to_heart @ grid)[:3]
-        phases = phases_of(volumes, cyclic=subject.cine.is_cycle)[list(shapes)]
+        phases = phases_of(volumes, cyclic=subject.cine.cycle.is_closed)[list(shapes)]
         maps += _through_the_cycle(np.array([shape.at(voxels) for shape in shapes.values()]), phases)
         image = ndimage.map_coordinates(_normalised(subject, ed), voxels, order=1, mode="nearest")
         weight = np.where(_within(voxels, subject.labels.shape[1:]), 1, _UNCOVERED_WEIGHT)

@@ -31,7 +31,7 @@ from atlas_em.contour_regression.outline import (
 )
 from atlas_em.contour_regression.rings import ring_centres
 from atlas_em.contour_regression.search import CANDIDATE_CENTRES, starting_poses
-from cardiac_cine.cine import Array
+from cardiac_cine.cine import Array, Cine
 from cardiac_cine.imaging.window import Window
 from cardiac_cine.motion.phases import distant_frames
 from cardiac_cine.progress import Progress, silent
@@ -171,7 +171,7 @@ class _Moments:
 def _pair(subject: Subject) -> list[int]:
     """Give two labelled frames far apart in the cycle, or the only one."""
     frames = subject.labelled_frames
-    return [frames[index] for index in distant_frames(subject.cine.voxels[frames])]
+    return [frames[index] for index in distant_frames(Cine(subject.cine.voxels[frames], subject.cine.geometry))]
 
 
 def _true_outlines(subject: Subject) -> Array:

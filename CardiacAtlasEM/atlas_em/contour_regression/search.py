@@ -4,16 +4,17 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
 
 from atlas_em.contour_regression.cascade import PIXEL_MM, REACH, SIZE_EXPONENT, Hypotheses, Slices, lv_weight
 from atlas_em.contour_regression.model import EARLY, EARLY_STEPS, FINAL, LATE_STEPS, ContourRegressor
 from atlas_em.contour_regression.outline import ANGLE, CENTRE, HAS_LV, HAS_RV, RADII, epicardial_radii, mirror
 from atlas_em.contour_regression.rings import ring_centres
 from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import QualityWarning, no_heart
 from cardiac_cine.imaging.window import Window
 from cardiac_cine.motion.phases import distant_frames
+from cardiac_cine.motion.smoothing import smoothed
 from cardiac_cine.progress import Progress, silent, span
 
 # These values were tuned by hand while looking at the ACDC validation subjects and Sunnybrook.
@@ -39,11 +40,12 @@ _WINDOW_SHIFT_TO_RV_MM = 15
 _RESTART_SCALES = np.array([0.93, 0.93, 1.07, 1.07], np.float32)
 _RESTART_HANDEDNESS = np.array([1, -1, 1, -1], np.float32)
 """The result is the mean of four fits, started a little small and a little large in each handedness."""
-_OUTLINE_SIGMAS_PER_CYCLE = 30
-_PRESENCE_SIGMAS_PER_CYCLE = 20
-"""Outlines, and the score for holding the LV, are smoothed in time by a Gaussian whose sigma is the cycle over this."""
+_OUTLINE_STIFFNESS = 0.5
+"""Of the smoothing in time after each step."""
 
 # Which slices hold the LV.
+_ODDS_BY_SCORE = 4
+"""The cascade learns scores of 1 where a slice holds a ventricle and -1 where not, which count as log-odds of 4."""
 _NEUTRAL_QUALITY = 0.45
 """A slice's score for holding the LV rises with its quality above this, and falls below it."""
 _CONVINCING_WITHIN = 0.15
@@ -68,6 +70,12 @@ class ContourFit:
     quality: float
 
     @property
+    def presence(self) -> Array:
+        """(frame, slice, 2) log-odds that a slice holds the LV, and the RV. No RV is outlined without an LV."""
+        lv = self.outlines[..., HAS_LV]
+        return _ODDS_BY_SCORE * np.stack([lv, np.minimum(lv, self.outlines[..., HAS_RV])], -1)
+
+    @property
     def warnings(self) -> tuple[QualityWarning, ...]:
         """What the user should know of a fit that only just passed."""
         message = f"The atlas fits this image poorly ({self.quality:.2f}). Check every slice."
@@ -85,31 +93,23 @@ def find_heart(
         (2,) a point in the LV, in mm down the rows and along the columns. It replaces the search for rings.
     """
     progress(0, "Finding the heart")
-    pair = cine.voxels[distant_frames(cine.voxels)].astype(np.float32)
+    pair = cine.voxels[distant_frames(cine)].astype(np.float32)
     mean_intensity = pair.mean()
     pose, pose_quality = _best_pose(cine, pair - mean_intensity, regressor, near_mm)
 
     progress(0.4, "Following the heart")
     restarts = _restarts(pose, regressor.mean_outline, len(cine.voxels))
     slices = _slices_round_heart(cine, restarts, pose, mean_intensity)
-    fitted = _fit_every_frame(slices, restarts, regressor, span(progress, 0.5, 1), cyclic=cine.is_cycle)
+    fitted = _fit_every_frame(slices, restarts, regressor, cine.cycle, span(progress, 0.5, 1))
     slice_quality = regressor.slice_quality(slices, fitted, FINAL).mean(0)
-    outlines = _with_slices_decided(_mean_outlines(fitted), slice_quality, cyclic=cine.is_cycle)
+    outlines = _mean_outlines(fitted)
+    outlines[..., HAS_LV] -= _presence_penalty(outlines, slice_quality)
 
     quality = (pose_quality + _mean_of_best_slices(slice_quality.mean(0), slices)) / 2
     least_quality = LEAST_QUALITY_OFF_AXIS if cine.geometry.is_off_axis else LEAST_QUALITY
     if not (quality >= least_quality and (outlines[..., HAS_LV] > 0).any()):
         raise no_heart()
     return ContourFit(outlines, float(quality))
-
-
-def best_run(scores: Array) -> Array:
-    """Mark, in (..., slice) scores, the unbroken run of slices with the largest positive sum."""
-    sums = np.concatenate([np.zeros_like(scores[..., :1]), scores.cumsum(-1)], -1)
-    gains = np.triu(sums[..., None, :] - sums[..., :, None])
-    start, stop = np.divmod(gains.reshape(*scores.shape[:-1], -1).argmax(-1), sums.shape[-1])
-    index = np.arange(scores.shape[-1])
-    return (index >= start[..., None]) & (index < stop[..., None])
 
 
 def starting_poses(mean_outline: Array, centres: Array, stack: tuple[int, ...]) -> Hypotheses:
@@ -183,16 +183,14 @@ def _slices_round_heart(cine: Cine, restarts: Hypotheses, pose: Hypotheses, mean
 
 
 def _fit_every_frame(
-    slices: Slices, hypotheses: Hypotheses, regressor: ContourRegressor, progress: Progress, *, cyclic: bool
+    slices: Slices, hypotheses: Hypotheses, regressor: ContourRegressor, cycle: Cycle, progress: Progress
 ) -> Hypotheses:
-    """Run the whole cascade. In a cycle, smooth the outlines in time after each step."""
-    sigma = len(slices.sharp) / _OUTLINE_SIGMAS_PER_CYCLE
+    """Run the whole cascade, and smooth the outlines in time after each step."""
     for step in range(len(REACH)):
         progress(step / len(REACH), "Following the heart")
         hypotheses = regressor.regress(slices, hypotheses, range(step, step + 1))
-        if cyclic:
-            smoothed = ndimage.gaussian_filter1d(hypotheses.outlines, sigma, 1, mode="wrap")
-            hypotheses = replace(hypotheses, outlines=smoothed)
+        outlines = np.array([smoothed(one, cycle, _OUTLINE_STIFFNESS) for one in hypotheses.outlines])
+        hypotheses = replace(hypotheses, outlines=outlines)
     return hypotheses
 
 
@@ -202,19 +200,6 @@ def _mean_outlines(hypotheses: Hypotheses) -> Array:
     outlines = np.where(mirrored, mirror(hypotheses.outlines), hypotheses.outlines)
     outlines[..., RADII] *= hypotheses.scale[:, None, None, None]
     return outlines.mean(0)
-
-
-def _with_slices_decided(outlines: Array, slice_quality: Array, *, cyclic: bool) -> Array:
-    """Set `HAS_LV` and `HAS_RV` to 1 or -1, so that each ventricle fills one unbroken run of slices in each frame."""
-    decided = outlines.copy()
-    decided[..., HAS_LV] -= _presence_penalty(outlines, slice_quality)
-    if cyclic:
-        sigma = len(outlines) / _PRESENCE_SIGMAS_PER_CYCLE
-        decided[..., HAS_LV] = ndimage.gaussian_filter1d(decided[..., HAS_LV], sigma, 0, mode="wrap")
-    has_lv = best_run(decided[..., HAS_LV])
-    has_rv = best_run(decided[..., HAS_RV]) & has_lv
-    decided[..., [HAS_LV, HAS_RV]] = np.where(np.stack([has_lv, has_rv], -1), 1, -1)
-    return decided
 
 
 def _presence_penalty(outlines: Array, slice_quality: Array) -> Array:

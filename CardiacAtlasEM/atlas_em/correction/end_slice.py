@@ -8,8 +8,13 @@ from atlas_em.correction.settling import settled
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import bounding_box
-from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV, VENTRICLES
+from cardiac_cine.labels.structures import LV, VENTRICLES
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
+from cardiac_cine.motion.phases import Contraction, core_sizes
+
+_MARGIN_PIXELS = 6
+_COPY_SOFTNESS_MM = 2.5
+"""A contour that is copied from the next slice is blurred this much, and the EM then fits it to its own image."""
 
 
 def set_end_slice(
@@ -20,32 +25,54 @@ def set_end_slice(
     end: Literal["base", "apex"],
     ventricle: Literal["lv", "rv"] = "lv",
 ) -> Array:
-    """Give labels in which one ventricle ends at slice `index` on `frame`.
+    """Give (frame, slice, row, column) labels in which one ventricle ends at slice `index` on `frame`.
 
-    A ventricle is longest when it is fullest. So slices are also cleared on the frames where the LV is about as
-    small or smaller, and filled on those where it is about as large or larger.
+    That end moves with it through the cycle: most on the frames of the same phase, and not at all at ED if it was set
+    at ES, or the other way round, unless the ventricle would then be longer at ES than at ED.
     """
-    values = [LV, MYOCARDIUM] if ventricle == "lv" else [RV]
-    order = apex_direction(inside_epicardium(labels).sum((2, 3)), cine.geometry) * (1 if end == "apex" else -1)
+    values = VENTRICLES.values[VENTRICLES.chambers[ventricle]]
+    to_apex = apex_direction(inside_epicardium(labels).sum((2, 3)), cine.geometry)
+    order = to_apex if end == "apex" else -to_apex
     result = labels.copy()
-    outward = result[:, ::order]
-    last = index if order == 1 else labels.shape[1] - 1 - index
-    present = (outward == values[0]).any((2, 3))
-    if not present[frame, :last].any():
+    outward, wanted = result[:, ::order], index if order == 1 else labels.shape[1] - 1 - index
+    present, has_cavity = (np.count_nonzero(np.isin(outward, chosen), (2, 3)) > 0 for chosen in (values, values[0]))
+    if not has_cavity[frame, :wanted].any():
         raise CineError(f"That slice lies at or past the other end of the {ventricle.upper()}. Show the {end}'s slice.")
-    volumes = (labels == LV).sum((1, 2, 3))
-    larger_by = (volumes - volumes[frame]) / max(np.ptp(volumes), 1)
-    beyond = outward[:, last + 1 :]
-    beyond[np.isin(beyond, values) & (larger_by <= 0.25)[:, None, None, None]] = 0
+    # At the base, a rim of wall with no cavity does not make a slice the ventricle's last.
+    last = _last(has_cavity if end == "base" else present)
+    if last[frame] == wanted == _last(present)[frame]:
+        raise CineError(f"The {ventricle.upper()} already ends at that slice on this frame. Nothing has changed.")
 
+    cavity = (labels == LV).sum((2, 3))[:, ::to_apex]
+    phase = Contraction.of(core_sizes(cavity), cine.cycle).steady_phase
+    moved = _moved_end(last, phase, frame, wanted).clip(present.argmax(1), labels.shape[1] - 1)
     copied = np.zeros(labels.shape, bool)
-    for other in np.flatnonzero((larger_by >= -0.25) & present[:, :last].any(1) & ~present[:, last]):
-        nearest = np.flatnonzero(present[other, :last])[-1]
-        own, gap = np.isin(outward[other, nearest], values), np.s_[other, nearest + 1 : last + 1]
-        outward[gap] = np.where(own, outward[other, nearest], outward[gap] * ~np.isin(outward[gap], values))
-        copied[:, ::order][gap] = own
-    box = np.s_[..., *bounding_box(result, 6)]
-    result[box] = settled(
-        cine.voxels[box], result[box], VENTRICLES, copied[box], 2.5 / min(cine.geometry.pixel_mm), cyclic=cine.is_cycle
-    )
+    for other in np.flatnonzero(((moved != last) | (np.arange(len(last)) == frame)) & has_cavity.any(1)):
+        beyond, added = outward[other, moved[other] + 1 :], np.s_[other, last[other] + 1 : moved[other] + 1]
+        beyond[np.isin(beyond, values)] = 0
+        own = np.isin(outward[other, last[other]], values)
+        outward[added] = np.where(own, outward[other, last[other]], outward[added] * ~np.isin(outward[added], values))
+        copied[:, ::order][added] = own
+    box, softness = np.s_[..., *bounding_box(result, _MARGIN_PIXELS)], _COPY_SOFTNESS_MM / min(cine.geometry.pixel_mm)
+    fitted = settled(cine.voxels[box], result[box], VENTRICLES, copied[box], softness, cyclic=cine.cycle.is_closed)
+    # Where the image shows no cavity, the EM may take it all away. The user has said that there is one.
+    kept = (fitted == values[0]).any((2, 3)) | ~(result[box] == values[0]).any((2, 3))
+    result[box][kept] = fitted[kept]
     return result
+
+
+def _last(present: Array) -> Array:
+    """Give the last marked slice of each frame."""
+    return present.shape[1] - 1 - present[:, ::-1].argmax(1)
+
+
+def _moved_end(last: Array, phase: Array, frame: int, wanted: int) -> Array:
+    """Give each frame's last slice, once the plane has made the least move that takes it to `wanted` on `frame`."""
+    ends = np.array([last[phase.argmin()], last[phase.argmax()]], float)
+    shares = np.array([1 - phase[frame], phase[frame]])
+    at_ed, at_es = ends + shares * (wanted - shares @ ends) / (shares @ shares)
+    if at_es > at_ed:
+        at_ed = at_es = wanted
+    plane = np.rint(at_ed + (at_es - at_ed) * phase).astype(int)
+    moved = np.maximum(last, plane) if wanted > last[frame] else np.minimum(last, plane)
+    return moved if wanted != last[frame] else last

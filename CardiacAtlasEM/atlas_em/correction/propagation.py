@@ -33,28 +33,30 @@ def propagate_edits(
     An edit follows the tissue's motion from frame to frame, and stops at a frame that no longer has the error. The
     EM then settles its borders. Edited images stay as they are.
     """
-    if not cine.is_cycle:
-        raise CineError("Edits can only be carried through a whole cycle. Edit each of these frames itself.")
+    if not cine.cycle.is_film:
+        raise CineError("Edits can only be carried through a cine. Edit each of these frames itself.")
     touched = (before != edited).any((2, 3))
     if not touched.any():
         raise CineError("Nothing has been edited since the last run. Correct one frame in Segment Editor first.")
     pixel_mm = cine.geometry.pixel_mm
     box = np.s_[..., *bounding_box(before | edited, round(_MARGIN_MM / min(pixel_mm)))]
     voxels, count = cine.voxels[box], len(edited)
+    furthest = round(_FURTHEST_SHARE * min(count, cine.cycle.beat_frames))
     old, classes = (label_set.classes_of(labels[box]) for labels in (before, edited))
     for done, (frame, index) in enumerate(np.argwhere(touched)):
         progress(0.9 * done / touched.sum(), "Carrying edits")
         for step in (1, -1):
-            ahead = (frame + step * np.arange(count)) % count
-            to_next_edit = 1 + np.r_[touched[ahead[1:], index], True].argmax()
-            frames = ahead[: 1 + min(int(_FURTHEST_SHARE * count), (to_next_edit - (step < 0)) // 2)]
+            ahead = frame + step * np.arange(count)
+            ahead = ahead % count if cine.cycle.is_closed else ahead[(ahead >= 0) & (ahead < count)]
+            to_next_edit = 1 + np.r_[np.flatnonzero(touched[ahead[1:], index]), 2 * count][0]
+            frames = ahead[: 1 + min(furthest, (to_next_edit - (step < 0)) // 2)]
             classes[frames, index] = _carry(
                 voxels[frames, index], classes[frames, index], old[frame, index], label_set.class_count, pixel_mm
             )
     labels, result = label_set.values[classes], edited.copy()
     moved = labels != edited[box]
     moved[moved.any((2, 3))] = ndimage.maximum_filter(moved[moved.any((2, 3))], 3, axes=(1, 2))
-    result[box] = settled(voxels, labels, label_set, moved, 1.0, cyclic=True)
+    result[box] = settled(voxels, labels, label_set, moved, 1.0, cyclic=cine.cycle.is_closed)
     return result
 
 

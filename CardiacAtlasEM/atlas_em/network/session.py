@@ -1,14 +1,25 @@
 """Run one network in onnxruntime, on a stack of slices."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from atlas_em.network.inputs import neighbour_slices
 from atlas_em.network.model import Network
+from atlas_em.prior import presence_from_maps
 from cardiac_cine.cine import Array
-from cardiac_cine.imaging.window import Resampler
 from cardiac_cine.packages import require
 
 _ERRORS_ONLY = 3
+_LEAST_LOGIT = -30
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """One frame's (class, slice, row, column) probabilities, and the (slice, chamber) log-odds of presence."""
+
+    maps: Array
+    presence: Array
 
 
 class Session:
@@ -23,15 +34,22 @@ class Session:
         self.network = network
         self._session = onnxruntime.InferenceSession(network.graph, options, providers=["CPUExecutionProvider"])
 
-    def logits(self, voxels: Array, into_window: Resampler, slice_step: float, passes: int = 1) -> Array:
-        """Give the (class, slice, row, column) logits, in a window, of one frame's (slice, row, column) voxels.
+    def predict(self, images: Array, slice_step: float, passes: int = 1) -> Prediction:
+        """Label (slice, row, column) images of a window, in which black is 0.
 
-        With two passes, they are the mean of the stack's own and those of its mirror image, with the slices reversed.
+        With two passes, the logits are the mean of those of the stack and of its mirror image.
         """
-        images = self.network.input.standardise(into_window(voxels) - np.float32(voxels.min()) * into_window.coverage)
+        images = self.network.input.standardise(images)
         images = images[neighbour_slices(len(images), slice_step)]
-        total = self._session.run(None, {"images": images})[0]
+        depths = np.arange(len(images), dtype=np.float32) * np.float32(slice_step)
+        inputs = {"depths": depths} if self.network.architecture.sees_stack else {}
+        logits, *presence = self._session.run(None, {"images": images, **inputs})
         if passes > 1:
-            total += self._session.run(None, {"images": np.ascontiguousarray(images[:, ::-1, ::-1])})[0][:, :, ::-1]
-            total /= 2
-        return np.moveaxis(total, 1, 0)
+            mirrored, *again = self._session.run(None, {"images": np.ascontiguousarray(images[:, :, ::-1]), **inputs})
+            logits += mirrored[:, :, ::-1]
+            logits /= 2
+            presence += again
+        logits -= logits.max(1, keepdims=True)
+        maps = np.exp(np.maximum(logits, _LEAST_LOGIT, out=logits), out=logits).swapaxes(0, 1)
+        maps /= maps.sum(0)
+        return Prediction(maps, np.mean(presence, 0) if presence else presence_from_maps(maps, self.network.label_set))

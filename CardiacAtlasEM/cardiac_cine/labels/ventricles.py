@@ -14,6 +14,11 @@ def inside_epicardium(labels: Array) -> Array:
     return (labels == LV) | (labels == MYOCARDIUM)
 
 
+def between_ends(present: Array) -> Array:
+    """Mark the (frame, slice) places that have a marked slice somewhere on either side of them."""
+    return (present.cumsum(1) > present) & (present[:, ::-1].cumsum(1)[:, ::-1] > present)
+
+
 def apex_direction(areas: Array, geometry: Geometry | None = None) -> int:
     """Give 1 where an LV with these (..., slice) areas narrows towards the last slice, and -1 otherwise.
 

@@ -13,6 +13,13 @@ from cardiac_cine.parallel import in_threads
 RAYS = 48
 ANGLES = (np.arange(RAYS) + 0.5) * 2 * np.pi / RAYS
 _HARMONICS = 5
+_STEP_PIXELS = 0.7
+_REACH = 0.8
+"""Rays reach this share of the LV's width from the cavity's centre, which is past any wall."""
+_THINNEST_WALL_PIXELS = 0.35
+_RV_GAP = 0.15
+"""The RV lies against the wall if it comes within this share of the epicardium's radius of it."""
+_SEPTUM_RAYS = 180
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +39,7 @@ class Contours:
     has_cavity: Array
     septum: float | None
     to_apex: int
+    pixel_mm: float
 
     @property
     def thickness(self) -> Array:
@@ -47,7 +55,7 @@ class Contours:
     @property
     def walled(self) -> Array:
         """Where a ray from a cavity meets a wall."""
-        return (self.epicardium - self.endocardium > 0.5) & self.has_cavity[..., None]
+        return (self.epicardium - self.endocardium > _THINNEST_WALL_PIXELS * self.pixel_mm) & self.has_cavity[..., None]
 
 
 def trace_contours(labels: Array, geometry: Geometry, ed: int) -> Contours:
@@ -55,9 +63,9 @@ def trace_contours(labels: Array, geometry: Geometry, ed: int) -> Contours:
     pixel_mm = geometry.pixel_mm
     inside, cavity = inside_epicardium(labels), labels == LV
     centres = centroids(cavity, pixel_mm)
-    step = 0.7 * min(pixel_mm)
+    step = _STEP_PIXELS * min(pixel_mm)
     extent = [np.count_nonzero(inside.any((0, 1, 3 - axis))) * pixel_mm[axis] for axis in range(2)]
-    radii = np.arange(step / 2, 0.7 * max(extent) + 6, step)
+    radii = np.arange(step / 2, _REACH * max(extent) + step, step)
     has_cavity = cavity.any((2, 3))
     septum = _septum(labels[ed][has_cavity[ed]], centres[ed][has_cavity[ed]], radii, pixel_mm)
 
@@ -69,16 +77,16 @@ def trace_contours(labels: Array, geometry: Geometry, ed: int) -> Contours:
         return np.maximum.accumulate(samples, -1).sum(-1) * step * has_cavity[frame, :, None]
 
     inner, outer = np.stack(list(in_threads(trace, range(len(labels)))), 1)
-    return Contours(inner, outer, has_cavity, septum, apex_direction(inside.sum((2, 3)), geometry))
+    return Contours(inner, outer, has_cavity, septum, apex_direction(inside.sum((2, 3)), geometry), min(pixel_mm))
 
 
 def _septum(labels: Array, centres: Array, radii: Array, pixel_mm: tuple[float, float]) -> float | None:
     """Give the mean direction of the arcs where the RV lies against the wall, whose ends are its insertions."""
-    angles = np.arange(180) * np.pi / 90
+    angles = np.arange(_SEPTUM_RAYS) * 2 * np.pi / _SEPTUM_RAYS
     wall, right = (
         along_rays(m, centres, angles, radii, pixel_mm) > 0.5 for m in (inside_epicardium(labels), labels == RV)
     )
-    touching = (right & (radii < (wall * radii).max(-1, keepdims=True) + 5)).any(-1)
+    touching = (right & (radii < (1 + _RV_GAP) * (wall * radii).max(-1, keepdims=True))).any(-1)
     return float(np.angle((touching * np.exp(1j * angles)).sum())) if touching.any() else None
 
 

@@ -5,8 +5,15 @@ import math
 import numpy as np
 
 from cardiac_cine.cine import Array, Cine
+from cardiac_cine.motion.phases import Contraction
 
 MYOCARDIUM_G_PER_ML = 1.05
+_FIVE_POINT_SLOPE = np.array([1, -8, 0, 8, -1]) / 12
+"""Three points would flatten the short peak of early filling."""
+_BEAT_TOLERANCE = 0.2
+"""The share by which the scanner's R-R interval may differ from the beat that the images show."""
+_NEAR_ED = 0.1
+"""In phase, from 0 at ED to 1 at ES."""
 
 
 def ventricle(side: str, volumes: Array, ed: int, es: int) -> dict[str, float]:
@@ -23,25 +30,33 @@ def ventricle(side: str, volumes: Array, ed: int, es: int) -> dict[str, float]:
     }
 
 
-def cycle_ms(cine: Cine) -> float | None:
-    """Give the R-R interval: the scanner's, as prospective gating stops short of it; or else the frames' span.
-
-    Where the two contradict each other, the frames are not one beat, and it is unknown.
-    """
-    if cine.times_ms is None:
+def beat_ms(cine: Cine) -> float | None:
+    """Give the R-R interval, or None where it is unknown or the scanner's contradicts the images."""
+    if cine.frame_ms is None or math.isinf(cine.cycle.beat_frames):
         return None
-    covered = float(np.diff(cine.times_ms).mean()) * len(cine.times_ms)
-    if not cine.cycle_ms:
-        return covered
-    return cine.cycle_ms if 0.8 < cine.cycle_ms / covered < 1.4 else None
+    seen = cine.cycle.beat_frames * cine.frame_ms
+    if cine.cycle_ms and abs(cine.cycle_ms / seen - 1) > _BEAT_TOLERANCE:
+        return None
+    return cine.cycle_ms or seen
 
 
-def peak_rates(side: str, volumes: Array, times_ms: Array, beat_ms: float) -> dict[str, float]:
-    """Give the fastest ejection and filling, by central differences round the cycle."""
-    times = np.r_[times_ms[-1] - beat_ms, times_ms, times_ms[0] + beat_ms]
-    padded = np.r_[volumes[-1], volumes, volumes[0]]
-    rates = 1000 * (padded[2:] - padded[:-2]) / (times[2:] - times[:-2])
-    return {f"{side}_peak_ejection_rate_ml_per_s": -rates.min(), f"{side}_peak_filling_rate_ml_per_s": rates.max()}
+def peak_rates(side: str, volumes: Array, cine: Cine, contraction: Contraction) -> dict[str, float]:
+    """Give the fastest ejection and filling of a (frame,) volume curve in ml, by five-point central differences.
+
+    In a part of a beat, the fastest filling may be unseen, and so may the fastest ejection unless ES is passed.
+    """
+    assert cine.frame_ms
+    padded = np.pad(volumes, 2, "wrap") if cine.cycle.is_closed else np.pad(volumes, 2, "reflect", reflect_type="odd")
+    rates = 1000 * np.correlate(padded, _FIVE_POINT_SLOPE) / cine.frame_ms
+    ejection = {f"{side}_peak_ejection_rate_ml_per_s": -rates.min()}
+    if cine.cycle.is_partial:
+        return ejection if passes_systole(contraction) else {}
+    return ejection | {f"{side}_peak_filling_rate_ml_per_s": rates.max()}
+
+
+def passes_systole(contraction: Contraction) -> bool:
+    """Tell whether the frames show a whole ejection, and the start of the filling after it."""
+    return contraction.es < len(contraction.phase) - 1 and contraction.phase[: contraction.es + 1].min() < _NEAR_ED
 
 
 def indexed(values: dict[str, float], height_cm: float, weight_kg: float) -> dict[str, float]:

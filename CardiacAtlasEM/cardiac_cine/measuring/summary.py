@@ -7,12 +7,16 @@ import numpy as np
 
 from cardiac_cine import __version__
 from cardiac_cine.cine import Array, Cine, Segmentation
+from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.labels.structures import EPICARDIUM
+from cardiac_cine.labels.ventricles import apex_direction
 from cardiac_cine.measuring import function, quality
 from cardiac_cine.measuring.contours import trace_contours
+from cardiac_cine.measuring.curves import moving_base_curve
 from cardiac_cine.measuring.wall import Region, strain_curves, wall_regions
+from cardiac_cine.motion.phases import Contraction, core_sizes
 
 _LEAST_SPAN = 0.4
 """A frame whose LV spans no more than this share of the longest one's slices is only drawn in part."""
@@ -47,7 +51,7 @@ class Measurements:
     Attributes
     ----------
     curves
-        A value for each frame, NaN where the frame is unlabelled.
+        A value for each frame, NaN where the frame is unlabelled. Between ED and ES, volumes follow the moving base.
     ed_frame, es_frame
         None where only one frame is labelled.
     """
@@ -94,56 +98,69 @@ def measure(segmentation: Segmentation, choices: Choices = Choices()) -> Measure
     if not labelled.any():
         raise CineError("No frame holds the left ventricle. Segment at least one.")
 
-    result = Measurements(
-        provenance=segmentation.provenance | ({"input": cine.description} if cine.description else {})
-    )
-    result.notes, result.warnings = list(cine.notes), [*cine.warnings, *segmentation.warnings]
-    if cine.times_ms:
-        result.curves["time_ms"] = np.array(cine.times_ms)
-    curves = {name: np.where(a.any(1) & labelled, a.sum(1), np.nan) for name, a in amounts.items() if a[labelled].any()}
-    result.curves |= {f"{name}_{unit}": curve for name, curve in curves.items()}
-    ed, es = _extremes(curves[first], choices)
+    to_apex = apex_direction(amounts[first] + amounts.get("myocardium", 0), cine.geometry)
+    film = cine.cycle.is_film and bool(labelled.all())
+    contraction = _contraction(amounts[first][:, ::to_apex], labelled, cine.cycle, choices)
+    ed, es = contraction.ed, contraction.es
     if not ((labels[ed] == 1) & (labels[es] == 1)).any():
         raise CineError("The frames' labels do not overlap. Give each structure a value, not a volume of its own.")
+    curves = {
+        name: moving_base_curve(amount[:, ::to_apex], contraction)
+        if film and amount.any(1).all()
+        else np.where(amount.any(1) & labelled, amount.sum(1), np.nan)
+        for name, amount in amounts.items()
+        if amount[labelled].any()
+    }
+    result = Measurements(
+        curves=({"time_ms": np.array(cine.times_ms)} if cine.times_ms else {})
+        | {f"{name}_{unit}": curve for name, curve in curves.items()},
+        warnings=[*cine.warnings, *segmentation.warnings],
+        notes=list(cine.notes),
+        provenance=segmentation.provenance | ({"input": cine.description} if cine.description else {}),
+    )
     if ed != es:
         result.ed_frame, result.es_frame = ed, es
-    if not labelled.all():
-        message = f"{np.count_nonzero(~labelled)} frames are unlabelled, or only in part, and cannot be ED or ES."
-        result.warnings.append(QualityWarning("unlabelled", message, int(labelled.argmin())))
-    whole_cycle = cine.is_cycle and bool(labelled.all())
-
     if first == "lv" and stack:
-        _add_function(result, cine, curves, ed, es, choices)
-        _add_wall(result, cine, labels, amounts, ed, es)
+        _add_function(result, cine, curves, contraction, choices)
+        _add_wall(result, cine, labels, amounts, contraction)
     else:
         phases = {"_ed": ed, "_es": es} if ed != es else {"": ed}
         result.values = {f"{n}{p}_{unit}": c[f] for n, c in curves.items() for p, f in phases.items() if c[f] > 0}
-    result.warnings += quality.cut_off(cine.voxels)
+
+    warnings = result.warnings
+    warnings += quality.unlabelled(labelled)
+    warnings += quality.cycle(cine, contraction) if film else ()
+    warnings += quality.coverage(amounts, to_apex, cine.geometry.slice_mm, ed, es) if stack else ()
+    warnings += quality.cut_off(cine.voxels)
     for name in [name for name in curves if name != "myocardium"]:
         title = "epicardium" if name == "epicardial" else name.upper()
-        result.warnings += quality.gaps(title, amounts[name])
-        result.warnings += quality.jump(title, amounts[name]) if whole_cycle else ()
+        warnings += quality.gaps(title, amounts[name])
+        warnings += quality.jump(title, amounts[name], cine.cycle) if film else ()
     if segmentation.confidence is not None:
-        result.warnings += quality.low_confidence(segmentation.confidence, np.sum(list(amounts.values()), 0), ed, es)
+        warnings += quality.low_confidence(segmentation.confidence, np.sum(list(amounts.values()), 0), ed, es)
     return result
 
 
-def _extremes(curve: Array, choices: Choices) -> tuple[int, int]:
-    ed = int(np.nanargmax(curve)) if choices.ed_frame is None else choices.ed_frame
-    es = int(np.nanargmin(curve)) if choices.es_frame is None else choices.es_frame
-    if (
-        (choices.ed_frame, choices.es_frame) != (None, None)
-        and np.isfinite(curve).sum() > 1
-        and not curve[ed] > curve[es]
-    ):
+def _contraction(amounts: Array, labelled: Array, cycle: Cycle, choices: Choices) -> Contraction:
+    """Find ED and ES from the LV's (frame, slice) amounts, base first; in a film, without its basal slices."""
+    totals = np.where(labelled, amounts.sum(1), np.nan)
+    ed, es = choices.ed_frame, choices.es_frame
+    if cycle.is_film and labelled.all():
+        contraction = Contraction.of(core_sizes(amounts), cycle, ed, es)
+    else:
+        ed, es = int(np.nanargmax(totals)) if ed is None else ed, int(np.nanargmin(totals)) if es is None else es
+        contraction = Contraction.of(np.nan_to_num(totals), cycle, ed, es)
+    ed, es = contraction.ed, contraction.es
+    chosen = (choices.ed_frame, choices.es_frame) != (None, None)
+    if chosen and labelled.sum() > 1 and not totals[ed] > totals[es]:
         raise CineError(f"Frame {ed} (ED) must be labelled, and larger than frame {es} (ES). Frames count from 0.")
-    return ed, es
+    return contraction
 
 
 def _add_function(
-    result: Measurements, cine: Cine, curves: dict[str, Array], ed: int, es: int, choices: Choices
+    result: Measurements, cine: Cine, curves: dict[str, Array], contraction: Contraction, choices: Choices
 ) -> None:
-    values = result.values
+    values, ed, es = result.values, contraction.ed, contraction.es
     sides = [side for side in ("lv", "rv") if side in curves]
     for side in sides:
         if ed != es:
@@ -152,31 +169,30 @@ def _add_function(
             values[f"{side}_volume_ml"] = curves[side][ed]
     if "myocardium" in curves and curves["myocardium"][ed] > 0:
         values["lv_mass_g"] = curves["myocardium"][ed] * function.MYOCARDIUM_G_PER_ML
-    if beat_ms := function.cycle_ms(cine):
+    if beat_ms := function.beat_ms(cine):
         values["heart_rate_bpm"] = 60_000 / beat_ms
-        for side in [side for side in sides if f"{side}_sv_ml" in values]:
+    for side in [side for side in sides if f"{side}_sv_ml" in values]:
+        if beat_ms and (function.passes_systole(contraction) or not cine.cycle.is_partial):
             values[f"{side}_cardiac_output_l_per_min"] = values[f"{side}_sv_ml"] * 60 / beat_ms
-            if np.isfinite(curves[side]).all():
-                values |= function.peak_rates(side, curves[side], result.curves["time_ms"], beat_ms)
-    elif cine.times_ms:
-        message = "The frames do not span the scanner's R-R interval. Rates are left out, and ED or ES may be missed."
-        result.warnings.append(QualityWarning("cycle", message))
+        if (beat_ms or cine.cycle.is_partial) and cine.frame_ms and np.isfinite(curves[side]).all():
+            values |= function.peak_rates(side, curves[side], cine, contraction)
     height, weight = choices.height_cm or cine.height_cm or 0, choices.weight_kg or cine.weight_kg or 0
     if _HEIGHT_CM[0] <= height <= _HEIGHT_CM[1] and _WEIGHT_KG[0] <= weight <= _WEIGHT_KG[1]:
         values |= function.indexed(values, height, weight)
 
 
-def _add_wall(result: Measurements, cine: Cine, labels: Array, amounts: dict[str, Array], ed: int, es: int) -> None:
-    """Add what needs the contours: segments, strain, and the checks of coverage and of the wall."""
-    contours = trace_contours(labels, cine.geometry, ed)
-    warnings = result.warnings
-    warnings += quality.coverage(amounts["lv"], amounts["rv"], contours, cine.geometry.slice_mm, ed, es)
+def _add_wall(
+    result: Measurements, cine: Cine, labels: Array, amounts: dict[str, Array], contraction: Contraction
+) -> None:
+    """Add what needs the contours: segments, strain, and the checks of the wall."""
+    ed, es = contraction.ed, contraction.es
     if "rv_sv_ml" in result.values:
-        warnings += quality.stroke_volumes(amounts["lv"], amounts["rv"], ed, es)
+        result.warnings += quality.stroke_volumes(amounts["lv"], amounts["rv"], ed, es)
     if not amounts["myocardium"].any():
         return
-    warnings += quality.open_wall(contours)
-    warnings += quality.drift(amounts["myocardium"])
+    contours = trace_contours(labels, cine.geometry, ed)
+    result.warnings += quality.open_wall(contours)
+    result.warnings += quality.drift(result.curves["myocardium_ml"], amounts["myocardium"])
     if ed == es:
         return
     result.regions = wall_regions(contours, cine.geometry, ed, es)

@@ -10,6 +10,13 @@ from cardiac_cine.measuring.contours import ANGLES, Contours
 _LEVELS = ("basal", "mid", "apical")
 _SIX = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
 _FOUR = ("anterior", "septal", "inferior", "lateral")
+_LEAST_RING, _CLOSED_RING = 0.5, 0.95
+"""The share of a slice's rays that must meet a wall for it to count for thickness, and for strain."""
+_OUTFLOW_LENGTH, _LEAST_MUSCLE = 0.12, 0.6
+"""In this basal share of the LV's length, a wall is the outflow tract's or the valve ring's if it is thinner than this
+share of the muscle below it. The membranous septum is 1 to 3 mm thick."""
+_MIRRORED_APEX, _MIRRORED_SEPTUM = 0.85, 0.4
+"""A heart lies as the mirror image if its apex points to the right, and its septum to the left, by these cosines."""
 
 
 @dataclass(frozen=True)
@@ -55,15 +62,15 @@ class Region:
 
 def wall_regions(contours: Contours, geometry: Geometry, ed: int, es: int) -> list[Region]:
     """Average the thickness over each region that has a wall at both ED and ES."""
-    if contours.septum is None or not contours.walled[[ed, es]].any((1, 2)).all():
+    if contours.septum is None or not (contours.walled[[ed, es]].mean(-1) > _LEAST_RING).any(1).all():
         return []
     degrees = np.degrees(ANGLES) * (_to_anterior(contours, geometry) if geometry.oriented else 1)
     thickness = contours.thickness[[ed, es]]
-    thirds = np.array([_thirds(contours, frame) for frame in (ed, es)])
+    thirds = _thirds(contours, (ed, es))
     regions = []
     for key, name, sectors in _named(oriented=geometry.oriented):
         rays = np.any([np.abs((degrees - s.middle + 180) % 360 - 180) < s.width / 2 for s in sectors], axis=0)
-        weights = thirds[:, sectors[0].level, :, None] * rays * contours.walled[[ed, es]]
+        weights = thirds[:, sectors[0].level] * rays * contours.walled[[ed, es]]
         if weights.any((1, 2)).all():
             regions.append(Region(key, name, sectors, *np.average(thickness, (1, 2), weights).tolist()))
     return regions
@@ -71,7 +78,7 @@ def wall_regions(contours: Contours, geometry: Geometry, ed: int, es: int) -> li
 
 def strain_curves(contours: Contours, ed: int) -> dict[str, Array]:
     """Give the change from ED in endocardial length and in wall thickness, over slices walled on every frame."""
-    closed = (contours.walled.mean(-1) > 0.95).all(0)
+    closed = (contours.walled.mean(-1) > _CLOSED_RING).all(0)
     if not closed.any():
         return {}
     length, thickness = contours.circumference[:, closed].sum(1), contours.thickness[:, closed].mean((1, 2))
@@ -100,13 +107,25 @@ def _to_anterior(contours: Contours, geometry: Geometry) -> int:
     columns, rows = (geometry.ijk_to_lps[:3, :2] / geometry.pixel_mm[::-1]).T
     apex = geometry.normal * contours.to_apex
     septum = np.cos(contours.septum or 0) * columns + np.sin(contours.septum or 0) * rows
-    mirrored = apex @ (TOWARDS_APEX * [-1, 1, 1]) > 0.85 and septum[0] > 0.4
+    mirrored = apex @ (TOWARDS_APEX * [-1, 1, 1]) > _MIRRORED_APEX and septum[0] > _MIRRORED_SEPTUM
     return 1 if (np.cross(columns, rows) @ apex < 0) != mirrored else -1
 
 
-def _thirds(contours: Contours, frame: int) -> Array:
-    """Give (level, slice): the share of each slice in each third of the cavity's length on one frame."""
-    held = (contours.walled[frame].mean(-1) > 0.5)[:: contours.to_apex]
-    ends = np.r_[0, held.cumsum()]
-    edges = np.linspace(0, held.sum(), 4)[:, None]
-    return np.diff(ends.clip(edges[:-1], edges[1:]))[:, :: contours.to_apex]
+def _thirds(contours: Contours, frames: tuple[int, int]) -> Array:
+    """Give (frame, level, slice, ray): the share of each piece of wall in each third of the LV's length.
+
+    The base descends and the apex stays, so the same tissue lies at the same share of the way between them. Each ray
+    has its own base: a tilted valve plane, or the outflow tract, can cut one side of a slice alone.
+    """
+    order = slice(None, None, contours.to_apex)
+    thickness = (contours.thickness * contours.walled)[frames, order]
+    ringed = (contours.walled.mean(-1) > _LEAST_RING)[frames, order]
+    index = np.arange(ringed.shape[1])
+    first, apex = ringed.argmax(1)[:, None], index[ringed.any(0)].max()
+    near_base = index - first < _OUTFLOW_LENGTH * (apex + 1 - first)
+    deeper = np.take_along_axis(thickness, np.minimum(near_base.sum(1), apex)[:, None, None], 1)
+    outflow = near_base[..., None] & (thickness < _LEAST_MUSCLE * deeper)
+    wall = np.logical_or.accumulate(ringed[..., None] & ~outflow, 1) & (index <= apex)[:, None]
+    ends = np.pad(wall.cumsum(1), ((0, 0), (1, 0), (0, 0)))[:, None]
+    edges = np.linspace(0, 1, len(_LEVELS) + 1)[:, None, None] * ends[:, :, -1:]
+    return np.diff(ends.clip(edges[:, :-1], edges[:, 1:]), axis=2)[:, :, order]

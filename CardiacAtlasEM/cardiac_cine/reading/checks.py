@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cardiac_cine.cine import FEWEST_CYCLE_FRAMES, Array, Cine, Geometry
+from cardiac_cine.cine import Array, Cine, Geometry
+from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import CineError
 
 MOST_VOXELS = 250_000_000

@@ -27,6 +27,8 @@ from cardiac_cine.reading.checks import (
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _SINGLE_FILE_SIGNATURES = (b"n+1", b"n+2")
 _PAIR_SIGNATURES = (b"ni1", b"ni2")
+_OUR_DESCRIPTION = re.compile(rb"beat_frames=(inf|\d+(?:\.\d+)?) rr_ms=(\d+(?:\.\d+)?)")
+"""What `writing.nifti` puts in the header. 0 is unknown."""
 _MOST_AXES = 7
 _QUATERNION = ("quatern_b", "quatern_c", "quatern_d")
 _SPACE_UNIT_BITS, _TIME_UNIT_BITS = 0b000111, 0b111000
@@ -64,10 +66,14 @@ def read_nifti(path: Path) -> Cine:
     times = float(header["toffset"]) + float(header["pixdim"][4]) * np.arange(len(voxels))
     # dcm2niix, whose description starts with the echo time, puts the repetition time where the frame interval belongs.
     time_unit = "" if header["descrip"].item().startswith(b"TE=") else _unit(header, _TIME_UNIT_BITS)
+    ours = _OUR_DESCRIPTION.fullmatch(header["descrip"].item())
+    beat_frames, cycle_ms = (float(number) or None for number in ours.groups()) if ours else (None, None)
     return Cine(
         voxels,
         geometry_of(LPS_TO_RAS @ ijk_to_ras(header)),
         times_ms=known_times(times.tolist(), time_unit),
+        cycle_ms=cycle_ms,
+        beat_frames=beat_frames,
         label_set=EPICARDIA["lv"] if header["intent_name"] == EPICARDIUM.encode() else None,
     )
 

@@ -32,7 +32,7 @@ class CardiacCineDICOMPlugin(DICOMPlugin):
         ]
         if not paths:
             return []
-        from cardiac_cine.cine import FEWEST_CYCLE_FRAMES
+        from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
         from cardiac_cine.reading import dicom
 
         survey, loadables = dicom.scan(paths), []

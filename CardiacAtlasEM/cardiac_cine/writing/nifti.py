@@ -24,6 +24,8 @@ def write_nifti(cine: Cine, path: Path) -> None:
     if cine.times_ms:
         header["toffset"], header["pixdim"][4] = cine.times_ms[0], np.diff(cine.times_ms).mean()
     header["intent_name"] = cine.label_set.name.encode() if cine.label_set else b""
+    # `measure` needs these two to give the same rates from the file as from the study.
+    header["descrip"] = f"beat_frames={cine.beat_frames or 0:.7g} rr_ms={cine.cycle_ms or 0:.7g}".encode()
     # Without a name or a date in the gzip header, the bytes depend on the cine alone.
     with path.open("wb") as stored, gzip.GzipFile("", "wb", _FASTEST_COMPRESSION, stored, mtime=0) as file:
         image.to_stream(file)

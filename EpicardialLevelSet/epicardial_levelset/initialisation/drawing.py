@@ -53,7 +53,7 @@ def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -
         densities = histograms.adapted(histograms.densities(counts.sum(1, keepdims=True)), counts, _SECTOR_SHARE)
         shape = replace(shape, modes=np.concatenate([shape.modes, _smooth_modes()]))
         images = cues.values[list(RANGES).index("intensity"), :, 0]
-        start = (0.5 - _tracked(images, distances, frames) / PIXEL_MM).clip(0, 1)
+        start = (0.5 - _tracked(images, distances, frames, closed=cine.cycle.is_closed) / PIXEL_MM).clip(0, 1)
         firmness = np.where(drawn, _DRAWN_LOG_ODDS, _TRACKED_LOG_ODDS)
         start_log_odds = ((2 * start - 1) * firmness[:, None, None]).astype(np.float32)
         terms = EnergyTerms(cues, shape, densities, weights, replace(settings, adaptation=0), start_log_odds[:, None])
@@ -62,13 +62,13 @@ def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -
         pixels = np.flatnonzero(np.broadcast_to(drawn[:, None, None, None], inside.shape))
         densities = histograms.densities(histograms.count(cues.levels(pixels), distances.ravel()), banded=False)
         terms = EnergyTerms(cues, shape, densities, weights, settings)
-        contours = shape.matching(inside[nearest_frames(drawn), 0], posed_only=True)
+        contours = shape.matching(inside[nearest_frames(drawn, cine.cycle), 0], posed_only=True)
     present = np.ones((len(drawn), 1), bool)
     return Fit(terms, window, evolve(terms, contours[:, None], present), present)
 
 
-def _tracked(images: Array, distances: Array, drawn: Array) -> Array:
-    """Carry the drawings' distance functions with the tissue, both ways round the cycle, and blend the two.
+def _tracked(images: Array, distances: Array, drawn: Array, *, closed: bool) -> Array:
+    """Carry the drawings' distance functions with the tissue, forwards and backwards in time, and blend the two.
 
     Where an outline crosses a valve plane it has no edge, and only the motion beside it tells where it goes.
     """
@@ -76,7 +76,8 @@ def _tracked(images: Array, distances: Array, drawn: Array) -> Array:
     total, weights = np.zeros(images.shape, np.float32), np.zeros((count, 1, 1))
     for step in (1, -1):
         positions = optical_flow(images, np.roll(images, step, 0), PIXEL_MM)
-        for frame in (drawn[0] + step * np.arange(count)) % count:
+        ahead = drawn[::step][0] + step * np.arange(count)
+        for frame in ahead % count if closed else ahead[(ahead >= 0) & (ahead < count)]:
             if frame in drawn:
                 current, age = distances[drawn == frame], _DRAWN_AGE_FRAMES
             else:

@@ -11,12 +11,14 @@ from atlas_em.pipeline import make_prior
 from atlas_em.postprocess.topology import valid_anatomy
 from atlas_em.settings import METHODS, Settings
 from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.imaging.masks import largest_class
 from cardiac_cine.imaging.window import Resampler, Window
 from cardiac_cine.labels.grid import onto_grid
 from cardiac_cine.labels.structures import EPICARDIA, LV, MYOCARDIUM
 from cardiac_cine.labels.values import standard_labels, values_in, whole_numbers
+from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.packages import MissingPackageError
 from cardiac_cine.progress import Progress
 from epicardial_levelset.cues import window_round
@@ -24,6 +26,8 @@ from epicardial_levelset.regions import MARGIN_MM, region_mask
 
 _GIVEN_MARGIN_MM = 2.3 * MARGIN_MM
 """Of the window round a user's start. It was chosen by hand, to leave room for a start that is far off."""
+_SMALL_ADULT_MM = 55
+"""An LV whose epicardium is narrower than this, as none of the training subjects' is, is magnified to it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,15 +64,16 @@ def automatic_start(cine: Cine, region: str, *, network: bool, point: Array | No
         (row, column) of a pixel in the LV, to look only there.
     """
     pixel_mm = cine.geometry.pixel_mm
-    near_mm = None if point is None else point * pixel_mm
     with start_settings(network=network) as settings:
-        prior, _, warnings = make_prior(cine, settings, near_mm=near_mm, progress=progress)
+        found = make_prior(cine, settings, near_pixel=point, progress=progress)
+    prior, warnings = found.prior, found.warnings
     labels = valid_anatomy(largest_class(prior.maps))
     mask = region_mask(labels, region)
     soft = prior.maps[LV] + prior.maps[MYOCARDIUM] if region == "lv" else 1 - prior.maps[0]
     soft = np.where(mask, np.maximum(soft, 0.5), soft * (soft < 0.5))
     corner = (prior.box[0].start, prior.box[1].start)
-    window = window_round(mask, pixel_mm, MARGIN_MM, corner)
+    diameter_mm = 2 * np.sqrt(inside_epicardium(labels).sum((2, 3)).max() * np.prod(pixel_mm) / np.pi)
+    window = window_round(mask, pixel_mm, MARGIN_MM, corner, min(1, float(diameter_mm) / _SMALL_ADULT_MM))
     to_box = window.to_image(pixel_mm) - np.c_[np.zeros((3, 2)), [*corner, 0]]
     blood, wall = (np.median(prior.crop(cine.voxels)[0][labels[0] == value]) for value in (LV, MYOCARDIUM))
     return Start(window, Resampler(to_box, mask.shape[2:], window.shape)(soft), -1 if blood < wall else 1, warnings)
@@ -98,11 +103,10 @@ def user_mask(cine: Cine, labels: Cine, region: str) -> Array:
 def given_start(cine: Cine, mask: Array) -> Start:
     """Start from a (frame, slice, row, column) mask. An empty frame takes the mask of the nearest filled one."""
     window = window_round(mask, cine.geometry.pixel_mm, _GIVEN_MARGIN_MM)
-    return Start(window, window.sample(mask, cine.geometry.pixel_mm)[nearest_frames(mask.any((1, 2, 3)))])
+    return Start(window, window.sample(mask, cine.geometry.pixel_mm)[nearest_frames(mask.any((1, 2, 3)), cine.cycle)])
 
 
-def nearest_frames(marked: ArrayLike) -> Array:
-    """Give, for (frame,) marks, the index of the marked frame nearest to each frame round the cycle."""
-    count = np.size(marked)
-    apart = np.abs(np.arange(count)[:, None] - np.flatnonzero(marked))
-    return np.flatnonzero(marked)[np.minimum(apart, count - apart).argmin(1)]
+def nearest_frames(marked: ArrayLike, cycle: Cycle) -> Array:
+    """Give, for (frame,) marks, the marked frame nearest to each frame, round the cycle if it is closed."""
+    apart = np.abs(np.arange(cycle.frames)[:, None] - np.flatnonzero(marked))
+    return np.flatnonzero(marked)[(np.minimum(apart, cycle.frames - apart) if cycle.is_closed else apart).argmin(1)]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from cardiac_cine.cine import FEWEST_CYCLE_FRAMES, Array
+from cardiac_cine.cine import Array
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress, silent
 from epicardial_levelset import histograms
@@ -105,7 +105,6 @@ def evolve(terms: EnergyTerms, contours: Array, present: Array, *, progress: Pro
     blocks = np.array_split(images, -(-len(images) // _BLOCK))
     grid = [np.arange(side) for side in terms.cues.values.shape[-2:]]
     movement = shape.movement(contours)
-    cyclic = len(contours) >= FEWEST_CYCLE_FRAMES
     steps = _first_steps(movement, len(shape.modes))
 
     def narrow_band_of(block: Array) -> NarrowBand:
@@ -113,7 +112,7 @@ def evolve(terms: EnergyTerms, contours: Array, present: Array, *, progress: Pro
         return NarrowBand.of(terms.cues, block, chosen, PIXEL_MM * shape.distances(chosen, *grid), terms.bands_mm)
 
     def gradient(evidence: list[Evidence], trial: Array) -> Array:
-        total = prior_energy(trial, present, movement, settings, cyclic=cyclic)[1]
+        total = prior_energy(trial, present, movement, settings, terms.cues.cycle)[1]
         flat = trial.reshape(present.size, -1)
         parts = in_threads(lambda i: likelihood_energy(shape, flat[blocks[i]], evidence[i])[1], range(len(blocks)))
         total[present] += np.concatenate(list(parts))

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from cardiac_cine.cine import FEWEST_CYCLE_FRAMES, Array, is_short_axis
+from cardiac_cine.cine import Array, is_short_axis
+from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import QualityWarning
 from cardiac_cine.reading.checks import at_each_depth, is_even
 from cardiac_cine.reading.dicom.planes import Plane

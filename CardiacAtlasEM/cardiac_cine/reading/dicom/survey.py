@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac_cine.cine import FEWEST_CYCLE_FRAMES, Array
+from cardiac_cine.cine import Array
+from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import AmbiguousStudyError, CineError, QualityWarning
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading.checks import colour_error

@@ -1,0 +1,105 @@
+"""Make a prior consistent: smooth through the frames, and one unbroken run of slices for each ventricle."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from atlas_em.postprocess.valve_plane import ventricle_slices, without_blanks
+from atlas_em.prior import Prior
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.errors import QualityWarning
+from cardiac_cine.imaging.masks import largest_class, signed_distance
+from cardiac_cine.labels.structures import BACKGROUND, LV, MYOCARDIUM
+from cardiac_cine.labels.ventricles import apex_direction, between_ends
+from cardiac_cine.measuring.images import is_blank
+from cardiac_cine.motion.phases import Contraction, core_sizes
+from cardiac_cine.motion.smoothing import outliers, smoothed
+from cardiac_cine.parallel import in_threads
+
+_STIFFNESS = 0.15
+"""It halves the flicker from one frame to the next, and takes under 1% off a normal heart's stroke volume."""
+_LEAST_BACKGROUND = 1e-3
+"""Where a chamber is taken away, and no other is likelier than this, the background takes its place."""
+_FAILED_ODDS = -1.5
+"""An image within the LV has failed if its own log-odds of holding it are below this."""
+_EDGE_PIXELS = 0.7
+"""The softness of an interpolated contour."""
+
+
+@dataclass(frozen=True, eq=False)
+class Consistent:
+    """A finished prior, and the (frame, slice) images whose own intensities say nothing of their labels."""
+
+    prior: Prior
+    corrupt: Array
+    failed: Array
+
+    @property
+    def warnings(self) -> tuple[QualityWarning, ...]:
+        """Where contours come from other images than their own."""
+        corrupt = "A frame is unlike those before and after it, so its contours follow theirs."
+        failed = "A slice within the LV shows no heart, so its contours are interpolated from its neighbours."
+        frames, slices = np.flatnonzero(self.corrupt.mean(1) > 0.5), np.flatnonzero(self.failed.any(0))
+        return (
+            *(QualityWarning("corrupt_frame", corrupt, int(frame)) for frame in frames),
+            *(QualityWarning("failed_slice", failed, int(self.failed[:, at].argmax()), int(at)) for at in slices),
+        )
+
+
+def make_consistent(
+    cine: Cine, prior: Prior, *, temporal_smoothing: bool = True, valve_plane: bool = True
+) -> Consistent:
+    """Smooth a prior in time, keep each ventricle to its slices, and fill failed slices. The maps change in place."""
+    assert prior.presence is not None
+    images, maps = prior.crop(cine.voxels), prior.maps
+    evidence = without_blanks(prior.presence, images)
+    corrupt = failed = np.zeros(evidence.shape[:2], bool)
+    if temporal_smoothing and cine.cycle.is_film:
+        corrupt = outliers(images, cine.cycle)
+
+        def smooth(one_class: Array) -> None:
+            np.maximum(smoothed(one_class, cine.cycle, _STIFFNESS, corrupt), 0, out=one_class)
+
+        list(in_threads(smooth, maps))
+        evidence = smoothed(evidence, cine.cycle, _STIFFNESS, corrupt)
+    present = evidence > 0
+    if valve_plane and present[..., 0].any():
+        areas = maps[[LV, MYOCARDIUM]].sum((3, 4)) * present[..., 0]
+        from_base = np.s_[:, :: apex_direction(areas.sum(0), cine.geometry)]
+        contraction = Contraction.of(core_sizes(areas[0][from_base]), cine.cycle)
+        for chamber, odds in enumerate(np.moveaxis(evidence[from_base], 2, 0)):
+            present[from_base][..., chamber] = ventricle_slices(odds, contraction)
+        failed = between_ends(present[..., 0]) & ((evidence[..., 0] < _FAILED_ODDS) | is_blank(images) & ~corrupt)
+    for chamber, classes in enumerate(prior.label_set.chambers.values()):
+        for number in classes:
+            maps[number][~present[..., chamber]] = 0
+    maps[BACKGROUND] += np.float32(_LEAST_BACKGROUND)
+    maps /= maps.sum(0)
+    for frame, index in np.argwhere(failed):
+        maps[:, frame, index] = _between(maps[:, frame], np.flatnonzero(~failed[frame]), index)
+    return Consistent(replace(prior, presence=None), corrupt, failed)
+
+
+def _between(maps: Array, sound: Array, index: int) -> Array:
+    """Give a slice's (class, row, column) maps by shape-based interpolation between the nearest sound slices.
+
+    The regions that are interpolated each hold the one before (cavity, cavity and wall, the whole heart), so that a
+    thin wall is not lost between two that do not overlap.
+    """
+    before, after = sound[sound < index][-1], sound[sound > index][0]
+    share = (index - before) / (after - before)
+    labels = [largest_class(maps[:, other]) for other in (before, after)]
+    regions = [np.zeros(maps.shape[2:])]
+    for last in range(1, len(maps)):
+        near, far = (_distance((image > 0) & (image <= last), image > 0) for image in labels)
+        inside = 0.5 - 0.5 * np.tanh(((1 - share) * near + share * far) / _EDGE_PIXELS)
+        regions.append(np.maximum(inside, regions[-1]))
+    return np.array([1 - regions[-1], *np.diff(regions, axis=0)])
+
+
+def _distance(region: Array, heart: Array) -> Array:
+    """Give the signed distance in pixels. A region that is absent has shrunk to the middle of the heart."""
+    if region.any():
+        return signed_distance(region, (1, 1))
+    middle = np.argwhere(heart if heart.any() else ~heart).mean(0)
+    return np.hypot(*(np.indices(region.shape) - middle[:, None, None]))

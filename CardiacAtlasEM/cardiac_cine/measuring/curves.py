@@ -1,0 +1,47 @@
+"""Volume curves that follow the moving base.
+
+A slice belongs to a ventricle whole or not at all, so the plain sum of the contours steps whenever the valve plane
+crosses one. The plane itself moves smoothly, with the contraction.
+"""
+
+import numpy as np
+
+from cardiac_cine.cine import Array
+from cardiac_cine.motion.phases import Contraction, first_core_slice
+
+_BLEND_PHASE = 0.35
+"""Within this phase of ED and of ES, where the volume changes slowly, the curve passes over to their plain sums."""
+_MOST_BLENDED = 0.12
+"""The most that is blended in at either end, as a share of the stroke volume. With more, the curve would turn back."""
+_SAMPLES = 50
+
+
+def moving_base_curve(amounts: Array, contraction: Contraction) -> Array:
+    """Give a (frame,) volume curve from (frame, slice) volumes that start at the base.
+
+    The core, which the valve never reaches, counts as it is. Above it, the ventricle is taken to go on with the area of
+    the core's first slice, up to a plane that moves in proportion to the contraction. At ED and ES the curve is the
+    plain sum of the contours.
+    """
+    ed, es, phase = contraction.ed, contraction.es, contraction.phase
+    core = first_core_slice(amounts > 0)
+    area = amounts[:, core]
+    if not area.all():
+        return amounts.sum(1)
+    heights = amounts[:, :core].sum(1) / area
+    chord = heights[ed] + (heights[es] - heights[ed]) * phase
+    curve = amounts[:, core:].sum(1) + area * chord
+    ejection, within = contraction.ejection, phase.clip(0, 1)
+    if len(ejection):
+        # The moments at which slices leave tell how far the plane moves more finely than their number does.
+        even = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
+        off_chord = np.interp(even, contraction.steady_phase[ejection], (heights - chord)[ejection])
+        offsets = np.polyval(np.polyfit(even, off_chord, 1), [0, 1])
+        most = _MOST_BLENDED * abs(curve[ed] - curve[es]) / area[[ed, es]]
+        at_ed, at_es = offsets.clip(-most, most)
+        curve += area * (at_ed * (1 - within - _fading(within)) + at_es * (within - _fading(1 - within)))
+    return curve
+
+
+def _fading(distance: Array) -> Array:
+    return (1 - distance / _BLEND_PHASE).clip(0) ** 2

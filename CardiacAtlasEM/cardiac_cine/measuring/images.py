@@ -1,0 +1,98 @@
+"""Checks of the images themselves, where the heart was found: defects that leave the contours looking plausible."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from cardiac_cine.cine import Array
+from cardiac_cine.cycle import Cycle
+from cardiac_cine.errors import QualityWarning
+from cardiac_cine.labels.structures import LV, MYOCARDIUM
+from cardiac_cine.labels.ventricles import between_ends, inside_epicardium
+
+# Each limit lies between what the clean studies give and what their spoilt copies do, in the benchmark `checks`.
+_FLAT = 1e-4
+"""An image is blank if its range is less than this share of its values."""
+_LARGE_SLICE = 0.35
+"""Only slices with this share of the largest cavity are checked: the apex is all partial volume, and may not move."""
+_STILL_BY_OTHERS, _STILL = 0.3, 0.03
+"""A slice is still if it changes less than this share of the liveliest slices' change, or of its own contrast."""
+_SATURATED_SHARE = 0.25
+_DARKER_THAN_WALL, _VOID_SHARE = 0.3, 0.035
+"""A void is darker than this share of the wall's intensity, over this share of the LV in a slice."""
+_UNEVEN_WALL = 0.68
+"""The spread of the wall's intensities in the median slice, as a share of its contrast with the blood."""
+_BLOOD_REACH = 0.25
+"""As a share of the square root of the cavity's area."""
+_FEWEST_WALL_PIXELS = 10
+
+
+def is_blank(images: Array) -> Array:
+    """Mark the (..., row, column) images that have one value all over."""
+    low, high = (extreme(images, (-2, -1)).astype(float) for extreme in (np.min, np.max))
+    return high - low <= _FLAT * np.abs(high)
+
+
+def image_warnings(images: Array, labels: Array, cycle: Cycle) -> Iterator[QualityWarning]:
+    """Check the (frame, slice, row, column) images of a box round the heart, given the ventricles' labels in it."""
+    cavities = np.count_nonzero(labels == LV, (2, 3))
+    yield from _blank_ends(images, np.count_nonzero(inside_epicardium(labels), (2, 3)) > 0)
+    frame = int(cavities.sum(1).argmax())
+    large = np.flatnonzero((cavities[frame] >= _LARGE_SLICE * cavities[frame].max()) & ~is_blank(images[frame]))
+    if not len(large):
+        return
+    if cycle.is_film:
+        yield from _still(images[:, large], inside_epicardium(labels[frame, large]), large)
+    if (images[frame][labels[frame] == LV] == images[frame].max()).mean() > _SATURATED_SHARE:
+        message = "The images are saturated: the blood is cut off at white. Export them with their full grey scale."
+        yield QualityWarning("saturation", message, frame)
+    else:
+        yield from _artefacts(images[frame, large].astype(np.float32), labels[frame, large], frame, large)
+
+
+def _blank_ends(images: Array, has_lv: Array) -> Iterator[QualityWarning]:
+    """Check that no blank slice lies where the LV might go on. One within the LV is filled, and flagged there."""
+    beside = ndimage.binary_dilation(has_lv, axes=(1,)) & ~between_ends(has_lv)
+    for index in np.flatnonzero((beside & is_blank(images)).mean(0) > 0.5):
+        message = "A slice at the end of the LV is blank, so volumes may be too low."
+        yield QualityWarning("failed_slice", message, slice=int(index))
+
+
+def _still(images: Array, inside: Array, slices: Array) -> Iterator[QualityWarning]:
+    """Check that the LV moves in every slice. A missed trigger gives the mean of the cycle on every frame."""
+    change = []
+    for film, region in zip(images.swapaxes(0, 1), inside, strict=True):
+        values = film[:, region].astype(np.float32)
+        spread, by_step = values.var(0).mean(), (np.diff(values, axis=0) ** 2).mean() / 2
+        # Noise varies as much from one frame to the next as over the beat. Motion varies far more over the beat.
+        change.append(np.sqrt(max(spread - by_step, 0) / max(values.var(), 1e-20)))
+    for index in slices[np.less(change, max(_STILL_BY_OTHERS * np.quantile(change, 0.75), _STILL))]:
+        message = "A slice does not beat, as after a missed trigger, so the ejection fraction is too low."
+        yield QualityWarning("still_slice", message, slice=int(index))
+
+
+def _artefacts(images: Array, labels: Array, frame: int, slices: Array) -> Iterator[QualityWarning]:
+    """Check that the tissues have their own intensities all over: the wall is even, and nothing in it is black.
+
+    Only bright-blood images are checked.
+    """
+    images = ndimage.uniform_filter(images, 2, axes=(1, 2))
+    voids, unevenness = np.zeros((2, len(slices)))
+    for number, (image, marks) in enumerate(zip(images, labels, strict=True)):
+        cavity, wall, inside = marks == LV, marks == MYOCARDIUM, ndimage.binary_erosion(inside_epicardium(marks))
+        wall = middle if (middle := ndimage.binary_erosion(wall)).sum() >= _FEWEST_WALL_PIXELS else wall
+        if wall.sum() < _FEWEST_WALL_PIXELS or np.median(image[cavity]) <= np.median(image[wall]):
+            continue
+        voids[number] = (image[inside] < _DARKER_THAN_WALL * np.median(image[wall])).mean()
+        # Each piece of wall is set against the blood near it, which takes the coil's falling signal out.
+        reach = _BLOOD_REACH * np.sqrt(cavity.sum())
+        blood, weight = ndimage.gaussian_filter([image * cavity, cavity], reach, axes=(1, 2))
+        low, level, high = np.quantile(image[wall] * weight[wall] / blood[wall].clip(1e-20), [0.1, 0.5, 0.9])
+        unevenness[number] = (high - low) / max(1 - level, 1e-6)
+    if voids.max() > _VOID_SHARE:
+        message = "A signal void lies across the LV, so its contours there are a guess."
+        yield QualityWarning("artefact", message, frame, int(slices[voids.argmax()]))
+    elif np.median(unevenness) > _UNEVEN_WALL:
+        message = "The wall is partly as bright as blood, as from fold-over or another artefact. Check its contours."
+        yield QualityWarning("artefact", message, frame, int(slices[unevenness.argmax()]))

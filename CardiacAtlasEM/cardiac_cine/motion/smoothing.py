@@ -1,0 +1,55 @@
+"""The one smoother in time. It passes over corrupt images, and wraps round only a closed cycle."""
+
+import numpy as np
+
+from cardiac_cine.cine import Array
+from cardiac_cine.cycle import Cycle
+
+_REFERENCE_FRAMES = 20
+"""A stiffness is given for a beat of this many frames. With fewer, it falls so that the beat keeps its depth."""
+_FAR_OFF = 2.0
+"""An image is an outlier if it lies this many usual steps from the median of the five frames round it. In the five
+whole studies, clean images stay under 1.3."""
+_LEAST_STEP = 0.1
+"""The usual step of a slice is taken as at least this share of the largest slice's."""
+_OUTLIER_WEIGHT = 1e-6
+_SAMPLES = 48
+"""Images are compared on about this many rows and columns."""
+
+
+def outliers(images: Array, cycle: Cycle) -> Array:
+    """Mark the (frame, slice) images of (frame, slice, row, column) that are unlike the frames round them.
+
+    Wherever a change goes on in one direction, however fast, an image is the median of those round it.
+    """
+    if not cycle.is_film:
+        return np.zeros(images.shape[:2], bool)
+    stride = max(1, min(images.shape[2:]) // _SAMPLES)
+    values = images[..., ::stride, ::stride].reshape(*images.shape[:2], -1).astype(np.float32)
+    padded = np.pad(values, ((2, 2), (0, 0), (0, 0)), "wrap" if cycle.is_closed else "reflect")
+    distances = np.abs(values - _median_of_five(*(padded[n : n + len(values)] for n in range(5)))).sum(-1)
+    usual = np.median(np.abs(np.diff(values, axis=0)).sum(-1), axis=0)
+    return distances > _FAR_OFF * np.maximum(usual, _LEAST_STEP * usual.max()) + 1e-20
+
+
+def smoothed(values: Array, cycle: Cycle, stiffness: float, ignored: Array | None = None) -> Array:
+    """Smooth (frame, slice, ...) values through the frames, with Whittaker's penalty on their second differences.
+
+    The `ignored` (frame, slice) images get their values from the frames round them. Separate phases stay as they are.
+    """
+    if not cycle.is_film:
+        return values
+    identity = np.eye(cycle.frames)
+    bends = np.diff(np.pad(identity, ((1, 1), (0, 0)), "wrap") if cycle.is_closed else identity, 2, axis=0)
+    penalty = stiffness * min(1, cycle.beat_frames / _REFERENCE_FRAMES) ** 4 * bends.T @ bends
+    trusted = np.ones(values.shape[:2]) if ignored is None else np.where(ignored, _OUTLIER_WEIGHT, 1)
+    weights = trusted.T[:, None] * identity
+    mixing = np.linalg.solve(weights + penalty, weights).astype(values.dtype)
+    by_slice = values.reshape(*values.shape[:2], -1).swapaxes(0, 1)
+    return (mixing @ by_slice).swapaxes(0, 1).reshape(values.shape)
+
+
+def _median_of_five(a: Array, b: Array, c: Array, d: Array, e: Array) -> Array:
+    """Give the elementwise median, many times faster than a sort does."""
+    low, high = np.maximum(np.minimum(a, b), np.minimum(c, d)), np.minimum(np.maximum(a, b), np.maximum(c, d))
+    return np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), e))

@@ -80,7 +80,7 @@ def segment(
         prior.crop(cine.voxels),
         prior.maps,
         settings.em,
-        cyclic=cine.cycle.is_closed,
+        cycle=cine.cycle,
         background=prior.background,
         trusted=found.trusted,
         progress=span(progress, 0.8, 0.97),

@@ -64,7 +64,7 @@ def _adapting(likelihood_power: float, spatial_weight: float, temporal_weight: f
 METHODS = {
     settings.method: settings
     for settings in (
-        Settings("learned", "network", _adapting(0.05, 0.2, 0.5), augmentation_passes=2),
+        Settings("learned", "network", _adapting(0.05, 0.2, 0.1), augmentation_passes=2),
         Settings("atlas", "refitted", _adapting(0.6, 0.4, 0.3)),
         Settings("published", "registered", temporal_smoothing=False, valve_plane=False, valid_anatomy=False),
     )

@@ -23,3 +23,7 @@ def require(module: str, purpose: str, alternative: str = "") -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise MissingPackageError(module.partition(".")[0], purpose, alternative) from error
+    except ImportError as error:  # its message holds paths
+        raise CineError(
+            f"{purpose} needs {module}, which is installed but cannot be loaded. Free some memory, or install it again."
+        ) from error

@@ -80,7 +80,9 @@ def our_em(study):
     from atlas_em.em.classify import classify
 
     prior, settings = make_prior(study.cine, METHODS["learned"]).prior, replace(METHODS["learned"].em, tolerance=0)
-    seconds, result = timed(lambda: classify(prior.crop(study.cine.voxels), prior.maps, settings, cyclic=True), 5)
+    seconds, result = timed(
+        lambda: classify(prior.crop(study.cine.voxels), prior.maps, settings, cycle=study.cine.cycle), 5
+    )
     return seconds, *scored(prior.uncrop(result.labels, study.endo.shape), study)
 
 

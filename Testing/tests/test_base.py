@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from atlas_em.pipeline import segment
-from atlas_em.postprocess.valve_plane import ventricle_slices
+from atlas_em.postprocess.valve_plane import atrial_odds, ventricle_slices
 from atlas_em.settings import METHODS
 from cardiac_cine.cine import Segmentation
 from cardiac_cine.cycle import Cycle
@@ -49,10 +49,15 @@ def test_an_atrium_beyond_an_empty_slice_is_dropped_and_a_short_collapse_is_brid
     assert np.flatnonzero(~ventricle_slices(evidence, contraction)[:, 2]).tolist() == list(range(6, 15))
 
 
+def test_a_basal_cavity_that_fills_in_systole_counts_as_atrium():
+    cavity = np.outer(sizes(20, 20), [-0.2, 0.7, 1, 0.9, 0.6, 0]) + np.array([2, 0, 0, 0, 0, 0.5])
+    assert atrial_odds(cavity, Contraction.of(sizes(20, 20), Cycle(20, 20))).round().tolist() == [2, 0, 0, 0, 0, 0]
+
+
 def test_with_two_frames_the_prior_joins_them():
     pair = Contraction.of(np.array([2.0, 1.0]), Cycle(2, math.inf))
     rising = np.array([[-0.5, 4, 4, 4, 4, 4], [2, 4, 4, 4, 4, 4]])
-    assert ventricle_slices(rising, pair).all()
+    assert ventricle_slices(rising, pair)[:, 0].tolist() == [False, False]
     undecided = np.array([[4.0] * 9, [0.05, *[4] * 8]])
     assert ventricle_slices(undecided, pair)[:, 0].tolist() == [True, False]
 
@@ -111,7 +116,7 @@ def test_rates_that_cannot_be_known_are_absent(sample):
 def test_a_part_of_a_cycle_gives_its_frames_the_same_volumes_and_its_file_the_same_numbers(sample, tmp_path):
     whole, part = segment(sample[0]), segment(replace(alterations.first_frames(sample[0], 0.85), cycle_ms=900))
     for key in ("lv_ml", "rv_ml"):
-        np.testing.assert_allclose(measure(part).curves[key], measure(whole).curves[key][:17], rtol=0.05)
+        np.testing.assert_allclose(measure(part).curves[key], measure(whole).curves[key][:17], rtol=0.04)
     write_nifti(part.labels, tmp_path / "labels.nii.gz")
     assert measure(Segmentation(read_labels(tmp_path / "labels.nii.gz"))).values == pytest.approx(measure(part).values)
 

@@ -12,6 +12,7 @@ from scipy import ndimage
 from atlas_em.em import mrf
 from atlas_em.em.classify import EMSettings, classify
 from atlas_em.em.intensity import grey_levels
+from cardiac_cine.cycle import Cycle
 
 
 def field(shape, seed=0):
@@ -26,7 +27,7 @@ def field(shape, seed=0):
 def test_known_gaussians_are_recovered():
     prior, labels, voxels = field((6, 3, 60, 60))
     settings = EMSettings((1, 1, 1, 1), spatial_weight=0, temporal_weight=0, tolerance=1e-5, certainty=2)
-    result = classify(voxels, prior, settings, cyclic=True)
+    result = classify(voxels, prior, settings, cycle=Cycle(6, 6))
     scale, offset = np.polyfit(result.levels.ravel(), voxels.ravel(), 1)
     assert [scale * m.means[0] + offset for m in result.mixtures] == pytest.approx([30, 200, 90, 150], abs=1)
     assert [scale * m.variances[0] ** 0.5 for m in result.mixtures] == pytest.approx([12, 18, 9, 14], abs=0.7)
@@ -125,7 +126,7 @@ def test_the_fast_em_equals_the_literal_equations():
     prior, _, voxels = field((6, 2, 14, 15), seed=3)
     organs = np.indices(voxels.shape[1:]).sum(0) % 4
     settings = EMSettings(iterations=4, tolerance=0, certainty=2)
-    fast = classify(voxels, prior, settings, cyclic=True, background=organs)
+    fast = classify(voxels, prior, settings, cycle=Cycle(6, 6), background=organs)
     slow = literal_em(grey_levels(voxels).astype(float), prior, organs, 4)
     np.testing.assert_allclose(fast.posterior, slow, atol=2e-3)
     assert np.abs(fast.interactions[:, 4:]).max() > 0.01
@@ -137,12 +138,12 @@ def test_leaving_certain_voxels_out_changes_next_to_nothing(sample):
     settings = EMSettings(
         (4, 3, 2, 2), best_subclass=False, likelihood_power=0.3, spatial_weight=0.2, temporal_weight=0.2, iterations=4
     )
-    shell, everything = (classify(cine, prior, replace(settings, certainty=c), cyclic=True) for c in (0.995, 2))
+    shell, everything = (classify(cine, prior, replace(settings, certainty=c), cycle=Cycle(20, 20)) for c in (0.995, 2))
     assert len(shell.free) < 0.5 * len(everything.free)
     assert (shell.labels == everything.labels).mean() > 0.998
 
 
 def test_a_pair_has_no_temporal_term():
     prior, _, voxels = field((2, 2, 30, 30))
-    interactions = classify(voxels, prior, EMSettings(iterations=3), cyclic=False).interactions
+    interactions = classify(voxels, prior, EMSettings(iterations=3), cycle=Cycle(2, 2)).interactions
     assert np.abs(interactions[:, 4:]).max() < 1e-9 < np.abs(interactions[:, :4]).max()

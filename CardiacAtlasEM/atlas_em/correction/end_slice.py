@@ -54,7 +54,7 @@ def set_end_slice(
         outward[added] = np.where(own, outward[other, last[other]], outward[added] * ~np.isin(outward[added], values))
         copied[:, ::order][added] = own
     box, softness = np.s_[..., *bounding_box(result, _MARGIN_PIXELS)], _COPY_SOFTNESS_MM / min(cine.geometry.pixel_mm)
-    fitted = settled(cine.voxels[box], result[box], VENTRICLES, copied[box], softness, cyclic=cine.cycle.is_closed)
+    fitted = settled(cine.voxels[box], result[box], VENTRICLES, copied[box], softness, cine.cycle)
     # Where the image shows no cavity, the EM may take it all away. The user has said that there is one.
     kept = (fitted == values[0]).any((2, 3)) | ~(result[box] == values[0]).any((2, 3))
     result[box][kept] = fitted[kept]

@@ -56,7 +56,7 @@ def propagate_edits(
     labels, result = label_set.values[classes], edited.copy()
     moved = labels != edited[box]
     moved[moved.any((2, 3))] = ndimage.maximum_filter(moved[moved.any((2, 3))], 3, axes=(1, 2))
-    result[box] = settled(voxels, labels, label_set, moved, 1.0, cyclic=cine.cycle.is_closed)
+    result[box] = settled(voxels, labels, label_set, moved, 1.0, cine.cycle)
     return result
 
 

@@ -8,12 +8,13 @@ from scipy import ndimage
 from atlas_em.em.classify import classify
 from atlas_em.settings import METHODS, subclasses_of
 from cardiac_cine.cine import Array
+from cardiac_cine.cycle import Cycle
 from cardiac_cine.labels.structures import LabelSet
 
 _ITERATIONS = 4
 
 
-def settled(voxels: Array, labels: Array, label_set: LabelSet, free: Array, softness: float, *, cyclic: bool) -> Array:
+def settled(voxels: Array, labels: Array, label_set: LabelSet, free: Array, softness: float, cycle: Cycle) -> Array:
     """Classify the `free` voxels again, with their labels, blurred by `softness` pixels, as the prior.
 
     All three arrays, and the result, are (frame, slice, row, column).
@@ -25,5 +26,5 @@ def settled(voxels: Array, labels: Array, label_set: LabelSet, free: Array, soft
     prior = np.where(free[:, slices], ndimage.gaussian_filter(certain, softness, axes=(3, 4)), certain)
     settings = replace(METHODS["atlas"].em, iterations=_ITERATIONS, subclasses=subclasses_of(label_set))
     result = labels.copy()
-    result[:, slices] = label_set.values[classify(voxels[:, slices], prior, settings, cyclic=cyclic).labels]
+    result[:, slices] = label_set.values[classify(voxels[:, slices], prior, settings, cycle=cycle).labels]
     return result

@@ -12,6 +12,7 @@ from atlas_em.em import mrf
 from atlas_em.em.intensity import LEVELS, Mixture, grey_levels
 from atlas_em.em.mrf import SPATIAL_NEIGHBOURS
 from cardiac_cine.cine import Array
+from cardiac_cine.cycle import Cycle
 from cardiac_cine.imaging.masks import largest_class
 from cardiac_cine.labels.structures import BACKGROUND
 from cardiac_cine.parallel import in_threads
@@ -114,7 +115,7 @@ def classify(
     prior: Array,
     settings: EMSettings,
     *,
-    cyclic: bool,
+    cycle: Cycle,
     background: Array | None = None,
     trusted: Array | None = None,
     progress: Progress = silent,
@@ -125,8 +126,8 @@ def classify(
     ----------
     prior
         (class, frame, slice, row, column) float32 probabilities.
-    cyclic
-        Whether the frames form a cycle. Otherwise there is no temporal term.
+    cycle
+        Only a film has a temporal term.
     background
         (slice, row, column) map of the background's subclasses from 0. Without it, they are told by intensity.
     trusted
@@ -152,8 +153,7 @@ def classify(
     # The posterior has a column for each free voxel, then one certain column for each class.
     column = labels.ravel() + np.int32(len(free))
     column[free] = np.arange(len(free))
-    cyclic = cyclic and settings.temporal_weight > 0
-    around = column[mrf.neighbours(free, levels.shape, cyclic=cyclic)].astype(np.intp)
+    around = column[mrf.neighbours(free, levels.shape, cycle if settings.temporal_weight else None)].astype(np.intp)
     current = np.concatenate([free_prior, np.eye(classes, dtype=np.float32)], 1)
     following = current.copy()
     hard = largest_class(current)

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from cardiac_cine.cine import Array
+from cardiac_cine.cycle import Cycle
 
 SPATIAL_NEIGHBOURS = 4
 _UNSEEN_COUNT = 0.5
@@ -66,10 +67,11 @@ def _neighbourhoods(labels: Array, spatial: Array, temporal: Array, classes: int
     return distinct, histogram
 
 
-def neighbours(voxels: Array, shape: tuple[int, ...], *, cyclic: bool) -> Array:
-    """Give the flat indices of the neighbours of flat `voxels` in (frame, slice, row, column): four, or six.
+def neighbours(voxels: Array, shape: tuple[int, ...], cycle: Cycle | None) -> Array:
+    """Give the flat indices of the neighbours of flat `voxels` in (frame, slice, row, column).
 
-    At an edge of the slice, a voxel stands in for its missing neighbour. The last frame neighbours the first.
+    There are four in the slice and, in a film, two in time. At an edge, a voxel stands in for its missing neighbour;
+    but in a closed cycle, the last frame neighbours the first.
     """
     frames, slices, height, width = shape
     row, column = np.divmod(voxels % (height * width), width)
@@ -79,7 +81,8 @@ def neighbours(voxels: Array, shape: tuple[int, ...], *, cyclic: bool) -> Array:
         voxels - width * (row > 0),
         voxels + width * (row < height - 1),
     ]
-    if cyclic:
-        volume = slices * height * width
-        found += [(voxels + step) % (frames * volume) for step in (-volume, volume)]
+    if cycle and cycle.is_film:
+        volume, total = slices * height * width, frames * slices * height * width
+        for moved in (voxels - volume, voxels + volume):
+            found.append(moved % total if cycle.is_closed else np.where((moved >= 0) & (moved < total), moved, voxels))
     return np.array(found)

@@ -25,7 +25,7 @@ _CANDIDATES = 2
 _CONVINCING, _HOPELESS = 0.9, 0.75
 """Limits of a placement's sureness. The hearts of ACDC reach 0.9 or more."""
 POSSIBLE_ODDS = -1.0
-"""On the fullest frame, a slice with at least these log-odds may yet be taken into a ventricle by the valve plane."""
+"""Near ED, a slice with at least these log-odds may yet be taken into a ventricle by the valve plane."""
 _BLUR_PIXELS = 4
 """The locator's ventricles span some 20 to 60 pixels. This blur merges a cavity with its wall."""
 _LEAST_DEPTH_PIXELS = 0.25
@@ -35,6 +35,8 @@ _PART_SHARE = 0.12
 """The LV's projection ends where it falls below this share of its peak."""
 _RV_REACH = 2.6
 """The RV lies within this many of the LV's radii from its centre."""
+_NEARLY_FULL = 0.87
+"""A frame counts as ED if the locator's rough cavity is this share of the largest."""
 _MOST_LOOKS = 3
 _SETTLED_SHARE = 0.04
 """A window has settled once a look changes its pixel size by less than this, and moves it by less of its side."""
@@ -92,17 +94,21 @@ def placements(cine: Cine, locator: Session, segmenter: Session, near_mm: Array 
 def _starts(
     cine: Cine, locator: Session, segmenter_input: NetworkInput, near_mm: Array | None
 ) -> Iterator[tuple[int, Placement]]:
-    """Give a rough placement, and its fullest frame, wherever the locator sees cavity and wall pile up in the stack."""
-    frames, slices = distant_frames(cine), tuple(range(cine.voxels.shape[1]))
+    """Give a rough placement, and a frame near ED, wherever the locator sees cavity and wall pile up in the stack.
+
+    Gated cines start at ED. The first frame is preferred, so that cutting a cine short does not move its window.
+    """
+    frames, slices = sorted({0, *distant_frames(cine)}), tuple(range(cine.voxels.shape[1]))
     for whole in locator.network.input.search_windows(cine.voxels.shape, cine.geometry.pixel_mm):
         maps = np.array([found.maps for found in predictions(cine, frames, Placement(whole, slices), locator)])
-        projections = maps.sum(2).mean(0) * cine.geometry.slice_mm / whole.pixel_mm
+        cavities = maps[:, LV].sum((1, 2, 3))
+        chosen = 0 if cavities[0] >= _NEARLY_FULL * cavities.max() else int(cavities.argmax())
+        projections = maps[chosen].sum(1) * cine.geometry.slice_mm / whole.pixel_mm
         point = None if near_mm is None else np.linalg.solve(whole.to_mm, [*near_mm, 1])[:2]
         for left, right in _ventricles(projections, point):
-            areas = (maps[:, [LV, MYOCARDIUM]] * (left > 0)).sum((3, 4))
+            areas = (maps[chosen, [LV, MYOCARDIUM]] * (left > 0)).sum((0, 2, 3))
             window = segmenter_input.heart_window(left, right, whole.to_mm)
-            to_apex = apex_direction(np.rint(areas.sum(1)), cine.geometry)
-            yield frames[areas[:, 0].sum(1).argmax()], Placement(window, slices[::to_apex])
+            yield frames[chosen], Placement(window, slices[:: apex_direction(np.rint(areas), cine.geometry)])
 
 
 def _ventricles(projections: Array, point: Array | None) -> Iterator[tuple[Array, Array]]:

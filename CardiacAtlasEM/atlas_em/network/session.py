@@ -1,5 +1,7 @@
 """Run one network in onnxruntime, on a stack of slices."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +12,8 @@ from atlas_em.prior import presence_from_maps
 from cardiac_cine.cine import Array
 from cardiac_cine.packages import require
 
-_ERRORS_ONLY = 3
+_NO_LOG = 4
+"""onnxruntime raises its errors too."""
 _LEAST_LOGIT = -30
 
 
@@ -30,9 +33,10 @@ class Session:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        options.log_severity_level = _ERRORS_ONLY
+        options.log_severity_level = _NO_LOG
         self.network = network
-        self._session = onnxruntime.InferenceSession(network.graph, options, providers=["CPUExecutionProvider"])
+        with _memory_errors():
+            self._session = onnxruntime.InferenceSession(network.graph, options, providers=["CPUExecutionProvider"])
 
     def predict(self, images: Array, slice_step: float, passes: int = 1) -> Prediction:
         """Label (slice, row, column) images of a window, in which black is 0.
@@ -43,9 +47,9 @@ class Session:
         images = images[neighbour_slices(len(images), slice_step)]
         depths = np.arange(len(images), dtype=np.float32) * np.float32(slice_step)
         inputs = {"depths": depths} if self.network.architecture.sees_stack else {}
-        logits, *presence = self._session.run(None, {"images": images, **inputs})
+        logits, *presence = self._run({"images": images, **inputs})
         if passes > 1:
-            mirrored, *again = self._session.run(None, {"images": np.ascontiguousarray(images[:, :, ::-1]), **inputs})
+            mirrored, *again = self._run({"images": np.ascontiguousarray(images[:, :, ::-1]), **inputs})
             logits += mirrored[:, :, ::-1]
             logits /= 2
             presence += again
@@ -53,3 +57,18 @@ class Session:
         maps = np.exp(np.maximum(logits, _LEAST_LOGIT, out=logits), out=logits).swapaxes(0, 1)
         maps /= maps.sum(0)
         return Prediction(maps, np.mean(presence, 0) if presence else presence_from_maps(maps, self.network.label_set))
+
+    def _run(self, inputs: dict[str, Array]) -> list[Array]:
+        with _memory_errors():
+            return self._session.run(None, inputs)
+
+
+@contextmanager
+def _memory_errors() -> Iterator[None]:
+    """Raise a failed allocation as Python's own error. onnxruntime tells it from other failures by its text alone."""
+    try:
+        yield
+    except Exception as error:
+        if "bad_alloc" in str(error) or "allocate memory" in str(error):
+            raise MemoryError from error
+        raise

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from atlas_em.postprocess.valve_plane import ventricle_slices, without_blanks
+from atlas_em.postprocess.valve_plane import atrial_odds, ventricle_slices, without_blanks
 from atlas_em.prior import Prior
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import QualityWarning
@@ -64,9 +64,10 @@ def make_consistent(
         evidence = smoothed(evidence, cine.cycle, _STIFFNESS, corrupt)
     present = evidence > 0
     if valve_plane and present[..., 0].any():
-        areas = maps[[LV, MYOCARDIUM]].sum((3, 4)) * present[..., 0]
-        from_base = np.s_[:, :: apex_direction(areas.sum(0), cine.geometry)]
-        contraction = Contraction.of(core_sizes(areas[0][from_base]), cine.cycle)
+        cavity, wall = (maps[number].sum((2, 3)) for number in (LV, MYOCARDIUM))
+        from_base = np.s_[:, :: apex_direction((cavity + wall) * present[..., 0], cine.geometry)]
+        contraction = Contraction.of(core_sizes((cavity * present[..., 0])[from_base]), cine.cycle)
+        evidence[from_base][..., 0] -= atrial_odds((cavity * present[..., 0].any(0))[from_base], contraction)
         for chamber, odds in enumerate(np.moveaxis(evidence[from_base], 2, 0)):
             present[from_base][..., chamber] = ventricle_slices(odds, contraction)
         failed = between_ends(present[..., 0]) & ((evidence[..., 0] < _FAILED_ODDS) | is_blank(images) & ~corrupt)

@@ -12,6 +12,9 @@ from cardiac_cine.motion.phases import Contraction
 
 _MOST_ODDS = 4.0
 """No image counts for more than these log-odds, about 50 to 1, so that no single slice can overrule its neighbours."""
+_ATRIAL_ODDS, _LEAST_EMPTYING, _HALFWAY_PHASE = 3.0, 0.3, 0.3
+"""Halfway through ejection, a ventricle's slice has lost at least this share of what the deeper ones have. One that has
+grown instead gets these log-odds, which tip a doubtful slice but not a clear one, as of a basal aneurysm."""
 _CERTAIN, _NO_OPINION = 1e6, -1e-3
 _END_PHASE = 0.08
 """Frames this near in phase to ED or ES share its slices. Further frames' evidence for it fades on the same scale."""
@@ -27,6 +30,23 @@ _PLANE_WEIGHT = 3.0
 def without_blanks(evidence: Array, images: Array) -> Array:
     """Give (..., chamber) log-odds in which each blank (..., row, column) image leaves the decision to the others."""
     return np.where(is_blank(images)[..., None], _NO_OPINION, evidence)
+
+
+def atrial_odds(cavity: Array, contraction: Contraction) -> Array:
+    """Give the (slice,) log-odds that a cavity is the atrium's, from (frame, slice) areas that start at the base.
+
+    While the ventricle empties, the atrium fills. Only a film shows this, and only basal slices are judged by it.
+    """
+    phase, ejection = contraction.steady_phase, contraction.ejection
+    odds = np.zeros(cavity.shape[1])
+    if len(halfway := ejection[np.abs(phase[ejection] - 0.5) < _HALFWAY_PHASE]):
+        at_ed, lost = cavity[contraction.ed], cavity[contraction.ed] - cavity[halfway].mean(0)
+        shares = lost / at_ed.clip(1e-9)
+        basal = slice(None, int((at_ed * (shares > 0)).argmax()))
+        odds[basal] = _ATRIAL_ODDS * (
+            _LEAST_EMPTYING - shares[basal] / max(np.median(shares[basal.stop :]), 1e-9)
+        ).clip(0, 1)
+    return odds
 
 
 def ventricle_slices(evidence: Array, contraction: Contraction) -> Array:
@@ -58,13 +78,15 @@ def _reach(evidence: Array, contraction: Contraction, usual: float, spread: floa
 
     `evidence` runs outward from the core. `usual` and `spread` are the prior on the slices that leave by ES.
     """
-    phase = contraction.steady_phase
-    at_ed, at_es = _reach_at_ed_and_es(evidence, phase, usual, spread)
+    phase, ejection = contraction.steady_phase, contraction.ejection
+    # In diastasis the LV is nearly full, but the atria have yet to pull the valves up. So ED is judged from ED on.
+    since_ed = np.where(np.isin(np.arange(len(phase)), ejection) | (not len(ejection)), phase, np.inf)
+    at_ed, at_es = _reach_at_ed_and_es(evidence, since_ed, 1 - phase, usual, spread)
     reach = np.full(len(phase), at_es)
     for index in range(at_es + 1, at_ed + 1):
         crossing = (at_ed + 0.5 - index) / (at_ed - at_es)
         odds = evidence[:, index] + _PLANE_WEIGHT * (crossing - phase)
-        odds[phase <= _END_PHASE], odds[phase >= 1 - _END_PHASE] = _CERTAIN, -_CERTAIN
+        odds[since_ed <= _END_PHASE], odds[phase >= 1 - _END_PHASE] = _CERTAIN, -_CERTAIN
         inside = np.zeros(len(phase), bool)
         for limb in contraction.limbs:
             inside[limb[: np.r_[0, odds[limb].cumsum()].argmax()]] = True
@@ -72,12 +94,18 @@ def _reach(evidence: Array, contraction: Contraction, usual: float, spread: floa
     return reach
 
 
-def _reach_at_ed_and_es(evidence: Array, phase: Array, usual: float, spread: float) -> tuple[int, int]:
-    """Give the likeliest pair of ends. With one or two frames, the prior on the descent is all that joins them."""
+def _reach_at_ed_and_es(
+    evidence: Array, from_ed: Array, from_es: Array, usual: float, spread: float
+) -> tuple[int, int]:
+    """Give the likeliest end at ED, and then at ES. With two frames, the prior on the descent is all that joins them.
+
+    `from_ed` and `from_es` are each frame's distance in phase. ES has no say at ED: by ES the left atrium is full
+    and round, and looks most like a ventricle.
+    """
     by_reach = evidence.cumsum(1)
-    at_ed, at_es = (np.average(by_reach, 0, np.exp(-distance / _END_PHASE)) for distance in (phase, 1 - phase))
-    descent = np.subtract.outer(*[np.arange(evidence.shape[1])] * 2)
-    cost = 0.5 * (descent - usual) ** 2 / (spread**2 + _ROUNDING_VARIANCE)
-    scores = np.where(descent >= 0, at_ed[:, None] + at_es - cost, -np.inf)
-    ed, es = np.unravel_index(scores.argmax(), scores.shape)
-    return int(ed), int(es)
+    at_ed, at_es = (np.average(by_reach, 0, np.exp(-distance / _END_PHASE)) for distance in (from_ed, from_es))
+    ed = int(at_ed.argmax())
+    if from_es.all():
+        return ed, ed
+    descent = ed - np.arange(ed + 1)
+    return ed, int((at_es[: ed + 1] - 0.5 * (descent - usual) ** 2 / (spread**2 + _ROUNDING_VARIANCE)).argmax())

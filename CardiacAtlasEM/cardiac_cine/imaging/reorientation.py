@@ -28,14 +28,14 @@ class Reorientation:
     def to_canonical(cls, cine: Cine) -> "Reorientation":
         """Give the change after which all 16 ways to store this cine are the same array.
 
-        The signal's centre of mass is put in the far half of each axis, and further out along the columns than
+        The first frame's centre of mass is put in the far half of each axis, and further out along the columns than
         along the rows. This has no anatomical meaning, and needs none.
         """
-        mean = cine.voxels.mean(0, dtype=np.float32)
-        signal = np.abs(mean - np.float32(mean.mean(dtype=float)))
+        first = cine.voxels[0].astype(np.float32)
+        signal = np.abs(first - np.float32(first.mean(dtype=float)))
         profiles = [signal.sum(tuple({0, 1, 2} - {axis}), dtype=float) for axis in range(3)]
         offsets = [profile @ np.linspace(-1, 1, len(profile)) for profile in profiles]
-        return cls(mean.shape, tuple(bool(offset < 0) for offset in offsets), bool(abs(offsets[1]) > abs(offsets[2])))
+        return cls(first.shape, tuple(bool(offset < 0) for offset in offsets), bool(abs(offsets[1]) > abs(offsets[2])))
 
     @property
     def _reversal(self) -> tuple[slice, ...]:

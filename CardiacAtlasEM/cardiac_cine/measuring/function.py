@@ -12,8 +12,6 @@ _FIVE_POINT_SLOPE = np.array([1, -8, 0, 8, -1]) / 12
 """Three points would flatten the short peak of early filling."""
 _BEAT_TOLERANCE = 0.2
 """The share by which the scanner's R-R interval may differ from the beat that the images show."""
-_NEAR_ED = 0.1
-"""In phase, from 0 at ED to 1 at ES."""
 
 
 def ventricle(side: str, volumes: Array, ed: int, es: int) -> dict[str, float]:
@@ -56,7 +54,7 @@ def peak_rates(side: str, volumes: Array, cine: Cine, contraction: Contraction) 
 
 def passes_systole(contraction: Contraction) -> bool:
     """Tell whether the frames show a whole ejection, and the start of the filling after it."""
-    return contraction.es < len(contraction.phase) - 1 and contraction.phase[: contraction.es + 1].min() < _NEAR_ED
+    return contraction.ed < contraction.es < len(contraction.phase) - 1
 
 
 def indexed(values: dict[str, float], height_cm: float, weight_kg: float) -> dict[str, float]:

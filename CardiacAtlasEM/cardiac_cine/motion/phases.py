@@ -13,6 +13,8 @@ from cardiac_cine.motion.smoothing import outliers
 _SAMPLES = 48
 """Frames are compared on about this many rows and columns."""
 _FEWEST_CORE_SLICES = 2
+_NEARLY_FULL = 0.15
+"""As a share of the stroke volume."""
 
 
 def distant_frames(cine: Cine) -> list[int]:
@@ -65,7 +67,10 @@ class Contraction:
     def of(cls, sizes: Array, cycle: Cycle, ed: int | None = None, es: int | None = None) -> "Contraction":
         """Read the contraction off (frame,) sizes of the LV. ED and ES are the extremes, unless they are given."""
         frames = np.arange(len(sizes))
-        ed = int(sizes.argmax()) if ed is None else ed
+        if ed is None:
+            ed, before_systole = int(sizes.argmax()), sizes[: sizes.argmin() + 1]
+            if cycle.is_partial and sizes.max() - before_systole.max() <= _NEARLY_FULL * np.ptp(sizes):
+                ed = int(before_systole.argmax())  # the last frames of a part of a beat are diastasis, not ED
         several_beats = cycle.is_film and not (cycle.is_closed or cycle.is_partial)
         reach = math.ceil(cycle.beat_frames) if several_beats else len(sizes)
         start = max(0, min(ed, len(sizes) - reach))
@@ -88,7 +93,7 @@ class Contraction:
     def ejection(self) -> Array:
         """The frames from ED to ES, or none where the cine does not go from one to the other."""
         for limb in self.limbs:
-            if limb[0] == self.ed and self.es in limb and (limb[1] - limb[0]) % len(self.phase) == 1:
+            if limb[0] == self.ed and self.es in limb[1:] and (limb[1] - limb[0]) % len(self.phase) == 1:
                 return limb[: int((limb == self.es).argmax()) + 1]
         return np.array([], int)
 

@@ -83,19 +83,27 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/progress.py
   cardiac_cine/reading/__init__.py
   cardiac_cine/reading/archive.py
+  cardiac_cine/reading/axes.py
   cardiac_cine/reading/checks.py
   cardiac_cine/reading/dicom/__init__.py
+  cardiac_cine/reading/dicom/acquisitions.py
   cardiac_cine/reading/dicom/assemble.py
   cardiac_cine/reading/dicom/files.py
+  cardiac_cine/reading/dicom/pixel_grid.py
   cardiac_cine/reading/dicom/pixels.py
   cardiac_cine/reading/dicom/planes.py
+  cardiac_cine/reading/dicom/positions.py
   cardiac_cine/reading/dicom/source.py
   cardiac_cine/reading/dicom/stacks.py
   cardiac_cine/reading/dicom/survey.py
+  cardiac_cine/reading/dicom/time_base.py
+  cardiac_cine/reading/dicom/wording.py
   cardiac_cine/reading/metaimage.py
+  cardiac_cine/reading/missing_values.py
   cardiac_cine/reading/nifti.py
   cardiac_cine/reading/nrrd.py
   cardiac_cine/reading/regroup.py
+  cardiac_cine/reading/thumbnails.py
   cardiac_cine/reading/volumes.py
   cardiac_cine/report/__init__.py
   cardiac_cine/report/page.py

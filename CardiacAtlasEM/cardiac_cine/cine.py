@@ -41,11 +41,15 @@ class Geometry:
         Whether the axes really are the patient's. Many research files carry a placeholder.
     stored_axes
         The axes of the file or node that column, row and slice came from, so that results go back on its grid.
+    stored_header
+        The fields that placed a NIfTI input, as JSON values. Programs read a contradictory header in different ways,
+        so results repeat it.
     """
 
     ijk_to_lps: Array
     oriented: bool = False
     stored_axes: tuple[int, ...] = (0, 1, 2)
+    stored_header: Mapping[str, Any] | None = field(default=None, repr=False)
 
     @property
     def pixel_mm(self) -> tuple[float, float]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+_MOST_CHOICES_LISTED = 4
+
 
 @dataclass(frozen=True)
 class QualityWarning:
@@ -33,7 +35,9 @@ class AmbiguousStudyError(CineError):
     """A question for the user. `choices` describes each stack, by the name that picks it."""
 
     def __init__(self, cause: str, choices: dict[str, str]) -> None:
-        listed = "".join(f"\n  {name}: {text}" for name, text in choices.items())
+        listed = "".join(f"\n  {name}: {text}" for name, text in list(choices.items())[:_MOST_CHOICES_LISTED])
+        if len(choices) > _MOST_CHOICES_LISTED:
+            listed += f"\n  and {len(choices) - _MOST_CHOICES_LISTED} more, which `--series list` shows"
         super().__init__(f"{cause} Choose with --series:{listed}")
         self.cause, self.choices = cause, choices
 

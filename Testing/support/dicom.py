@@ -7,6 +7,7 @@ import numpy as np
 import pydicom
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
+from scipy import ndimage
 
 PATIENT = "Synthetic^Sample"
 STUDY, FRAME_OF_REFERENCE = generate_uid(), generate_uid()
@@ -76,16 +77,52 @@ def series_per_slice(datasets, series_numbers):
     return datasets
 
 
-def enhanced(datasets):
+def slice_of(cine, index, *, offset=0.0):
+    """One slice as a cine of its own, said to lie `offset` slices further on."""
+    step = np.eye(4)
+    step[2, 3] = index + offset
+    geometry = replace(cine.geometry, ijk_to_lps=cine.geometry.ijk_to_lps @ step)
+    return replace(cine, voxels=cine.voxels[:, index : index + 1], geometry=geometry)
+
+
+def with_other_field(cine, *, turns=0, margin=0, degrees=0.0, zoom=1.0):
+    """The same anatomy at the same place: turned by quarters, with a margin of pixels, or rotated and rescaled."""
+    voxels, matrix = cine.voxels, cine.geometry.ijk_to_lps.copy()
+    voxels = np.pad(voxels, [(0, 0), (0, 0), (margin, 0), (2 * margin, margin)])
+    matrix[:, 3] = matrix @ [-2 * margin, -margin, 0, 1]
+    for _ in range(turns):
+        matrix = matrix @ [[0, -1, 0, voxels.shape[3] - 1], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+        voxels = np.rot90(voxels, axes=(2, 3))
+    if degrees or zoom != 1:
+        sizes = np.linalg.norm(matrix[:3, :2], axis=0)
+        cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        to_old = np.eye(4)
+        to_old[:2, :2] = np.array([[cosine, -sine], [sine, cosine]]) / sizes[:, None] * sizes / zoom
+        old_shape = np.array(voxels.shape[2:])
+        shape = (old_shape * zoom).astype(int)
+        to_old[:2, 3] = old_shape[::-1] / 2 - to_old[:2, :2] @ shape[::-1] / 2
+        mapping = to_old[[1, 0]][:, [1, 0, 3]]
+        warped = [ndimage.affine_transform(frame[0], mapping, output_shape=tuple(shape)) for frame in voxels]
+        voxels, matrix = np.array(warped)[:, None].clip(0), matrix @ to_old
+    return replace(cine, voxels=voxels, geometry=replace(cine.geometry, ijk_to_lps=matrix))
+
+
+def mistriggered(cine):
+    """Every frame is the mean of the cycle."""
+    return replace(cine, voxels=np.broadcast_to(cine.voxels.mean(0).astype(cine.voxels.dtype), cine.voxels.shape))
+
+
+def group(**sequences):
+    """Give functional groups, from the values of each."""
+    item = Dataset()
+    for keyword, values in sequences.items():
+        setattr(item, keyword, [Dataset()])
+        getattr(item, keyword)[0].update(values)
+    return item
+
+
+def enhanced(datasets, **shared):
     """Join images into one enhanced multi-frame object, in the order given."""
-
-    def group(**sequences):
-        item = Dataset()
-        for keyword, values in sequences.items():
-            setattr(item, keyword, [Dataset()])
-            getattr(item, keyword)[0].update(values)
-        return item
-
     flat = list(np.ravel(datasets))
     whole = Dataset({element.tag: element for element in flat[0]})
     whole.file_meta = flat[0].file_meta
@@ -93,6 +130,7 @@ def enhanced(datasets):
         group(
             PixelMeasuresSequence={"PixelSpacing": whole.PixelSpacing, "SliceThickness": 6},
             PlaneOrientationSequence={"ImageOrientationPatient": whole.ImageOrientationPatient},
+            **shared,
         )
     ]
     whole.PerFrameFunctionalGroupsSequence = [

@@ -1,9 +1,11 @@
 """DICOM as it comes gives the clean study, or a refusal that names the cause."""
 
 import copy
+import os
 import shutil
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -41,16 +43,20 @@ def test_nested_folders_strays_and_a_zip(clean, tmp_path):
     (folder / "notes.txt").write_text("notes")
     (folder / "empty").touch()
     (folder / "._IM1").write_bytes(bytes(range(256)))
-    screenshot, report, directory = dicom.images(clean, 90)[:3, 0]
+    screenshot, report, structures, directory = dicom.images(clean, 90)[:4, 0]
     screenshot.PhotometricInterpretation = "RGB"
-    for other, kind in ((report, uid.BasicTextSRStorage), (directory, uid.MediaStorageDirectoryStorage)):
+    for other, kind in (
+        (report, uid.BasicTextSRStorage),
+        (structures, uid.RTStructureSetStorage),
+        (directory, uid.MediaStorageDirectoryStorage),
+    ):
         other.SOPClassUID = kind
         del other.Rows, other.PixelData
-    dicom.save([screenshot, report], folder, "other{}")
+    dicom.save([screenshot, report, structures], folder, "other{}")
     dicom.save([directory], folder, "DICOMDIR")
     for path in (folder, dicom.zipped(folder, tmp_path / "study.ZIP")):
         assert_same(cine := read_cine(path), clean)
-        assert cine.notes == cine.warnings == ()
+        assert (cine.notes, cine.warnings) == (("Passed over: 1 empty file, not named like the images.",), ())
         assert cine.description == 'series 5 "cine sa", 5 slices x 10 frames'
 
 
@@ -147,7 +153,8 @@ def test_the_short_axis_is_chosen_from_an_examination(clean, tmp_path):
     dicom.save(dicom.images(other, 9, SeriesDescription="qflow_mitral")[:, 2:3], tmp_path / "flow")
     dicom.save(dicom.images(other, 10, SeriesDescription="perfusion"), tmp_path / "perfusion")
     assert_same(cine := read_cine(tmp_path), clean)
-    assert cine.notes == cine.warnings == ()
+    assert cine.warnings == ()
+    assert [note.partition(":")[0] for note in cine.notes] == ["Series 8 to 10"]
     assert {"2", "5", "8", "9", "10"} <= set(list_series(tmp_path))
     assert "4ch" in read_cine(tmp_path, series="2").description
     assert read_cine(tmp_path, series="1").voxels.shape[:2] == (1, 5)
@@ -208,21 +215,14 @@ def test_a_stress_series_a_derived_copy_and_recoded_duplicates_stay_out(clean, t
     dicom.save(dicom.images(other, 9, ImageType=["DERIVED", "SECONDARY", "M"]), tmp_path / "derived")
     (tmp_path / "viewer.zip").write_bytes(b"PK\3\4")
     assert_same(cine := read_cine(tmp_path), clean)
-    assert list(map(str, cine.warnings)) == ["1 damaged files were left out."]
+    assert [warning.code for warning in cine.warnings] == ["damaged_files"]
+    assert "the later has a very different heart rate" in cine.notes[-1]
 
 
 def test_an_end_slice_cut_to_one_frame_is_noted(clean, tmp_path):
     datasets = dicom.series_per_slice(dicom.images(clean), range(5))
     cine = read_cine(dicom.save([*datasets[:, :4].ravel(), datasets[0, 4]], tmp_path))
     assert [warning.code for warning in cine.warnings] == ["incomplete"]
-
-
-def moved(datasets, clean, columns=0, slices=0):
-    for image in datasets[:, 4]:
-        image.ImagePositionPatient = dicom.numbers(
-            image.ImagePositionPatient + clean.geometry.ijk_to_lps[:3, :3] @ [columns, 0, slices]
-        )
-    return datasets
 
 
 def changed(datasets, chosen, **tags):
@@ -235,19 +235,23 @@ def changed(datasets, chosen, **tags):
     ("spoil", "cause"),
     [
         (lambda d, c: np.delete(d, 2, 1), "slice is missing after slice 1"),
-        (lambda d, c: np.delete(d.ravel(), 17), "Slice 2 has 9 frames where most have 10"),
+        (lambda d, c: np.delete(d.ravel(), 17), "In slice 2, a frame is missing after frame 2"),
         (lambda d, c: np.delete(d, 4, 0), "frame is missing after frame 3"),
-        (lambda d, c: moved(d, c, slices=0.3), "uneven"),
-        (lambda d, c: moved(d, c, columns=2), "offset within their plane"),
-        (lambda d, c: changed(d, np.s_[:, 4], PixelSpacing=[2, 2]), "differ in size, pixel spacing, tilt"),
-        (lambda d, c: changed(d, np.s_[3:4], PixelSpacing=[2, 2]), "differ in size, pixel spacing, tilt"),
-        (lambda d, c: changed(d, np.s_[:, 3:], SequenceName="*fl2d1"), "pulse sequence"),
+        (lambda d, c: np.delete(d, 1, 1), "slice is missing after slice 0"),
+        (lambda d, c: np.delete(d.ravel(), 2), "In slice 2, the first frame is missing"),
+        (lambda d, c: np.delete(d.ravel(), np.arange(27, 50, 5)), "it has 5 where most have 10"),
+        (lambda d, c: changed(d, np.s_[:], ImageOrientationPatient=[0] * 6), "without a position"),
+        (lambda d, c: changed(d, np.s_[3:4], PixelSpacing=[2, 2]), "In slice 1, .* missing"),
         (lambda d, c: changed(np.delete(d, 4, 0), np.s_[:], TriggerTime=None), "frame is missing"),
         (lambda d, c: changed(d, np.s_[:], PhotometricInterpretation="RGB"), "colour"),
         (lambda d, c: changed(d, np.s_[:], PixelSpacing=[30, 30]), "implausible"),
         (lambda d, c: changed(d, np.s_[:], Rows=60000), "too large"),
         (lambda d, c: changed(d, np.s_[:], TriggerTime=None, InstanceNumber=1), "no trigger time"),
-        (lambda d, c: changed(d, np.s_[2:3, 1], PixelData=b"ab"), "frame 2, slice 1 is damaged"),
+        (
+            lambda d, c: changed(d, np.s_[2:3, 1], PixelData=b"ab"),
+            "In slice 1, a frame is missing .* 1 empty or damaged",
+        ),
+        (lambda d, c: changed(d, np.s_[:], PixelData=b"ab"), "damaged or cut short"),
     ],
 )
 def test_refusals(clean, tmp_path, spoil, cause):
@@ -255,12 +259,67 @@ def test_refusals(clean, tmp_path, spoil, cause):
         read_cine(dicom.save(spoil(dicom.images(clean), clean), tmp_path))
 
 
+def test_a_question_is_short_however_many_stacks_there_are(clean, tmp_path):
+    for number in range(30):
+        still = replace(clean, voxels=clean.voxels[:1, :1])
+        dicom.save(dicom.images(still, number, PatientID=str(number)), tmp_path / str(number))
+    with pytest.raises(CineError, match="26 more") as refusal:
+        read_cine(tmp_path)
+    assert (len(str(refusal.value).splitlines()), len(refusal.value.choices)) == (6, 30)
+
+
+def test_empty_files_and_unreadable_folders_are_warned_of(clean, tmp_path, monkeypatch):
+    datasets = dicom.images(clean)
+    dicom.save(datasets[:, :4], tmp_path / "first", "IM{}")
+    for path in dicom.save(datasets[:, 4], tmp_path / "last", "IM{}").iterdir():
+        path.write_bytes(b"")
+    [warning] = read_cine(tmp_path).warnings
+    assert (warning.code, warning.message[:8]) == ("damaged_files", "10 empty")
+
+    def scandir(path, scandir=os.scandir):  # a test may run as root, whom no permission stops
+        if Path(path).name == "last":
+            raise PermissionError
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert [warning.code for warning in read_cine(tmp_path).warnings] == ["unreadable_folder"]
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        {"MRImagingModifierSequence": {"Tagging": "LINE"}},
+        {"MRImageFrameTypeSequence": {"FrameType": ["ORIGINAL", "PRIMARY", "TAGGING", "NONE"]}},
+        {"MRImageFrameTypeSequence": {"AcquisitionContrast": "PERFUSION"}},
+        {"MRImageFrameTypeSequence": {"ComplexImageComponent": "PHASE"}},
+    ],
+)
+def test_enhanced_frames_of_another_type_are_no_retake(clean, tmp_path, groups):
+    other = dicom.images(replace(clean, voxels=clean.voxels // 2), 20)[:, 1:3]
+    cine = read_cine(dicom.save([dicom.enhanced(dicom.images(clean)), dicom.enhanced(other, **groups)], tmp_path))
+    assert_same(cine, clean)
+    assert "Series 20" in cine.notes[0]
+
+
+def test_legacy_converted_frames_in_any_order(clean, tmp_path):
+    shuffled = np.random.default_rng(0).permutation(dicom.images(clean).ravel())
+    whole = dicom.enhanced(shuffled, UnassignedSharedConvertedAttributesSequence={"NominalInterval": 900})
+    whole.SOPClassUID, whole.NominalCardiacTriggerDelayTime = uid.LegacyConvertedEnhancedMRImageStorage, 20.0
+    for groups, image in zip(whole.PerFrameFunctionalGroupsSequence, shuffled, strict=True):
+        del groups.CardiacSynchronizationSequence
+        groups.update(dicom.group(UnassignedPerFrameConvertedAttributesSequence={"TriggerTime": image.TriggerTime}))
+    assert_same(cine := read_cine(dicom.save([whole], tmp_path)), clean)
+    assert cine.cycle_ms == 900
+
+
 def test_a_file_cut_anywhere_is_never_read_as_whole(clean, tmp_path):
-    path = dicom.save(dicom.images(clean), tmp_path) / "7.dcm"
+    datasets = dicom.images(clean)
+    dicom.save(np.delete(datasets.ravel(), 22), tmp_path)
+    path = dicom.save([datasets[4, 2]], tmp_path, "9{}.dcm") / "90.dcm"
     content = path.read_bytes()
     for length in [0, 100, *np.random.default_rng(0).integers(132, 1100, 12), len(content) - 2]:
         path.write_bytes(content[:length])
-        with pytest.raises(CineError, match=r"damaged|missing"):
+        with pytest.raises(CineError, match="frame is missing"):
             read_cine(tmp_path)
 
 
@@ -279,5 +338,6 @@ def test_damaged_and_oversized_zips(clean, tmp_path, monkeypatch):
 def test_real_studies(real):
     assert real.siemens().voxels.shape == (25, 6, 208, 256)
     assert real.siemens().geometry.slice_mm == pytest.approx(17.7, abs=0.01)
+    assert read_cine(real.FOLDER / "long-axis", series="0a").voxels.shape[:2] == (30, 1)  # each file is its own study
     assert real.siemens("14001").voxels.shape[:2] == (25, 1)
     assert [study.cine.voxels.shape[:2] for study in real.sunnybrook()] == [(20, 12), (20, 13), (20, 10), (20, 11)]

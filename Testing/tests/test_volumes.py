@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import nibabel
+import nrrd
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -134,6 +135,121 @@ def test_odd_nifti_headers(clean, tmp_path):
     assert_same(read_cine(path), clean)
 
 
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.hdr", "a.img", "a.img.gz"])
+@pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])
+def test_both_versions_of_nifti_as_one_file_or_a_pair(clean, tmp_path, kind, name):
+    nibabel.save(kind(clean.voxels.T, nifti(clean).affine), tmp_path / name)
+    for path in (tmp_path / name, tmp_path):
+        assert_same(read_cine(path), clean)
+
+
+@pytest.mark.parametrize("header", ["acdc", "qform elsewhere", "metres", "no forms"])
+def test_labels_overlay_their_input_in_nibabel_and_in_itk(clean, tmp_path, header):
+    source, written = tmp_path / "in.nii", tmp_path / "out.nii.gz"
+    image = nifti(clean)
+    if header == "qform elsewhere":
+        image.set_qform(image.affine + np.outer([30, 0, 0, 0], [0, 0, 0, 1]), 1, update_affine=False)
+    if header == "metres":
+        image = nibabel.Nifti1Image(clean.voxels.T, np.diag([0.001, 0.001, 0.001, 1]) @ image.affine)
+        image.header.set_xyzt_units("meter")
+    image.to_filename(source)
+    if header == "acdc":
+        set_fields(source, srow_x=LPS_TO_RAS[0], srow_y=LPS_TO_RAS[1], srow_z=LPS_TO_RAS[2])
+    if header == "no forms":
+        set_fields(source, sform_code=0)
+    cine = read_cine(source)
+    write_nifti(replace(cine, voxels=(cine.voxels > 200).view(np.uint8)), written)
+    np.testing.assert_allclose(nibabel.load(written).affine, nibabel.load(source).affine, atol=1e-6)
+    for place in ((0, 0, 0, 0), (58, 79, 4, 0)):
+        points = [sitk.ReadImage(path).TransformIndexToPhysicalPoint(place)[:3] for path in (source, written)]
+        np.testing.assert_allclose(*points, atol=1e-3)
+    moved = replace(cine.geometry, ijk_to_lps=np.diag([0.8, 0.8, 0.8, 1]) @ cine.geometry.ijk_to_lps)
+    write_nifti(replace(cine, geometry=moved), written)
+    assert_same(read_cine(written), replace(cine, geometry=moved))
+
+
+def test_nan_outside_the_body_is_black(clean, tmp_path):
+    voxels = clean.voxels.astype(np.float32)
+    voxels[..., :6, :] = voxels[..., -3:] = np.nan
+    nifti(clean, voxels).to_filename(tmp_path / "a.nii")
+    assert_same(cine := read_cine(tmp_path / "a.nii"), replace(clean, voxels=np.nan_to_num(voxels)))
+    assert (len(cine.notes), cine.warnings) == (1, ())
+    voxels[2, 4, 38, 33] = np.inf  # in the LV's blood
+    nifti(clean, voxels).to_filename(tmp_path / "a.nii")
+    assert [warning.code for warning in read_cine(tmp_path / "a.nii").warnings] == ["missing_voxels"]
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_nrrd_with_time_at_any_place_in_any_space(clean, tmp_path, seed):
+    random = np.random.default_rng(seed)
+    axis, form = seed % 4, ["LPS", "right-anterior-superior", "RAST", "spacings"][seed // 4]
+    (time_unit, ms), (space_unit, mm) = [("ms", 1), ("s", 1000)][seed % 2], [("mm", 1), ("cm", 10)][random.integers(2)]
+    matrix = (clean.geometry.ijk_to_lps if form == "LPS" else LPS_TO_RAS @ clean.geometry.ijk_to_lps)[:3] / mm
+
+    def by_axis(spatial, time):
+        return [*spatial[:axis], time, *spatial[axis:]]
+
+    header = {"kinds": by_axis(["space"] * 3, "time"), "encoding": random.choice(["raw", "gzip"]).item()}
+    if form == "spacings":
+        header["spacings"] = by_axis(np.linalg.norm(matrix[:, :3], axis=0), 90 / ms)
+        header["units"] = by_axis([space_unit] * 3, time_unit)
+        clean = replace(clean, geometry=Geometry.from_spacing(clean.geometry.slice_mm, *clean.geometry.pixel_mm))
+    elif form == "RAST":
+        directions = by_axis(np.c_[matrix[:, :3].T, np.zeros(3)], [0, 0, 0, 90 / ms])
+        header |= {"space": form, "space directions": np.array(directions), "space origin": np.r_[matrix[:, 3], 0]}
+        header["space units"] = [space_unit] * 3 + [time_unit]
+    else:
+        header |= {"space": form, "space directions": np.array(by_axis(matrix[:, :3].T, [np.nan] * 3))}
+        header |= {"space origin": matrix[:, 3], "space units": [space_unit] * 3}
+        header |= {"spacings": by_axis([np.nan] * 3, 90 / ms), "units": by_axis([""] * 3, time_unit)}
+    path = tmp_path / f"sa.nii.{random.choice(['seq.nrrd', 'nhdr'])}"
+    nrrd.write(str(path), np.moveaxis(clean.voxels.T, 3, axis), header)
+    assert_same(cine := read_cine(path), clean)
+    assert cine.times_ms == pytest.approx(clean.times_ms)
+
+
+@pytest.mark.parametrize("names", ["é%02d.raw 1 10 1 3", "LIST\n" + "\n".join(f"é{n:02d}.raw" for n in range(1, 11))])
+def test_a_detached_nrrd_header_with_a_file_for_each_frame(clean, tmp_path, names):
+    for number, frame in enumerate(clean.voxels, 1):
+        frame.astype(">i2").tofile(tmp_path / f"é{number:02d}.raw")
+    fields = "NRRD0004\ntype: short\ndimension: 4\nsizes: 59 80 5 10\nspacings: 4.5 3 9 nan\nendian: big\nencoding: raw"
+    (tmp_path / "a.nhdr").write_text(f"{fields}\ndata file: {names}\n", encoding="utf-8", newline="\r\n")
+    assert_same(read_cine(tmp_path / "a.nhdr"), replace(clean, geometry=Geometry.from_spacing(9, 3, 4.5)))
+    (tmp_path / "é04.raw").unlink()
+    with pytest.raises(CineError, match=r"data file .* is missing"):
+        read_cine(tmp_path / "a.nhdr")
+
+
+def test_a_file_for_each_phase_as_dcm2niix_names_them(clean, tmp_path):
+    for time, frame in zip(clean.times_ms, clean.voxels, strict=True):
+        nifti(clean, frame).to_filename(tmp_path / f"sa_BTFE_20240102_501{f'_t{time:.0f}' if time else ''}.nii")
+    assert_same(cine := read_cine(tmp_path), clean)
+    assert cine.times_ms == clean.times_ms
+    (tmp_path / "sa_BTFE_20240102_501_t360.nii").unlink()
+    with pytest.raises(CineError, match="frame is missing after frame 3"):
+        read_cine(tmp_path)
+
+
+@pytest.mark.parametrize("also_for_each_phase", [False, True])
+def test_a_file_for_each_slice_is_stacked_by_place(clean, tmp_path, also_for_each_phase):
+    def save(part, name):
+        frames = zip(part.times_ms, part.voxels, strict=True)
+        files = {f"_t{t:.0f}" * (t > 0): frame for t, frame in frames} if also_for_each_phase else {"": part.voxels}
+        for suffix, voxels in files.items():
+            nifti(part, voxels).to_filename(tmp_path / f"{name}{suffix}.nii")
+
+    for index, series in enumerate([9, 12, 8, 11, 10]):
+        part = dicom.slice_of(clean, index)
+        save(dicom.mistriggered(part) if index == 2 else part, f"cine_{series}")
+    save(dicom.with_other_field(dicom.slice_of(clean, 2), turns=1), "cine_13")
+    assert_same(cine := read_cine(tmp_path), clean)
+    assert cine.source is None
+    for path in tmp_path.glob("cine_11*"):
+        path.unlink()
+    with pytest.raises(CineError, match="slice is missing"):
+        read_cine(tmp_path)
+
+
 def test_nrrd(clean, tmp_path):
     frames = [itk_image(clean, frame) for frame in clean.voxels]
     for image in (sitk.JoinSeries(frames), sitk.Compose(frames)):
@@ -215,7 +331,7 @@ def test_refusals(clean, tmp_path):
         read_cine(path)
     with pytest.raises(CineError, match="no MR image"):
         read_cine(tmp_path)
-    nifti(clean, np.where(clean.voxels > 300, np.nan, 1)).to_filename(path)
+    nifti(clean, np.where(clean.voxels > 250, np.nan, clean.voxels)).to_filename(path)
     with pytest.raises(CineError, match="NaN"):
         read_cine(path)
     nibabel.Nifti1Image(clean.voxels.T, np.eye(4)).to_filename(path)

@@ -22,6 +22,13 @@ CHECKS = {
     # The input
     "damaged_files": Check("Some files could not be read", 0.7),
     "incomplete": Check("Slices or frames may be missing from the export", 0.7),
+    "unreadable_folder": Check("A folder of the study could not be opened", 0.7),
+    "missing_frames": Check("A slice near an end of the stack lacks some frames", 0.3),
+    "missing_voxels": Check("Voxels within the body had no value", 0.4),
+    "uneven_slices": Check("Slices lie at uneven gaps, or at a tilt", 0.4),
+    "slice_order": Check("The slices are out of order, or badly misaligned", 0.7),
+    "mixed_sequences": Check("Slices were acquired with different pulse sequences", 0.4),
+    "mixed_heart_rates": Check("Slices were acquired at very different heart rates", 0.4),
     "cycle": Check("The frames are not one whole heartbeat", 0.5),
     "sparse": Check("The slices are few or far apart", 0.4),
     "size": Check("The heart is smaller or larger than any person's", 0.7),

@@ -9,6 +9,8 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine, Geometry
 from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import CineError
+from cardiac_cine.reading.axes import check_axes
+from cardiac_cine.reading.missing_values import without_missing_values
 
 MOST_VOXELS = 250_000_000
 """At 4 bytes a voxel, and 6 more for the analysis, this is 2.5 GB: what a laptop with 8 GB has to spare."""
@@ -38,7 +40,7 @@ _FEWEST_ISOTROPIC_SLICES = 40
 DURATION_RANGE_MS = (200.0, 12_000.0)
 """From one beat at 300 a minute to a real-time scan of a breath-hold."""
 _LONGEST_FRAME_INTERVAL_MS = 500.0
-_SKIPPED_STEP = 1.7
+SKIPPED_STEP = 1.7
 """A step this many times the usual one has lost a frame. Rounded times stay well below it."""
 
 _LEAST_AXIS_VOLUME = 0.1
@@ -145,7 +147,7 @@ def known_times(
 def frame_before_gap(times: Sequence[float]) -> int | None:
     """Give the frame after which a cycle's ascending times or numbers skip a step, if they do."""
     steps = np.diff(times)
-    skips = len(times) >= FEWEST_CYCLE_FRAMES and steps.max() > _SKIPPED_STEP * np.median(steps)
+    skips = len(times) >= FEWEST_CYCLE_FRAMES and steps.max() > SKIPPED_STEP * np.median(steps)
     return int(steps.argmax()) if skips else None
 
 
@@ -156,12 +158,15 @@ def check_no_frame_missing(times: Sequence[float]) -> None:
 
 
 def checked(cine: Cine) -> Cine:
-    """Bring the slices to the second axis, and refuse values or spacing that no MR image has."""
+    """Bring the slices to the second axis, and refuse values, axes or spacing that no cine has."""
     cine = _slices_first(cine)
     if cine.voxels.dtype.kind not in "buif":
         raise CineError("The voxels are not real numbers. Use the magnitude images.")
-    if cine.voxels.dtype.kind == "f" and not np.isfinite([cine.voxels.min(), cine.voxels.max()]).all():
-        raise CineError("The image holds NaN or infinite voxels. Replace them with 0, or export it again.")
+    cine = without_missing_values(cine)
+    # DICOM gives each image's place and time, unless a converter made it of one volume.
+    if cine.source is None or len(cine.voxels) == 1:
+        new = [warning for warning in check_axes(cine) if warning not in cine.warnings]
+        cine = replace(cine, warnings=(*cine.warnings, *new))
     _check_spacing(cine)
     if cine.times_ms:
         check_no_frame_missing(cine.times_ms)

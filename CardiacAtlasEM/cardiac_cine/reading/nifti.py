@@ -6,6 +6,7 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,10 @@ _OUR_DESCRIPTION = re.compile(rb"beat_frames=(inf|\d+(?:\.\d+)?) rr_ms=(\d+(?:\.
 """What `writing.nifti` puts in the header. 0 is unknown."""
 _MOST_AXES = 7
 _QUATERNION = ("quatern_b", "quatern_c", "quatern_d")
+_PLACEMENT_FIELDS = (
+    *("qform_code", *_QUATERNION, "qoffset_x", "qoffset_y", "qoffset_z"),
+    *("sform_code", "srow_x", "srow_y", "srow_z"),
+)
 _SPACE_UNIT_BITS, _TIME_UNIT_BITS = 0b000111, 0b111000
 """The two parts of the header's `xyzt_units`."""
 _SAME_SPACING = 0.01
@@ -70,7 +75,7 @@ def read_nifti(path: Path) -> Cine:
     beat_frames, cycle_ms = (float(number) or None for number in ours.groups()) if ours else (None, None)
     return Cine(
         voxels,
-        geometry_of(LPS_TO_RAS @ ijk_to_ras(header)),
+        replace(geometry_of(LPS_TO_RAS @ ijk_to_ras(header)), stored_header=_placement(header)),
         times_ms=known_times(times.tolist(), time_unit),
         cycle_ms=cycle_ms,
         beat_frames=beat_frames,
@@ -116,6 +121,13 @@ def _header(nibabel: Any, file: Any, *, is_pair: bool) -> Any:
     if is_pair and signature not in _PAIR_SIGNATURES:  # Analyze 7.5 uses these fields for other things
         header["qform_code"] = header["sform_code"] = header["xyzt_units"] = 0
     return header
+
+
+def _placement(header: Any) -> dict[str, Any]:
+    """Give the fields that place the voxels, as JSON values. Those that a code of 0 disables may hold anything."""
+    fields = {name: np.nan_to_num(header[name]).tolist() for name in _PLACEMENT_FIELDS}
+    pixdim = [size or 1.0 for size in np.nan_to_num(header["pixdim"][:4]).tolist()]
+    return fields | {"pixdim": pixdim, "xyzt_units": int(header["xyzt_units"]) & _SPACE_UNIT_BITS}
 
 
 def _unit(header: Any, bits: int) -> str:

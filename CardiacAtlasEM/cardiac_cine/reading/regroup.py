@@ -1,37 +1,73 @@
-"""Make a stack of single images that each have a trigger time, as Slicer's image-sequence importer gives them."""
+"""Make a stack of single slices that are not DICOM: a converter's file a slice, or the images of a Slicer sequence.
 
-from collections.abc import Sequence
-from dataclasses import replace
+They are described as planes, so that they are placed, chosen and resampled just as DICOM's are.
+"""
 
-import numpy as np
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from cardiac_cine.cine import Cine
-from cardiac_cine.errors import CineError
-from cardiac_cine.reading.checks import at_each_depth, is_even, known_times, stack_frames
+from cardiac_cine.errors import AmbiguousStudyError, CineError
+from cardiac_cine.reading.checks import geometry_of, stack_frames
+from cardiac_cine.reading.dicom import load
+from cardiac_cine.reading.dicom.files import StoredFile
+from cardiac_cine.reading.dicom.planes import Plane
+from cardiac_cine.reading.dicom.survey import Survey
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """The frames of one slice, or some of them.
+
+    Attributes
+    ----------
+    series
+        Equal for the parts of one acquisition, and larger for a later one.
+    times_ms
+        The time of each frame, where known.
+    """
+
+    cine: Cine
+    series: int = 0
+    times_ms: Sequence[float] | None = None
 
 
 def regroup(images: Sequence[Cine], triggers_ms: Sequence[float]) -> Cine:
-    """Sort images into slices by position, and into frames by trigger time."""
-    matrix = images[0].geometry.ijk_to_lps.copy()
-    normal = np.cross(matrix[:3, 0], matrix[:3, 1])
-    normal /= np.linalg.norm(normal)
-    origins = np.array([image.geometry.ijk_to_lps[:3, 3] for image in images])
-    planes = at_each_depth(origins @ normal, images[0].geometry.pixel_mm)
-    places = [sorted(plane, key=lambda index: triggers_ms[index]) for plane in planes]
-    origins = origins[[place[0] for place in places]]
-    aside = np.cross(origins - origins[0], normal)
-    counts = {len(place) for place in places} | {len({triggers_ms[index] for index in place}) for place in places}
-    if len(places) > 1 and counts == {1}:
+    """Sort single images into slices by position, and into frames by trigger time."""
+    cine = stack_slices([Slice(image, times_ms=[ms]) for image, ms in zip(images, triggers_ms, strict=True)])
+    if len(cine.voxels) == 1:
         return stack_frames(images)  # which refuses a sequence of slices
-    if (
-        len(counts) > 1
-        or not is_even(origins @ normal)
-        or np.abs(aside).max() > 0.5
-        or len({i.voxels.shape for i in images}) > 1
-    ):
-        raise CineError("The images of the sequence form no regular stack. Load the study from its DICOM files.")
-    if len(places) > 1:
-        matrix[:3, 2:] = np.stack([normal * np.diff(origins @ normal).mean(), origins[0]], 1)
-    voxels = np.concatenate([stack_frames([images[index] for index in place]).voxels for place in places], 1)
-    times = known_times(np.median(np.take(triggers_ms, places), axis=0).tolist(), "ms")
-    return Cine(voxels, replace(images[0].geometry, ijk_to_lps=matrix), times)
+    return cine
+
+
+def stack_slices(slices: Sequence[Slice]) -> Cine:
+    """Assemble the short-axis stack among some slices, by their place in the patient."""
+    try:
+        stack = Survey([plane for one in slices for plane in _planes(one)]).choose()
+    except AmbiguousStudyError as error:
+        raise CineError("The images form more than one stack. Give those of the short-axis cine alone.") from error
+    cine, first = load(stack), slices[0].cine
+    geometry = replace(cine.geometry, oriented=geometry_of(cine.geometry.ijk_to_lps).oriented)
+    return replace(
+        cine, geometry=geometry, description="", height_cm=first.height_cm, weight_kg=first.weight_kg, source=None
+    )
+
+
+def _planes(one: Slice) -> Iterator[Plane]:
+    geometry, file = one.cine.geometry, StoredFile(Path(), 0)
+    for frame, (image,) in enumerate(one.cine.voxels):
+        yield Plane(
+            file=file,
+            index=frame,
+            shape=image.shape,
+            pixel_mm=geometry.pixel_mm,
+            orientation=tuple((geometry.ijk_to_lps[:3, :2] / geometry.pixel_mm[::-1]).T.ravel().tolist()),
+            position=tuple(geometry.ijk_to_lps[:3, 3].tolist()),
+            thickness_mm=geometry.slice_mm if geometry.slice_mm > max(geometry.pixel_mm) else None,
+            series_uid=str(one.series),
+            series_number=one.series,
+            trigger_ms=one.times_ms[frame] if one.times_ms else None,
+            phases=len(one.cine.voxels),
+            image=image,
+        )

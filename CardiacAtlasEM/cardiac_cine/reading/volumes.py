@@ -1,12 +1,21 @@
-"""Read volume files: one, a folder of frames, or an ACDC patient's folder."""
+"""Read volume files: one, a folder of frames or of slices, or an ACDC patient's folder."""
 
 import re
 from dataclasses import replace
 from pathlib import Path
 
-from cardiac_cine.cine import Cine
+import numpy as np
+
+from cardiac_cine.cine import FEWEST_STACK_SLICES, Cine
 from cardiac_cine.errors import CineError
-from cardiac_cine.reading.checks import check_no_frame_missing, stack_frames
+from cardiac_cine.reading.checks import (
+    at_each_depth,
+    check_no_frame_missing,
+    check_size,
+    checked,
+    known_times,
+    stack_frames,
+)
 from cardiac_cine.reading.metaimage import read_metaimage
 from cardiac_cine.reading.nifti import partner, read_nifti
 from cardiac_cine.reading.nrrd import read_nrrd
@@ -17,6 +26,7 @@ _READERS = {
     **dict.fromkeys(("mha", "mhd"), read_metaimage),
 }
 _SUFFIX = re.compile(rf"(?:\.seq|\.seg)?\.({'|'.join(map(re.escape, _READERS))})$", re.IGNORECASE)
+_PHASE_MARK = re.compile(r"_t(\d+)(?=$|_)")
 _LABEL_MARK = re.compile(r"(?:^|[_.-])(?:gt|labels?|seg|segmentation|mask)(?=$|[_.-])", re.IGNORECASE)
 
 
@@ -59,26 +69,75 @@ def read_volume(path: Path) -> Cine:
 
 def frame_number(path: Path) -> int:
     """Give the last number in a volume's name."""
-    return int((["0", *re.findall(r"\d+", stem(path))])[-1])
+    return [0, *_numbers_in(stem(path))][-1]
 
 
 def read_frames(paths: list[Path]) -> Cine:
-    """Read a folder's volumes: its one 4D file, or frames whose names differ in one number only."""
+    """Read a folder's volumes as one cine: its one 4D file, a file for each frame, or a file for each slice."""
     whole = [path for path in paths if stem(path).lower().endswith("_4d")]
     if len(whole) == 1 or len(paths) == 1:
         return read_volume((whole or paths)[0])
-    numbers = [[int(number) for number in re.findall(r"\d+", stem(path))] for path in paths]
-    patterns = {re.sub(r"\d+", "#", stem(path)) for path in paths}
-    varying = [column for column in zip(*numbers, strict=False) if len(set(column)) > 1]
     several = CineError(
-        f"The folder holds {len(paths)} volumes that are not numbered frames of one cine. Name the one to use."
+        f"The folder holds {len(paths)} volumes that are neither the numbered frames nor the slices of one cine. "
+        "Name the one to use, or put the files of one cine in a folder of their own."
     )
-    if len(patterns) > 1 or len(varying) != 1 or len(set(varying[0])) < len(paths):
-        raise several
-    frames = []
-    for _, path in sorted(zip(varying[0], paths, strict=True)):
-        frames.append(read_volume(path))
-        if len(frames[-1].voxels) > 1:
+    paths = sorted(paths, key=lambda path: (_numbers_in(_acquisition_name(path)), _phase_ms(path), path))
+    volumes: list[Cine] = []
+    for path in paths:
+        volumes.append(volume := read_volume(path))
+        if min(volume.voxels.shape[:2]) > 1:
             raise several
-    check_no_frame_missing(sorted(varying[0]))
-    return stack_frames(frames)
+        check_size((len(paths), *volume.voxels.shape), volume.voxels.itemsize)
+    if all(volume.voxels.shape[1] == 1 for volume in volumes) and _lie_apart(volumes):
+        return _stack_of_slices(paths, volumes, several)
+    if any(len(volume.voxels) > 1 for volume in volumes) or not (order := _frame_order(paths)):
+        raise several
+    check_no_frame_missing(order)
+    is_timed = len(set(map(_acquisition_name, paths))) == 1
+    return replace(stack_frames(volumes), times_ms=known_times(order, "ms") if is_timed else None)
+
+
+def _numbers_in(name: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", name)]
+
+
+def _acquisition_name(path: Path) -> str:
+    """Give a volume's name without the trigger time that dcm2niix appends."""
+    return _PHASE_MARK.sub("", stem(path))
+
+
+def _phase_ms(path: Path) -> int:
+    """Give the trigger time that dcm2niix appends to a name. It appends none for 0 ms."""
+    return int(found[1]) if (found := _PHASE_MARK.search(stem(path))) else 0
+
+
+def _frame_order(paths: list[Path]) -> list[int]:
+    """Give each file's trigger time, or the one number in which the names differ; or nothing if they are no series."""
+    names = [_acquisition_name(path) for path in paths]
+    if len({re.sub(r"\d+", "#", name) for name in names}) > 1:
+        return []
+    columns = [*zip(*map(_numbers_in, names), strict=True), list(map(_phase_ms, paths))]
+    varying = [list(column) for column in columns if len(set(column)) > 1]
+    return varying[0] if len(varying) == 1 and len(set(varying[0])) == len(paths) else []
+
+
+def _lie_apart(slices: list[Cine]) -> bool:
+    first = slices[0].geometry
+    depths = np.array([one.geometry.ijk_to_lps[:3, 3] for one in slices]) @ first.normal
+    return len(at_each_depth(depths, first.pixel_mm)) > 1
+
+
+def _stack_of_slices(paths: list[Path], volumes: list[Cine], refusal: CineError) -> Cine:
+    """Stack single slices by their place. Files whose names differ in the trigger time alone are one acquisition."""
+    from cardiac_cine.reading.regroup import Slice, stack_slices  # noqa: PLC0415 - pydicom is slow to import
+
+    names = list(dict.fromkeys(map(_acquisition_name, paths)))
+    has_phases = len(names) < len(paths)
+    slices = []
+    for path, volume in zip(paths, volumes, strict=True):
+        times = [_phase_ms(path)] if has_phases and len(volume.voxels) == 1 else volume.times_ms
+        slices.append(Slice(checked(volume), names.index(_acquisition_name(path)) + 1, times))
+    cine = stack_slices(slices)
+    if cine.voxels.shape[1] < FEWEST_STACK_SLICES:
+        raise refusal
+    return cine

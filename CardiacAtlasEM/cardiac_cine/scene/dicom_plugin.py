@@ -13,6 +13,9 @@ from cardiac_cine.errors import CineError
 if TYPE_CHECKING:
     from cardiac_cine.reading.dicom.survey import Survey
 
+_CLAIMED, _OFFERED = 1.1, 0.1
+"""Confidences. Slicer's image-sequence plugin claims a cine with 1.05. Other dynamic scans are left to others."""
+
 
 class CardiacCineDICOMPlugin(DICOMPlugin):
     """Joins the chosen series, be they one for the stack or one for each slice."""
@@ -32,12 +35,14 @@ class CardiacCineDICOMPlugin(DICOMPlugin):
         ]
         if not paths:
             return []
+        from cardiac_cine.cine import FEWEST_STACK_SLICES
         from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
         from cardiac_cine.reading import dicom
 
         survey, loadables = dicom.scan(paths), []
         for name, stack in (survey.stacks if survey.planes else {}).items():
-            if len(stack.runs) > 2 and stack.frames >= FEWEST_CYCLE_FRAMES and stack.first.could_be_cine:
+            is_large_enough = stack.slices >= FEWEST_STACK_SLICES and stack.frames >= FEWEST_CYCLE_FRAMES
+            if is_large_enough and stack.first.could_be_cine:
                 loadables += _loadables(survey, name)
         return loadables
 
@@ -62,14 +67,14 @@ def _loadables(survey: "Survey", name: str) -> list[Any]:
     The browser picks a plugin series by series, going by a loadable's first file.
     """
     from cardiac_cine.reading import dicom
-    from cardiac_cine.reading.dicom.stacks import grouped
+    from cardiac_cine.reading.dicom.acquisitions import grouped
 
-    stack, warning = survey.stacks[name], ""
+    stack, warning = survey.with_file_defects(survey.completed(name)), ""
     try:
-        dicom.check(stack := survey.whole(name))
+        dicom.check(stack)
     except CineError as error:
         warning = str(error)
-    planes, shared = [plane for run in stack.runs for plane in run], {"stack": stack}
+    planes, shared = [plane for one in stack.acquisitions for plane in one.planes], {"stack": stack}
     loadables = []
     for series in grouped(planes, lambda plane: plane.series_uid):
         loadable = DICOMLoadable()
@@ -77,7 +82,6 @@ def _loadables(survey: "Survey", name: str) -> list[Any]:
         loadable.name, loadable.tooltip = _("Cine, {stack}").format(stack=stack), _("The stack as one sequence")
         loadable.warning, loadable.shared = warning, shared
         loadable.selected = stack.is_short_axis and not warning
-        # Slicer's image-sequence plugin claims a cine with 1.05. Other dynamic scans are left to others.
-        loadable.confidence = 1.1 if loadable.selected else 0.1
+        loadable.confidence = _CLAIMED if loadable.selected else _OFFERED
         loadables.append(loadable)
     return loadables

@@ -14,7 +14,6 @@ from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_cine
 from cardiac_cine.reading.checks import checked, colour_error, geometry_of, known_times, stack_frames
-from cardiac_cine.reading.regroup import regroup
 from cardiac_cine.sample import synthetic_sample
 from cardiac_cine.scene import nodes, records
 from cardiac_cine.scene.nodes import Node
@@ -48,6 +47,7 @@ def add_cine(cine: Cine, name: str) -> Node:
         _sources[token] = cine.source
         details = {key: getattr(cine, key) for key in _DETAILS}
         details |= {"notes": cine.notes, "warnings": list(map(asdict, cine.warnings))}
+        details["stored_header"] = cine.geometry.stored_header
         nodes.store(sequence, "Study", details | {"oriented": cine.geometry.oriented, "token": token})
         nodes.play(sequence).GetProxyNode(sequence).SetName(sequence.GetName())
     return sequence
@@ -75,6 +75,8 @@ def cine_of(node: Node) -> Cine:
     cines = [_read(frame) for frame in frames]
     triggers = [frame.GetAttribute("DICOM.triggerTime") for frame in frames]
     if all(triggers) and cines[0].voxels.shape[1] == 1:
+        from cardiac_cine.reading.regroup import regroup  # pydicom is slow to import
+
         return checked(regroup(cines, [float(trigger) for trigger in triggers]))
     cine = stack_frames(cines)
     cine = replace(cine, times_ms=_times(sequence or node, len(cine.voxels)))
@@ -82,7 +84,7 @@ def cine_of(node: Node) -> Cine:
         source = _sources.get(study["token"])
         cine = replace(
             cine,
-            geometry=replace(cine.geometry, oriented=study["oriented"]),
+            geometry=replace(cine.geometry, oriented=study["oriented"], stored_header=study.get("stored_header")),
             notes=tuple(study["notes"]),
             warnings=records.warnings_of(study["warnings"]),
             source=source if source and source.matches(cine) else None,

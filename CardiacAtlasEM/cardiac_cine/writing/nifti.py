@@ -2,13 +2,16 @@
 
 import gzip
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from cardiac_cine.cine import LPS_TO_RAS, Cine
+from cardiac_cine.cine import LPS_TO_RAS, Array, Cine, Geometry
 from cardiac_cine.packages import require
+from cardiac_cine.reading.nifti import ijk_to_ras
 
 _FASTEST_COMPRESSION = 1
+_SAME_PLACE_MM = 1e-4
 
 
 def write_nifti(cine: Cine, path: Path) -> None:
@@ -17,10 +20,8 @@ def write_nifti(cine: Cine, path: Path) -> None:
     voxels, ijk_to_lps = cine.geometry.as_stored(cine.voxels)
     image = nibabel.Nifti1Image(voxels.T, None, dtype=voxels.dtype)
     header = image.header
-    space = "scanner" if cine.geometry.oriented else "aligned"
-    header.set_qform(LPS_TO_RAS @ ijk_to_lps, space)
-    header.set_sform(LPS_TO_RAS @ ijk_to_lps, space)
-    header.set_xyzt_units("mm", "msec" if cine.times_ms else None)
+    _place(header, cine.geometry, LPS_TO_RAS @ ijk_to_lps)
+    header.set_xyzt_units(header.get_xyzt_units()[0], "msec" if cine.times_ms else None)
     if cine.times_ms:
         header["toffset"], header["pixdim"][4] = cine.times_ms[0], np.diff(cine.times_ms).mean()
     header["intent_name"] = cine.label_set.name.encode() if cine.label_set else b""
@@ -29,3 +30,20 @@ def write_nifti(cine: Cine, path: Path) -> None:
     # Without a name or a date in the gzip header, the bytes depend on the cine alone.
     with path.open("wb") as stored, gzip.GzipFile("", "wb", _FASTEST_COMPRESSION, stored, mtime=0) as file:
         image.to_stream(file)
+
+
+def _place(header: Any, geometry: Geometry, matrix: Array) -> None:
+    """Repeat the input's own fields while they still give this (4, 4) matrix to RAS, and else write the matrix.
+
+    nibabel goes by the sform alone, while ITK turns to pixdim and the qform where they contradict it, as in ACDC.
+    Only the same fields overlay the input in both.
+    """
+    if stored := geometry.stored_header:
+        for name, value in stored.items():
+            header[name] = [*value, *header[name][len(value) :]] if name == "pixdim" else value
+        if np.allclose(ijk_to_ras(header), matrix, atol=_SAME_PLACE_MM):
+            return
+    space = "scanner" if geometry.oriented else "aligned"
+    header.set_qform(matrix, space)
+    header.set_sform(matrix, space)
+    header.set_xyzt_units("mm")

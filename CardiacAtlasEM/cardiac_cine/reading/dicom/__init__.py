@@ -1,4 +1,8 @@
-"""Read DICOM: files, to planes by their headers, to stacks, to the voxels of the chosen one."""
+"""Read DICOM.
+
+Files give planes (`planes`), the planes at one place form acquisitions (`acquisitions`), and parallel acquisitions form
+stacks (`stacks`). The survey chooses one stack (`survey`), and only then are its voxels read (`assemble`).
+"""
 
 from cardiac_cine.reading.dicom.assemble import check, load
 from cardiac_cine.reading.dicom.survey import scan

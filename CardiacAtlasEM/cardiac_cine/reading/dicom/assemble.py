@@ -1,116 +1,265 @@
-"""Make a cine of a stack: frames in time order, geometry from positions, and only then the voxels."""
+"""Make a cine of a stack: one acquisition for each slice, on one pixel grid and one time base."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from cardiac_cine.cine import Array, Cine, Geometry
 from cardiac_cine.errors import CineError, QualityWarning
-from cardiac_cine.progress import Progress, silent
-from cardiac_cine.reading.checks import check_no_frame_missing, check_size, checked, is_even, known_times
-from cardiac_cine.reading.dicom.pixels import read_pixels
-from cardiac_cine.reading.dicom.planes import Plane
+from cardiac_cine.parallel import in_threads
+from cardiac_cine.progress import Progress, silent, span
+from cardiac_cine.reading.checks import check_size, checked, known_times
+from cardiac_cine.reading.dicom.acquisitions import Acquisition, earliest_first
+from cardiac_cine.reading.dicom.files import StoredFile
+from cardiac_cine.reading.dicom.pixels import PixelReader, UnreadableImageError, voxel_type
+from cardiac_cine.reading.dicom.planes import without_remarks
 from cardiac_cine.reading.dicom.source import DicomSource
-from cardiac_cine.reading.dicom.stacks import Run, Stack, normal
+from cardiac_cine.reading.dicom.stacks import PARALLEL_DEGREES, Position, Stack, described, series_numbers
+from cardiac_cine.reading.dicom.survey import SCAN_SHARE, damaged_files_warning
+from cardiac_cine.reading.dicom.time_base import TimeBase, median_of
+from cardiac_cine.reading.dicom.wording import counted, listed, slices_were
+from cardiac_cine.reading.thumbnails import thumbnails
+
+_SLICES_PER_OUTER_SLICE = 5
+"""A fifth of a stack at each end may lie beyond the ventricles, so a defect there does not refuse the study."""
+_CAUSES_OF_LOSS = ("damaged_files", "unreadable_folder")
+_NOTED_OFFSET, _HARMFUL_OFFSET = 0.07, 0.26
+"""Offsets from the planned position, as shares of the slice distance. The second moves a volume by about 5 ml."""
+_HARMFUL_PACE = 1.3
+"""A beat this many times longer or shorter than the others' fills the ventricles differently."""
+_NO_BEAT = 0.3
+"""A slice with less than this share of the stack's median motion does not beat. Only slices beyond the apex
+come near it: of five clean studies, the least is 0.26 and the next 0.46."""
+_CLEARLY_MORE = 2.0
+"""Another acquisition beats if it moves this many times more."""
+_SHORTEST_MEASURED_BEAT_MS = 60.0
+"""Trigger times are measured, so they are believed down to the beat of a mouse."""
+_TALLEST_M = 3.0
+"""A larger Patient's Size was entered in cm."""
 
 
-def check(stack: Stack) -> Geometry:
-    """Give a stack's geometry, from its headers alone, if it is a complete and regular grid."""
-    check_size((stack.frames, len(stack.runs), *stack.first.shape))
-    try:
-        _check_frames(stack)
-        return _geometry(stack)
-    except CineError as error:
-        raise CineError(" ".join([str(error), *stack.notes, *map(str, stack.warnings)])) from None
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """The positions of a stack that go into the cine, and their frames."""
+
+    stack: Stack
+    positions: list[Position]
+    time_base: TimeBase
+    frames: int
+    warnings: tuple[QualityWarning, ...]
+
+
+def check(stack: Stack) -> None:
+    """Refuse, from its headers alone, a stack that is too large or has lost images from its middle."""
+    _plan(stack)
 
 
 def load(stack: Stack, *, progress: Progress = silent) -> Cine:
-    """Read a stack's voxels."""
-    first, geometry = stack.first, check(stack)
-    sources = tuple(zip(*map(_in_time_order, stack.runs), strict=True))
-    warnings = stack.warnings
-    if first.phases and first.phases > stack.frames:
-        message = f"The scanner recorded {first.phases:.0f} frames a beat, but only {stack.frames} are here."
-        warnings += (QualityWarning("incomplete", message),)
+    """Read a stack's voxels. A file whose pixels turn out to be damaged counts as missing."""
+    reader = PixelReader()
+    while True:
+        plan = _plan(stack)
+        try:
+            voxels, used = _read(plan, reader, span(progress, SCAN_SHARE, 1))
+            break
+        except UnreadableImageError:
+            stack = _without_unreadable_files(stack, reader)
 
-    times = None
-    if all(plane.trigger_ms is not None for frame in sources for plane in frame):
-        times = known_times([_median([plane.trigger_ms for plane in frame]) or 0 for frame in sources], "ms")
-    height = first.height_m and (100 * first.height_m if first.height_m < 3 else first.height_m)  # some write cm
+    first = stack.first
+    height_cm = first.height_m and (100 * first.height_m if first.height_m < _TALLEST_M else first.height_m)
+    planes = zip(*(plan.time_base.planes_of(one, plan.frames) for one in used), strict=True)
+    geometry = _geometry(plan)
     cine = Cine(
-        read_pixels(sources, progress),
+        voxels,
         geometry,
-        times_ms=times,
-        cycle_ms=_median([run[0].cycle_ms for run in stack.runs]),
-        description=str(stack),
-        height_cm=height or None,
+        times_ms=known_times(plan.time_base.times_for(plan.frames), "ms", _SHORTEST_MEASURED_BEAT_MS),
+        cycle_ms=median_of([one.first.cycle_ms for one in used]) or None,
+        description=described(used, plan.frames),
+        height_cm=height_cm or None,
         weight_kg=first.weight_kg or None,
-        notes=stack.notes,
-        warnings=warnings,
-        source=DicomSource(sources),
+        notes=(*stack.notes, *_notes(plan, used)),
+        warnings=(*stack.warnings, *plan.warnings, *_warnings(plan, used)),
+        source=DicomSource(tuple(planes), stack.grid, geometry),
     )
     return checked(cine)
 
 
-def _median(values: list[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return float(np.median(known)) if known else None
-
-
-def _check_frames(stack: Stack) -> None:
-    usual = stack.frames
-    for number, run in enumerate(stack.runs):
-        if len(run) != usual:
-            raise CineError(
-                f"Slice {number} has {len(run)} frames where most have {usual}: a frame is missing, or the slices "
-                "were acquired with different numbers of frames. Export the whole cine again, or resample it in time."
+def _plan(stack: Stack) -> _Plan:
+    """Refuse a defect in the stack's middle. Near an end, fill in a few missing frames, or end the stack there."""
+    positions, base = stack.positions, stack.time_base
+    outer = len(positions) // _SLICES_PER_OUTER_SLICE
+    start, stop, warnings = 0, len(positions), []
+    for number, position in enumerate(positions):
+        if not position.acquisitions:
+            fault = f"A slice is missing after slice {number - 1}."
+        elif frames_fault := base.fault_of(position.acquisitions[0]):
+            fault = f"In slice {number}, {frames_fault}."
+        else:
+            continue
+        if outer <= number < len(positions) - outer:
+            causes = [warning.message for warning in stack.warnings if warning.code in _CAUSES_OF_LOSS]
+            raise CineError(" ".join([fault, *causes, "Export the whole stack again."]))
+        if not (position.acquisitions and base.can_fill(position.acquisitions[0])):
+            start, stop = (number + 1, stop) if number < outer else (start, min(stop, number))
+    for left_out, end in ((positions[:start], 0), (positions[stop:], stop - start - 1)):
+        if left_out:
+            count = counted(sum(bool(position.acquisitions) for position in left_out), "slice")
+            message = (
+                f"Images are missing near one end of the stack, so it ends there, without {count}. The volumes are "
+                "too small if the ventricles reach further."
             )
+            warnings.append(QualityWarning("incomplete", message, slice=end))
+    positions = positions[start:stop]
+    preferred = [position.acquisitions[0] for position in positions]
+    # The times are those of the slices that are used, not of those that were taken again.
+    base = own if (own := TimeBase.of(preferred)).frames == base.frames else base
+    frames = base.length_for(preferred)
+    check_size((frames, len(positions), *stack.first.shape))
+    return _Plan(stack, positions, base, frames, tuple(warnings))
 
 
-def _in_time_order(run: Run) -> Run:
-    """Sort by the first of these that tells all frames apart."""
-    triggers = [plane.trigger_ms for plane in run if plane.trigger_ms is not None]
-    if 1 < len(set(triggers)) < len(triggers):
-        raise CineError("Frames of one slice share a trigger time, so their order is unclear. Export one cine alone.")
-    keys: list[Callable[[Plane], Any]] = [
-        lambda plane: plane.trigger_ms,
-        lambda plane: plane.temporal_position,
-        lambda plane: None if plane.instance is None else (plane.instance, plane.index),
-        lambda plane: plane.acquired or None,
-    ]
-    for key in keys:
-        values = set(map(key, run))
-        if len(run) == 1 or (len(values) == len(run) and None not in values):
-            if key in keys[:3]:
-                check_no_frame_missing(sorted(np.sum(value) for value in values))
-            return sorted(run, key=key)
-    raise CineError("The frames have no trigger time, number or acquisition time to order them by. Export them again.")
-
-
-def _geometry(stack: Stack) -> Geometry:
-    first, depths = stack.first, stack.depths
-    gaps = np.diff(depths)
-    if not is_even(depths):
-        multiples = gaps / gaps.min()
-        if np.abs(multiples - multiples.round()).max() < 0.05:
-            raise CineError(f"A slice is missing after slice {gaps.argmax()}. Export the whole stack again.")
-        raise CineError(
-            f"The gaps between slices are uneven, from {gaps.min():.1f} to {gaps.max():.1f} mm. "
-            "Choose evenly spaced series with --series, or resample the stack."
-        )
-    orientation = np.median([run[0].orientation for run in stack.runs], axis=0).reshape(2, 3)
-    if not np.allclose(orientation @ orientation.T, np.eye(2), atol=0.01):
-        raise CineError("The image orientation in the DICOM header is damaged. Export the study again.")
-    positions = np.array([[plane.position for plane in run] for run in stack.runs])
-    in_plane: Array = (positions - positions[0, 0]) @ orientation.T
-    if (offset := np.ptp(in_plane, axis=(0, 1)).max()) > 0.5 * min(first.pixel_mm):
-        raise CineError(
-            f"The slices are offset within their plane by up to {offset:.1f} mm. Resample them to one grid."
-        )
-    unit = normal(first) / np.linalg.norm(normal(first))
-    distance = gaps.mean() if len(gaps) else first.thickness_mm or 1.0  # one slice has no distance, nor a volume
+def _geometry(plan: _Plan) -> Geometry:
+    first = plan.stack.first
+    origin = first.position + first.normal * plan.positions[0].depth_mm
     matrix = np.eye(4)
-    matrix[:3, :2] = orientation.T * first.pixel_mm[::-1]
-    matrix[:3, 2:] = np.stack([unit * distance, np.median(positions[0], axis=0)], 1)
+    matrix[:3] = np.column_stack([*first.pixel_steps[::-1], first.normal * plan.stack.slice_mm, origin])
     return Geometry(matrix, oriented=True)
+
+
+def _read(plan: _Plan, reader: PixelReader, progress: Progress) -> tuple[Array, list[Acquisition]]:
+    """Give the (frame, slice, row, column) voxels, and the acquisition of each slice.
+
+    Only the images show that an acquisition is blank or mistriggered. It then gives way to one that beats.
+    """
+    grid = plan.stack.grid
+    kind = voxel_type([plane for position in plan.positions for one in position.acquisitions for plane in one.planes])
+    voxels = np.empty((plan.frames, len(plan.positions), *grid.plane.shape), kind)
+    used = [position.acquisitions[0] for position in plan.positions]
+
+    def fill(images: Array, one: Acquisition) -> Array:
+        for frame, plane in enumerate(plan.time_base.planes_of(one, plan.frames)):
+            images[frame] = grid.resample(plane, reader.image(plane))
+        return images
+
+    with without_remarks():
+        for done, _ in enumerate(in_threads(lambda number: fill(voxels[:, number], used[number]), range(len(used)))):
+            progress(done / len(used), "Reading images")
+        if any(len(position.acquisitions) > 1 for position in plan.positions):
+            motions = np.array([_motion(voxels[:, number]) for number in range(len(used))])
+            for number in np.flatnonzero(motions < _NO_BEAT * np.median(motions)):
+                for other in plan.positions[number].acquisitions[1:]:
+                    if plan.time_base.fault_of(other):
+                        continue
+                    images = fill(np.empty_like(voxels[:, number]), other)
+                    if _motion(images) > _CLEARLY_MORE * motions[number] and _changes_smoothly(images):
+                        voxels[:, number], used[number] = images, other
+                        break
+    if grid.plane.encoding.photometric == "MONOCHROME1":  # the lowest value is shown as white
+        voxels = voxels.max() - voxels + voxels.min()
+    return voxels, used
+
+
+def _motion(images: Array) -> float:
+    """Give the root mean square change of (frame, row, column) images over time, with the noise averaged out."""
+    return float(np.sqrt(thumbnails(images).var(axis=0).mean()))
+
+
+def _changes_smoothly(images: Array) -> bool:
+    """Tell a beat from ghosts and noise: each frame is nearer to the next than to the mean of all."""
+    pixels = thumbnails(images)
+    return bool(np.mean(np.diff(pixels, axis=0) ** 2) < pixels.var(axis=0).mean())
+
+
+def _without_unreadable_files(stack: Stack, reader: PixelReader) -> Stack:
+    """Try every file, and leave out those that cannot be decoded. If that is most of them, give up."""
+    errors: dict[StoredFile, UnreadableImageError] = {}
+    planes = {plane.file: plane for one in stack.acquisitions for plane in one.planes}
+    with without_remarks():
+        for file, plane in planes.items():
+            try:
+                reader.image(plane)
+            except UnreadableImageError as error:
+                errors[file] = error
+                if len(errors) > len(planes) / 2:
+                    raise
+    if not errors:
+        raise CineError("A DICOM file could not be read, and then could. Check the disk or the network, and try again.")
+    readable = ([plane for plane in one.planes if plane.file not in errors] for one in stack.acquisitions)
+    acquisitions = [Acquisition.of(frames) for frames in readable if frames]
+    return replace(stack, acquisitions=acquisitions, warnings=(*stack.warnings, damaged_files_warning(len(errors))))
+
+
+def _notes(plan: _Plan, used: list[Acquisition]) -> Iterator[str]:
+    """Say what was used, passed over and resampled."""
+    stack = plan.stack
+    in_beats = []
+    for number, (position, one) in enumerate(zip(plan.positions, used, strict=True)):
+        turns = earliest_first(position.acquisitions)
+        if len(turns) > 1 and all(later.continues(earlier) for earlier, later in pairwise(turns)):
+            in_beats.append(number)
+        elif len(turns) > 1:
+            others = listed(series_numbers([other for other in turns if other is not one]))
+            which = (
+                "the later" if one is turns[-1] else f"the later {_why_not(plan, position, turns[-1])}, so the earlier"
+            )
+            yield (
+                f"Slice {number} was acquired more than once: {which} (series {one.first.series_number}) is used, "
+                f"and series {others} is passed over."
+            )
+    if in_beats:
+        yield f"{slices_were(in_beats)} stored as several beats, of which the last whole one is used."
+    if moved := [n for n, one in enumerate(used) if not all(map(stack.grid.holds, one.planes))]:
+        yield f"{slices_were(moved)} resampled onto the stack's grid, from another field of view or rotation."
+    if retimed := [n for n, one in enumerate(used) if len(one) != plan.frames and not plan.time_base.fault_of(one)]:
+        yield (
+            f"{slices_were(retimed)} acquired with another number of frames. Each of the cine's {plan.frames} frames "
+            "takes the image nearest in the cycle."
+        )
+    offsets = _offsets(plan, used)
+    if (shifted := np.flatnonzero((offsets > _NOTED_OFFSET) & (offsets <= _HARMFUL_OFFSET))).size:
+        distance = offsets[shifted].max() * stack.slice_mm
+        yield f"{slices_were(shifted)} moved by up to {distance:.2g} mm, onto evenly spaced positions."
+
+
+def _why_not(plan: _Plan, position: Position, one: Acquisition) -> str:
+    if one is position.acquisitions[0]:
+        return "is blank or does not beat"
+    return next(text for text, holds in plan.stack.drawbacks(one, position.depth_mm).items() if holds)
+
+
+def _offsets(plan: _Plan, used: list[Acquisition]) -> Array:
+    """Give each slice's distance from its position, as a share of the slice distance."""
+    return np.array([plan.stack.offset_of(one, at.depth_mm) for one, at in zip(used, plan.positions, strict=True)])
+
+
+def _warnings(plan: _Plan, used: list[Acquisition]) -> Iterator[QualityWarning]:
+    """Warn of the slices that were used for want of better."""
+    stack, base = plan.stack, plan.time_base
+    tilts = np.array([stack.grid.tilt_degrees(one.first) for one in used])
+    defects: dict[str, tuple[Array | list[bool], str]] = {
+        "missing_frames": (
+            [bool(base.fault_of(one)) for one in used],
+            "exported without some frames. The nearest frames stand in for them.",
+        ),
+        "uneven_slices": (
+            (_offsets(plan, used) > _HARMFUL_OFFSET) | (tilts > PARALLEL_DEGREES),
+            "acquired at an uneven gap or a tilt, and taken as in line with the rest. Volumes may be a few ml off.",
+        ),
+        "mixed_sequences": (
+            [one.first.sequence != stack.sequence for one in used],
+            "acquired with another pulse sequence than the rest, so the contrast may differ.",
+        ),
+        "mixed_heart_rates": (
+            [base.pace_of(one) > _HARMFUL_PACE for one in used],
+            "acquired at a very different heart rate from the rest, so the ventricles may have filled differently.",
+        ),
+    }
+    for code, (affected, text) in defects.items():
+        if (numbers := np.flatnonzero(affected)).size:
+            yield QualityWarning(code, f"{slices_were(numbers)} {text}", slice=int(numbers[0]))
+    recorded = min(one.first.phases or 0 for one in used)
+    if recorded > plan.frames:
+        message = f"The scanner recorded {recorded:.0f} frames a beat, but only {plan.frames} are here."
+        yield QualityWarning("incomplete", message)

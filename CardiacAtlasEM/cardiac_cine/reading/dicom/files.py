@@ -2,8 +2,9 @@
 
 import io
 import os
+import stat
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -13,6 +14,9 @@ from cardiac_cine.errors import CineError
 MOST_FILES = 200_000
 MOST_UNPACKED_BYTES = 16 * 2**30
 LARGEST_FILE_BYTES = 4 * 2**30
+_HEADER_BUFFER_BYTES = 16384
+"""Enough for most headers, so that a zip unpacks little more than them."""
+_ENCRYPTED_FLAG = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,39 +27,53 @@ class StoredFile:
     size: int
     member: tuple[zipfile.ZipFile, zipfile.ZipInfo] | None = None
 
+    @property
+    def name(self) -> str:
+        """The file's own name. It may identify the patient, so it is compared and never shown."""
+        return self.path.name if self.member is None else self.member[1].filename.rpartition("/")[2]
+
     def open(self) -> BinaryIO:
         """Open for reading a little at a time."""
         if self.member is None:
             return self.path.open("rb")
         archive, entry = self.member
-        return cast("BinaryIO", io.BufferedReader(cast("io.RawIOBase", archive.open(entry)), 16384))
+        return cast("BinaryIO", io.BufferedReader(cast("io.RawIOBase", archive.open(entry)), _HEADER_BUFFER_BYTES))
 
     def read(self) -> bytes:
         """Read whole. A zip's checksum is compared."""
         return self.path.read_bytes() if self.member is None else self.member[0].read(self.member[1])
 
 
-def stored_files(paths: Iterable[Path]) -> list[StoredFile]:
-    """List every file in or under `paths`, and in the zips among them."""
+def stored_files(paths: Iterable[Path]) -> tuple[list[StoredFile], int]:
+    """List every file in or under `paths`, and in the zips among them. Count the folders and links that do not open."""
     files: list[StoredFile] = []
+    failures: list[OSError] = []
     for top in paths:
-        for path in _walk(top):
+        for path in _walk(top, failures.append):
             # A broken zip among other files is one damaged file, not the end of the study.
             is_zip = path.suffix.lower() == ".zip" and (path == top or zipfile.is_zipfile(path))
             files += _members(path) if is_zip else [StoredFile(path, path.stat().st_size)]
             if len(files) > MOST_FILES:
                 raise CineError(f"The input holds more than {MOST_FILES:,} files. Give the folder of one study.")
-    return files
+    return files, len(failures)
 
 
-def _walk(top: Path) -> Iterator[Path]:
+def _walk(top: Path, failed: Callable[[OSError], None]) -> Iterator[Path]:
     if not top.is_dir():
         yield top
+        return
     seen = set()
-    for folder, subfolders, names in os.walk(top, followlinks=True):
+    for folder, subfolders, names in os.walk(top, onerror=failed, followlinks=True):
         seen.add(os.path.realpath(folder))
         subfolders[:] = sorted(name for name in subfolders if os.path.realpath(Path(folder, name)) not in seen)
-        yield from (path for name in sorted(names) if (path := Path(folder, name)).is_file())
+        for path in (Path(folder, name) for name in sorted(names)):
+            try:
+                is_file = stat.S_ISREG(path.stat().st_mode)
+            except OSError as error:
+                failed(error)
+                continue
+            if is_file:
+                yield path
 
 
 def _members(path: Path) -> list[StoredFile]:
@@ -71,6 +89,6 @@ def _members(path: Path) -> list[StoredFile]:
             f"{MOST_UNPACKED_BYTES // 2**30} GiB in all and {LARGEST_FILE_BYTES // 2**30} GiB a file. Zip one study."
         )
     methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
-    if any(entry.flag_bits & 1 or entry.compress_type not in methods for entry in entries):
+    if any(entry.flag_bits & _ENCRYPTED_FLAG or entry.compress_type not in methods for entry in entries):
         raise CineError("The zip has a password or an unusual compression. Unpack it, and give the folder.")
     return [StoredFile(path, entry.file_size, (archive, entry)) for entry in entries]

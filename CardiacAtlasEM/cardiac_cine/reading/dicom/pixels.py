@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-import warnings
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,59 +12,73 @@ from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
-from cardiac_cine.parallel import in_threads
-from cardiac_cine.progress import Progress
+from cardiac_cine.reading.checks import check_size
+from cardiac_cine.reading.dicom.files import StoredFile
 from cardiac_cine.reading.dicom.planes import Plane
-from cardiac_cine.reading.dicom.stacks import grouped
 
 _ELEMENT_HEADER_BYTES: dict[str, int] = {ExplicitVRLittleEndian: 12, ImplicitVRLittleEndian: 8}
-_PIXEL_DATA = b"\xe0\x7f\x10\x00"
+_PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
+_BITS_ALLOCATED = (8, 16, 32)
+_NO_RESCALE = (1, 0)
 
 
-def read_pixels(sources: Sequence[Sequence[Plane]], progress: Progress) -> Array:
-    """Give (frame, slice, row, column) voxels, rescaled, with each file read once."""
-    places = [(frame, index, plane) for frame, planes in enumerate(sources) for index, plane in enumerate(planes)]
-    rescaled = any(plane.rescale != (1, 0) for *_, plane in places)
-    kind = np.dtype(np.float32) if rescaled else np.result_type(*{_stored_type(plane) for *_, plane in places})
-    voxels = np.empty((len(sources), len(sources[0]), *sources[0][0].shape), kind)
+class UnreadableImageError(CineError):
+    """A file's header could be read, but its pixels cannot."""
 
-    def fill(in_one_file: list[tuple[int, int, Plane]]) -> None:
+
+class PixelReader:
+    """Gives the images of planes, from any thread. A multi-frame file is decoded once."""
+
+    def __init__(self) -> None:
+        self._decoded: dict[StoredFile, Array] = {}
+        self._locks: dict[StoredFile, threading.Lock] = {}
+
+    def image(self, plane: Plane) -> Array:
+        """Give a plane's (row, column) image, rescaled."""
+        if plane.image is not None:
+            return plane.image
         try:
-            images = _decode(in_one_file[0][2])
-        except CineError:
+            image = self._frames_of(plane)[plane.index]
+        except (CineError, MemoryError):
             raise
         except Exception as error:
-            frame, index, _ = in_one_file[0]
-            raise CineError(
-                f"The DICOM file of frame {frame}, slice {index} is damaged or cut short. Copy or export it again."
+            raise UnreadableImageError(
+                "The DICOM files are damaged or cut short. Copy or export them again."
             ) from error
-        for frame, index, plane in in_one_file:
-            image = images[plane.index]
-            voxels[frame, index] = image * plane.rescale[0] + plane.rescale[1] if rescaled else image
+        return image if plane.rescale == _NO_RESCALE else image * plane.rescale[0] + plane.rescale[1]
 
-    files = grouped(places, lambda place: place[2].file)
-    with warnings.catch_warnings(action="ignore"):
-        for done, _ in enumerate(in_threads(fill, files)):
-            if done % 32 == 0:
-                progress(0.6 + 0.4 * done / len(files), "Reading images")
-    if sources[0][0].encoding.photometric == "MONOCHROME1":  # the lowest value is shown as white
-        voxels = voxels.max() - voxels + voxels.min()
-    return voxels
+    def _frames_of(self, plane: Plane) -> Array:
+        if plane.encoding.frames == 1:
+            return _decode(plane)
+        with self._locks.setdefault(plane.file, threading.Lock()):
+            if plane.file not in self._decoded:
+                self._decoded[plane.file] = _decode(plane)
+        return self._decoded[plane.file]
+
+
+def voxel_type(planes: Sequence[Plane]) -> np.dtype[np.number]:
+    """Give the type that holds the rescaled values of all these planes."""
+    if any(plane.rescale != _NO_RESCALE for plane in planes):
+        return np.dtype(np.float32)
+    return np.result_type(*{_stored_type(plane) if plane.image is None else plane.image.dtype for plane in planes})
 
 
 def _stored_type(plane: Plane) -> np.dtype[np.integer]:
     allocated = plane.encoding.bits_allocated
-    if allocated not in (8, 16, 32):
-        raise CineError(f"The images have {allocated} bits a pixel, which no MR image has. Export them again.")
+    if allocated not in _BITS_ALLOCATED:
+        raise UnreadableImageError(
+            f"The images have {allocated} bits a pixel, which no MR image has. Export them again."
+        )
     return np.dtype(f"<{'i' if plane.encoding.signed else 'u'}{allocated // 8}")
 
 
 def _decode(plane: Plane) -> Array:
     """Give all (frame, row, column) images of a plane's file."""
+    check_size((plane.encoding.frames, *plane.shape))
     content = plane.file.read()
     syntax, spare = plane.encoding.syntax, plane.encoding.bits_allocated - plane.encoding.bits_stored
     shape = (plane.encoding.frames, *plane.shape)
-    if syntax in _ELEMENT_HEADER_BYTES and content.startswith(_PIXEL_DATA, plane.pixels_at):
+    if syntax in _ELEMENT_HEADER_BYTES and content.startswith(_PIXEL_DATA_TAG, plane.pixels_at):
         # Plain pixels lie where the header ended, so the file need not be parsed again. For the 240 files of a
         # Sunnybrook study this takes 0.10 s of CPU time, against 0.20 s through `pixel_array`.
         start = plane.pixels_at + _ELEMENT_HEADER_BYTES[syntax]
@@ -97,7 +111,7 @@ def _decode_with_itk(content: bytes, syntax: UID) -> Array:
         try:
             return sitk.GetArrayFromImage(sitk.ReadImage(Path(folder, "image.dcm"), imageIO="GDCMImageIO"))
         except RuntimeError as error:
-            raise CineError(
+            raise UnreadableImageError(
                 f"The images are damaged, or their compression cannot be decoded ({syntax.name}). "
                 "Export them uncompressed."
             ) from error

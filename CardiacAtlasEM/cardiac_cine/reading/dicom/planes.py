@@ -1,14 +1,19 @@
 """What the header of a DICOM file says about each image in it."""
 
+import math
 import re
+import warnings
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, BinaryIO
+from functools import cache, cached_property
+from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 import pydicom
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import BaseTag, Tag
 
+from cardiac_cine.cine import Array
 from cardiac_cine.reading.dicom.files import StoredFile
 
 _NOT_CINE = re.compile(
@@ -16,9 +21,20 @@ _NOT_CINE = re.compile(
     r"|^(?!.*cine).*(perf|molli|sasha|t[12]\W?(map|star)|(?<![a-z])(lge|psir)(?![a-z])|scout|locali[sz]|survey)",
     re.IGNORECASE,
 )
+"""Words of a series description that name another kind of scan. Some count only where "cine" is absent."""
+_STRESS = re.compile(r"stress|dobut|exercise", re.IGNORECASE)
 _NOT_MAGNITUDE = frozenset({"P", "PHASE", "PHASE MAP", "VELOCITY", "VELOCITY MAP", "R", "REAL", "I", "IMAGINARY"})
-_FLOW = frozenset({"PCA", "M_PCA", "MAG", "FLOW_ENCODED"})
-_GROUPS = (
+_NOT_CINE_TYPES = frozenset(
+    {"PCA", "M_PCA", "MAG", "FLOW_ENCODED", "TAGGING", "PERFUSION", "DIFFUSION", "LOCALIZER"}
+    | {f"{time}{space}MAP" for time in ("T1", "T2", "T2_STAR") for space in " _"}
+)
+"""Values of Image Type, Frame Type and Acquisition Contrast (PS3.3 C.8.13.3 and C.8.16.1), and vendors' for flow."""
+_MR_IMAGE_CLASSES = (
+    pydicom.uid.MRImageStorage,
+    pydicom.uid.EnhancedMRImageStorage,
+    pydicom.uid.LegacyConvertedEnhancedMRImageStorage,
+)
+_FUNCTIONAL_GROUPS = (
     "PlanePositionSequence",
     "PlaneOrientationSequence",
     "PixelMeasuresSequence",
@@ -26,19 +42,34 @@ _GROUPS = (
     "CardiacSynchronizationSequence",
     "PixelValueTransformationSequence",
     "MRImageFrameTypeSequence",
+    "MRImagingModifierSequence",
+    # A Legacy Converted object keeps here whatever of the classic images has no group, such as the trigger time.
+    "UnassignedPerFrameConvertedAttributesSequence",
+    "UnassignedSharedConvertedAttributesSequence",
 )
+_PREAMBLE_BYTES = 128
+_ZIP_SIGNATURE = b"PK\3\4"
+_DIRECTION_ROUNDING = 0.01
+"""How far the two directions of an orientation may be from unit length and from a right angle."""
+
+
+class PatientDay(NamedTuple):
+    """Whose images these are, and of which day. No study UID: anonymisers may give each file its own."""
+
+    patient: tuple[str, str] = ("", "")
+    date: str = ""
 
 
 @dataclass(frozen=True)
 class Encoding:
     """How a file stores its pixels."""
 
-    syntax: str
-    frames: int
-    bits_allocated: int
-    bits_stored: int
-    signed: int
-    photometric: str
+    syntax: str = ""
+    frames: int = 1
+    bits_allocated: int = 16
+    bits_stored: int = 16
+    signed: int = 0
+    photometric: str = "MONOCHROME2"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,44 +80,72 @@ class Plane:
     ----------
     index
         The frame's place in its file.
-    study
-        The patient and the study. Only ever compared, never shown.
+    examination
+        Only ever compared, never shown.
     kind
-        Equal for images of one pulse sequence and component.
+        Equal for images that could be slices of one cine. It keeps apart flow, tagging, stress and processed images.
+    sequence
+        Equal for images of one family of pulse sequences.
     could_be_cine
         False where the header says flow, phase, mapping or the like.
+    pixel_mm, orientation, position
+        Pixel Spacing, Image Orientation (Patient) and Image Position (Patient), as DICOM orders them.
+    phases
+        The number of frames in a beat that the scanner recorded.
     acquired
         Date and time, as text that sorts.
     pixels_at
         Where the pixel data element starts in the file.
+    image
+        The (row, column) pixels, where they are in memory already and not in a DICOM file.
     """
 
     file: StoredFile
     index: int
-    uid: str
-    study: tuple[str, str, str]
-    series_uid: str
-    series_number: int
-    description: str
-    kind: tuple[object, ...]
-    could_be_cine: bool
-    derived: bool
     shape: tuple[int, int]
     pixel_mm: tuple[float, ...]
     orientation: tuple[float, ...]
     position: tuple[float, ...]
     thickness_mm: float | None
+    series_uid: str
+    series_number: int
     trigger_ms: float | None
-    cycle_ms: float | None
     phases: float | None
-    temporal_position: float | None
-    instance: float | None
-    acquired: str
-    rescale: tuple[float, float]
-    height_m: float | None
-    weight_kg: float | None
-    pixels_at: int
-    encoding: Encoding
+    uid: str = ""
+    sop_class_uid: str = ""
+    examination: PatientDay = PatientDay()  # noqa: RUF009 - a tuple
+    study_uid: str = ""
+    frame_of_reference_uid: str = ""
+    description: str = ""
+    kind: tuple[object, ...] = ()
+    sequence: tuple[str, ...] = ()
+    could_be_cine: bool = True
+    derived: bool = False
+    cycle_ms: float | None = None
+    temporal_position: float | None = None
+    instance: float | None = None
+    acquired: str = ""
+    rescale: tuple[float, float] = (1, 0)
+    height_m: float | None = None
+    weight_kg: float | None = None
+    pixels_at: int = 0
+    encoding: Encoding = Encoding()
+    image: Array | None = None
+
+    @cached_property
+    def normal(self) -> Array:
+        """The (3,) unit normal that makes (column, row, slice) right-handed."""
+        normal = np.cross(self.orientation[:3], self.orientation[3:])
+        return normal / np.linalg.norm(normal)
+
+    @property
+    def pixel_steps(self) -> Array:
+        """The (2, 3) steps in LPS mm to the next row, and to the next column."""
+        return np.reshape(self.orientation, (2, 3))[::-1] * np.reshape(self.pixel_mm, (2, 1))
+
+
+class NotDicomError(Exception):
+    """The file is of another format, or empty."""
 
 
 class ColourImageError(Exception):
@@ -130,6 +189,19 @@ class _Header:
         except ValueError:  # anonymisers write words into optional numbers
             return None
 
+    def trigger_ms(self) -> float | None:
+        """Give the innermost time since the R wave, under either of its names. An outer one is some other frame's."""
+        for level in map(_Header, self._datasets):
+            for time in (level.number("TriggerTime"), level.value("NominalCardiacTriggerDelayTime")):
+                if time is not None:
+                    return float(time)
+        return None
+
+
+def without_remarks() -> AbstractContextManager[object]:
+    """Silence pydicom's remarks on values that break the standard: they quote identifiers."""
+    return warnings.catch_warnings(action="ignore")
+
 
 @cache
 def _tag(keyword: str) -> BaseTag:
@@ -139,25 +211,24 @@ def _tag(keyword: str) -> BaseTag:
 def looks_like_dicom(file: BinaryIO) -> bool:
     """Tell by the preamble, or by a first element of group 2 or 8 where an old writer left it out."""
     file.seek(0)
-    start = file.read(132)
+    start = file.read(_PREAMBLE_BYTES + len(b"DICM"))
     file.seek(0)
-    return start[128:] == b"DICM" or (start[:2] in (b"\2\0", b"\10\0") and start[3:4] == b"\0")
+    return start[_PREAMBLE_BYTES:] == b"DICM" or (start[:2] in (b"\2\0", b"\10\0") and start[3:4] == b"\0")
 
 
 def read_planes(stored: StoredFile) -> list[Plane]:
-    """Read a header only. Files that are not placed grey-scale images give no planes; damaged ones raise."""
+    """Read a header only. DICOM that is no placed grey-scale image gives no planes. A damaged file raises."""
     with stored.open() as file:
-        if stored.member is None and file.read(4) == b"PK\3\4" and stored.path.suffix.lower() == ".zip":
+        if stored.member is None and stored.path.suffix.lower() == ".zip" and file.read(4) == _ZIP_SIGNATURE:
             raise EOFError
         if not looks_like_dicom(file):
-            return []
+            raise NotDicomError
         dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         pixels_at = file.tell()
     top = _Header(dataset)
     if not top.value("Rows"):
-        if _Header(dataset.file_meta).code("MediaStorageSOPClassUID").startswith(pydicom.uid.MRImageStorage) and (
-            "SpectroscopyData" not in dataset and top.code("SOPClassUID") != pydicom.uid.MRSpectroscopyStorage
-        ):
+        sop_class = top.code("SOPClassUID") or _Header(dataset.file_meta).code("MediaStorageSOPClassUID")
+        if sop_class in _MR_IMAGE_CLASSES or not dataset:
             raise EOFError
         return []
     if not top.code("PhotometricInterpretation").startswith("MONOCHROME"):
@@ -179,41 +250,55 @@ def read_planes(stored: StoredFile) -> list[Plane]:
         raise EOFError
     if len(headers) != encoding.frames:
         return []
-    planes = [_plane(stored, index, header, pixels_at, encoding) for index, header in enumerate(headers)]
-    placed = [p for p in planes if (len(p.position), len(p.orientation), len(p.pixel_mm)) == (3, 6, 2)]
-    if not placed and top.code("SOPClassUID") == pydicom.uid.MRImageStorage and not planes[0].derived:
-        raise EOFError  # the standard requires all three of an MR image
+    planes = [_plane(stored, index, top, header, pixels_at, encoding) for index, header in enumerate(headers)]
+    placed = list(filter(_is_placed, planes))
+    if not placed and top.code("SOPClassUID") in _MR_IMAGE_CLASSES and not planes[0].derived:
+        raise EOFError  # the standard requires a place of an MR image
     return placed
 
 
+def _is_placed(plane: Plane) -> bool:
+    """Tell whether a plane has a position, a pixel size, and two unit directions at right angles."""
+    if (len(plane.position), len(plane.orientation), len(plane.pixel_mm)) != (3, 6, 2):
+        return False
+    along, down = plane.orientation[:3], plane.orientation[3:]
+    errors = (math.hypot(*along) - 1, math.hypot(*down) - 1, sum(a * b for a, b in zip(along, down, strict=True)))
+    is_finite = math.isfinite(sum(plane.position + plane.pixel_mm))
+    return is_finite and min(plane.pixel_mm) > 0 and all(abs(error) < _DIRECTION_ROUNDING for error in errors)
+
+
 def _groups(items: list[pydicom.Dataset]) -> list[pydicom.Dataset]:
-    return [group for item in items for keyword in _GROUPS for group in item.get(keyword) or []]
+    return [group for item in items for keyword in _FUNCTIONAL_GROUPS for group in item.get(keyword) or []]
 
 
-def _plane(stored: StoredFile, index: int, header: _Header, pixels_at: int, encoding: Encoding) -> Plane:
+def _plane(stored: StoredFile, index: int, top: _Header, header: _Header, pixels_at: int, encoding: Encoding) -> Plane:
+    """Describe one frame. `top` is the file's own header, and `header` the frame's, which falls back on it."""
     description = str(header.value("SeriesDescription") or "")
-    image_type = {*(header.code("FrameType") or header.code("ImageType")).split("\\")[2:]}
-    image_type.add(header.code("ComplexImageComponent"))
-    sequence = re.sub(r"[^a-z].*", "", header.code("SequenceName").lstrip("*").lower())
-    derived = header.code("ImageType").startswith("DERIVED")
-    flow = header.code("PhaseContrast") == "YES" or bool(image_type & _FLOW)
-    could_be_cine = not (flow or image_type & _NOT_MAGNITUDE or _NOT_CINE.search(description))
-    delay = header.value("NominalCardiacTriggerDelayTime") if header.number("TriggerTime") is None else None
+    origin, *_ = types = (header.code("FrameType") or header.code("ImageType")).split("\\")
+    image_type = {*types[2:], header.code("ComplexImageComponent"), header.code("AcquisitionContrast")}
+    other_types = image_type & (_NOT_MAGNITUDE | _NOT_CINE_TYPES)
+    if header.code("PhaseContrast") == "YES":
+        other_types.add("FLOW_ENCODED")
+    if header.code("Tagging") in ("GRID", "LINE"):
+        other_types.add("TAGGING")
+    could_be_cine = not (other_types or _NOT_CINE.search(description))
+    derived = origin == "DERIVED"
+    under_stress = "STRESS" in image_type or bool(_STRESS.search(description))
+    # Siemens appends the lines per segment, which follow the heart rate: "*tfi2d1_12".
+    sequence_name = (header.code("SequenceName") or header.code("PulseSequenceName")).lstrip("*").lower()
     return Plane(
         file=stored,
         index=index,
-        uid=header.code("SOPInstanceUID"),
-        study=(header.code("PatientID"), header.code("PatientName").rstrip("^"), header.code("StudyInstanceUID")),
-        series_uid=header.code("SeriesInstanceUID"),
-        series_number=int(header.number("SeriesNumber") or 0),
+        uid=top.code("SOPInstanceUID"),
+        sop_class_uid=top.code("SOPClassUID"),
+        examination=PatientDay((top.code("PatientID"), top.code("PatientName").rstrip("^")), top.code("StudyDate")),
+        study_uid=top.code("StudyInstanceUID"),
+        frame_of_reference_uid=top.code("FrameOfReferenceUID"),
+        series_uid=top.code("SeriesInstanceUID"),
+        series_number=int(top.number("SeriesNumber") or 0),
         description=description,
-        kind=(
-            could_be_cine or re.sub(r"\d", "", description),
-            derived,
-            sequence,
-            header.code("ScanningSequence"),
-            *sorted(image_type & _NOT_MAGNITUDE),
-        ),
+        kind=(could_be_cine or re.sub(r"\d", "", description), derived, under_stress, *sorted(other_types)),
+        sequence=(re.sub(r"[^a-z].*", "", sequence_name), header.code("ScanningSequence")),
         could_be_cine=could_be_cine,
         derived=derived,
         shape=(header.value("Rows"), header.value("Columns")),
@@ -221,7 +306,7 @@ def _plane(stored: StoredFile, index: int, header: _Header, pixels_at: int, enco
         orientation=header.numbers("ImageOrientationPatient"),
         position=header.numbers("ImagePositionPatient"),
         thickness_mm=header.number("SliceThickness"),
-        trigger_ms=header.number("TriggerTime") if delay is None else delay,
+        trigger_ms=header.trigger_ms(),
         cycle_ms=header.number("NominalInterval") or header.value("RRIntervalTimeNominal"),
         phases=header.number("CardiacNumberOfImages"),
         temporal_position=header.number("TemporalPositionIdentifier") or header.value("TemporalPositionIndex"),

@@ -1,172 +1,228 @@
-"""Group planes into stacks of parallel slices, whatever their series and numbering."""
+"""Group acquisitions into stacks by their place in the patient, whatever their series and numbering."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
-from cardiac_cine.cine import Array, is_short_axis
-from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
+from cardiac_cine.cine import FEWEST_STACK_SLICES, Array, is_short_axis
 from cardiac_cine.errors import QualityWarning
-from cardiac_cine.reading.checks import at_each_depth, is_even
+from cardiac_cine.reading.checks import is_even
+from cardiac_cine.reading.dicom.acquisitions import (
+    Acquisition,
+    clustered,
+    earliest_first,
+    find_acquisitions,
+    grouped,
+    without_copies,
+)
+from cardiac_cine.reading.dicom.pixel_grid import PixelGrid
 from cardiac_cine.reading.dicom.planes import Plane
+from cardiac_cine.reading.dicom.positions import distinct_depths, planned_positions
+from cardiac_cine.reading.dicom.time_base import TimeBase
+from cardiac_cine.reading.dicom.wording import counted, listed
 
-_Item = TypeVar("_Item")
+PARALLEL_DEGREES = 6.0
+"""Slices within this angle are parallel: the wall of a ventricle 80 mm across then lies within half a slice."""
+_RETAKE_OFFSET = 0.35
+"""A retake may lie this far from its position, as a share of the slice distance. Further off, it is an extra slice."""
+_STAND_IN_OFFSET = 0.65
+"""A position with no slice of its own takes one from this far off, where part of the stack has a wider spacing."""
+_STRESS_PACE = 1.6
+"""A beat this many times shorter or longer than the stack's is stress, or missed triggers, and no mere retake."""
+_USUAL_THICKNESS_PIXELS = 4
+"""The thickness of a cine's slice where the header gives none: 6 mm at pixels of 1.5 mm."""
+_TAKEN_TWICE = 0.75
+"""With more than this share of its slices repeated, the whole stack was acquired twice."""
 
-Run = list[Plane]
-"""The frames of one acquisition of one slice."""
+
+@dataclass(frozen=True, eq=False)
+class Position:
+    """One slice of a stack: its depth along the normal, and the acquisitions there, the preferred one first."""
+
+    depth_mm: float
+    acquisitions: list[Acquisition]
 
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """Slices in order along their normal, and what the user should know of how they were chosen."""
+    """Parallel acquisitions, and what the user should know of how they were chosen."""
 
-    runs: list[Run]
+    acquisitions: list[Acquisition]
     notes: tuple[str, ...] = ()
     warnings: tuple[QualityWarning, ...] = ()
+
+    @cached_property
+    def grid(self) -> PixelGrid:
+        """The pixel grid that most slices have. Of equals, the widest, and then the one nearest the stack's middle."""
+        normal = self.acquisitions[0].first.normal
+        grids = sorted((PixelGrid(one.first) for one in self.acquisitions), key=lambda g: g.plane.position @ normal)
+        middle = grids[len(grids) // 2]
+
+        def merit(alike: list[PixelGrid]) -> tuple[int, float, float]:
+            plane = alike[0].plane
+            slices = len({grid.plane.position for grid in alike})
+            return slices, round(np.prod([*plane.shape, *plane.pixel_mm])), -abs(middle.depth_mm(plane))
+
+        alike = max(clustered(grids, lambda one, other: one.holds(other.plane)), key=merit)
+        return min(alike, key=lambda grid: grid.plane.position @ alike[0].plane.normal)
+
+    @cached_property
+    def time_base(self) -> TimeBase:
+        """The frames that most slices have."""
+        return TimeBase.of(self.acquisitions)
+
+    @cached_property
+    def sequence(self) -> tuple[str, ...]:
+        """The pulse sequence that most slices have."""
+        return max(grouped(self.acquisitions, lambda one: one.first.sequence), key=len)[0].first.sequence
+
+    @cached_property
+    def depths_mm(self) -> Array:
+        """The ascending depths, along the grid's normal, of the planes in which there is any image."""
+        depths = np.array([self.grid.depth_mm(one.first) for one in self.acquisitions])
+        return distinct_depths(depths, self.first.pixel_mm)
+
+    @cached_property
+    def _plan(self) -> tuple[float, float]:
+        if len(self.depths_mm) > 1:
+            thickness_mm = self.first.thickness_mm or _USUAL_THICKNESS_PIXELS * max(self.first.pixel_mm)
+            return planned_positions(self.depths_mm, thickness_mm)
+        return self.depths_mm[0], self.first.thickness_mm or 1.0  # one slice has no distance, nor a volume
+
+    @property
+    def slice_mm(self) -> float:
+        """The distance between positions."""
+        return self._plan[1]
+
+    @cached_property
+    def positions(self) -> list[Position]:
+        """The evenly spaced positions, in order along the normal. One empty position stands for a whole gap."""
+        start, distance = self._plan
+        latest_first = earliest_first(self.acquisitions)[::-1]
+        places = (np.array([self.grid.depth_mm(one.first) for one in latest_first]) - start) / distance
+        nearest = places.round() if len(self.depths_mm) > 1 else np.zeros(len(places))
+        held = np.unique(nearest)
+        positions = []
+        for number in np.union1d(held, held[:-1] + 1):
+            here = nearest == number if number in held else np.abs(places - number) < _STAND_IN_OFFSET
+            depth = float(start + number * distance)
+            acquisitions = [latest_first[index] for index in np.flatnonzero(here)]
+            if len(acquisitions) > 1:
+                acquisitions.sort(key=lambda one: tuple(self.drawbacks(one, depth).values()))
+            positions.append(Position(depth, acquisitions))
+        return positions
+
+    def offset_of(self, one: Acquisition, depth_mm: float) -> float:
+        """Give how far an acquisition lies from a depth, as a share of the slice distance."""
+        return abs(self.grid.depth_mm(one.first) - depth_mm) / self.slice_mm
+
+    def drawbacks(self, one: Acquisition, depth_mm: float) -> dict[str, bool]:
+        """Tell what speaks against an acquisition at a position, the gravest first. Of equals, the latest is used."""
+        return {
+            "lacks frames": bool(self.time_base.fault_of(one)),
+            "is tilted": self.grid.tilt_degrees(one.first) > PARALLEL_DEGREES,
+            "lies between two slices": self.offset_of(one, depth_mm) > _RETAKE_OFFSET,
+            "has another pulse sequence": one.first.sequence != self.sequence,
+            "has a very different heart rate": self.time_base.pace_of(one) > _STRESS_PACE,
+            "was broken off": self.time_base.is_cut_short(one),
+        }
+
+    @property
+    def preferred(self) -> list[Acquisition]:
+        """The preferred acquisition of each slice."""
+        return [position.acquisitions[0] for position in self.positions if position.acquisitions]
 
     @property
     def first(self) -> Plane:
         """A plane that stands for all in size, orientation and kind."""
-        return self.runs[0][0]
+        return self.grid.plane
+
+    @property
+    def slices(self) -> int:
+        """The number of positions that have an image."""
+        return len(self.preferred)
 
     @property
     def frames(self) -> int:
         """The usual number of frames in a slice."""
-        return _usual_length(self.runs)
-
-    @property
-    def depths(self) -> Array:
-        """Each slice's position along the normal, in mm."""
-        return np.array([run[0].position for run in self.runs]) @ normal(self.first)
+        return self.time_base.frames
 
     @property
     def series_numbers(self) -> list[int]:
-        """The series that the slices come from."""
-        return sorted({plane.series_number for run in self.runs for plane in run})
+        """The series that the slices come from, ascending."""
+        return series_numbers(self.preferred)
 
     @property
     def is_short_axis(self) -> bool:
         """Whether the slices lie as a short axis usually does."""
-        return is_short_axis(normal(self.first))
+        return is_short_axis(self.first.normal)
 
     def __str__(self) -> str:
-        numbers = self.series_numbers
-        series = f"series {numbers[0]}" + (f" to {numbers[-1]}" if len(numbers) > 1 else "")
-        name = f' "{self.first.description}"' if self.first.description else ""
-        return f"{series}{name}, {len(self.runs)} slices x {self.frames} frames"
+        return described(self.preferred, self.frames)
 
 
-def normal(plane: Plane) -> Array:
-    """Give the normal that makes (column, row, slice) right-handed."""
-    return np.cross(plane.orientation[:3], plane.orientation[3:])
+def series_numbers(acquisitions: list[Acquisition]) -> list[int]:
+    """Give the series that acquisitions come from, ascending."""
+    return sorted({plane.series_number for one in acquisitions for plane in one.planes})
 
 
-def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:
-    """Group items by a key, in order of first appearance."""
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
+def described(slices: list[Acquisition], frames: int) -> str:
+    """Name a stack by its series, its first slice's description and its size."""
+    numbers = series_numbers(slices)
+    series = f"series {numbers[0]}" + (f" to {numbers[-1]}" if len(numbers) > 1 else "")
+    name = f' "{slices[0].first.description}"' if slices[0].first.description else ""
+    return f"{series}{name}, {counted(len(slices), 'slice')} x {counted(frames, 'frame')}"
 
 
 def find_stacks(planes: list[Plane]) -> list[Stack]:
-    """Group planes of one study, size, orientation and kind; and part those groups that were acquired twice."""
-    families: list[list[Plane]] = []
-    for group in grouped(planes, lambda p: (p.study, p.kind, p.shape, p.orientation, p.pixel_mm)):
-        family = next((family for family in families if alike(family[0], group[0])), None)
-        if family is None:
-            families.append(group)
-        else:
-            family += group
-    return [stack for family in families for stack in _stacks_of(family)]
+    """Give a stack for each patient, day, kind of image and orientation; or several, where it was acquired twice."""
+    acquisitions = find_acquisitions(planes)
+    # A still among a cine's images, such as a localiser, is no retake of them.
+    moving = {one.first.series_uid for one in acquisitions if len(one) > 1}
+    parallel_cosine = np.cos(np.radians(PARALLEL_DEGREES))
+
+    def kind(one: Acquisition) -> tuple[object, ...]:
+        return one.first.examination, one.first.kind, one.first.sequence, one.first.series_uid in moving
+
+    stacks = []
+    for of_one_kind in grouped(acquisitions, kind):
+        commonest_first = sorted(grouped(of_one_kind, lambda one: one.first.orientation), key=len, reverse=True)
+        ordered = [one for group in commonest_first for one in group]
+        for parallel in clustered(ordered, lambda a, b: abs(a.first.normal @ b.first.normal) > parallel_cosine):
+            originals, copies = without_copies(parallel)
+            notes = (
+                (f"Series {listed(series_numbers(copies))}: copies of other images, passed over.",) if copies else ()
+            )
+            parts = [part for study in _by_study(Stack(originals)) for part in _by_repetition(study)]
+            stacks += [replace(part, notes=notes) if notes else part for part in parts]
+    return stacks
 
 
-def alike(one: Plane, other: Plane) -> bool:
-    """Tell whether two planes are of one study, kind and size, and parallel."""
-    return (one.study, one.kind, one.shape) == (other.study, other.kind, other.shape) and all(
-        abs(a - b) < 0.005
-        for a, b in zip(one.orientation + one.pixel_mm, other.orientation + other.pixel_mm, strict=True)
-    )
+def _by_study(stack: Stack) -> list[Stack]:
+    """Keep apart studies that each hold a stack, unless their slices fit together: the patient may have moved."""
+    studies = grouped(stack.acquisitions, lambda one: (one.first.study_uid, one.first.frame_of_reference_uid))
+    large = [study for study in studies if len(study) >= FEWEST_STACK_SLICES]
+    if len(large) < 2 or is_even(stack.depths_mm):
+        return [stack]
+    rest = [one for study in studies if len(study) < FEWEST_STACK_SLICES for one in study]
+    return [Stack(part) for part in (*large, rest) if part]
 
 
-def _stacks_of(family: list[Plane]) -> list[Stack]:
-    depths = np.array([plane.position for plane in family]) @ normal(family[0])
-    places = [_runs_at([family[index] for index in part]) for part in at_each_depth(depths, family[0].pixel_mm)]
-    moving = {plane.series_uid for runs in places for run in runs if len(run) > 1 for plane in run}
-    stills = [plane for plane in family if plane.series_uid not in moving]
-    if moving and stills:
-        # A still among the cine's images, such as a localiser, is no repeat of them.
-        return _stacks_of([plane for plane in family if plane.series_uid in moving]) + _stacks_of(stills)
+def _by_repetition(stack: Stack) -> list[Stack]:
+    """Part a stack that was acquired twice as a whole, as before and after contrast: by series, or else by turn."""
+    turns = [earliest_first(position.acquisitions) for position in stack.positions]
 
-    merged = _latest(places)
-    by_series = grouped((run for runs in places for run in runs), lambda run: run[0].series_uid)
-    if sum(len(runs) > 1 for runs in places) > len(places) / 2 or any(map(_differ_in_heart_rate, places)):
-        layers = range(max(map(len, places)))
-        if all(len(runs) == 1 for runs in by_series) or len(by_series) == 1:
-            return [Stack([runs[layer] for runs in places if layer < len(runs)]) for layer in layers]
-        return [Stack(runs) for runs in by_series]
-    if not is_even(merged.depths) and sum(len(runs) > 2 for runs in by_series) > 1:
-        ranges = sorted(tuple(Stack(runs).depths[[0, -1]]) for runs in by_series if len(runs) > 2)
-        if any(later[0] < earlier[1] for earlier, later in pairwise(ranges)):  # planned again, a little aside
-            return [Stack(runs) for runs in by_series]
-    return [merged]
+    def is_repeated(acquisitions: list[Acquisition]) -> bool:
+        sound = [one for one in acquisitions if not stack.time_base.fault_of(one)]
+        return any(not later.continues(earlier) for earlier, later in pairwise(sound))
 
-
-def _differ_in_heart_rate(runs: list[Run]) -> bool:
-    """Tell a slice taken again under stress from one that was merely repeated."""
-    spans = [max(plane.trigger_ms or 0 for plane in run) for run in runs if len(run) == len(runs[0])]
-    return max(spans) > 1.3 * min(spans)
-
-
-def _usual_length(runs: Iterable[Run]) -> int:
-    return max(Counter(map(len, runs)).items(), key=lambda item: item[::-1])[0]
-
-
-def _latest(places: list[list[Run]]) -> Stack:
-    """Take at each place the last acquisition that is complete."""
-    frames = _usual_length(run for runs in places for run in runs)
-    stack = Stack([])
-    for number, runs in enumerate(places):
-        run = next((run for run in reversed(runs) if len(run) == frames), runs[-1])
-        stack.runs.append(run)
-        if len(runs) > 1:
-            which = "the later" if run is runs[-1] else "the later has another number of frames, so the earlier"
-            note = f"Slice {number} was acquired more than once: {which} (series {run[0].series_number}) is used."
-            stack = replace(stack, notes=(*stack.notes, note))
-    return stack
-
-
-def _runs_at(planes: list[Plane]) -> list[Run]:
-    """Part the planes at one place into acquisitions, earliest first."""
-    series = grouped(planes, lambda plane: plane.series_uid)
-    one_series_a_frame = len(series) == len(planes) == len({plane.trigger_ms for plane in planes})
-    if one_series_a_frame and len(planes) >= FEWEST_CYCLE_FRAMES:
-        return [planes]
-    runs = [run for members in series for run in _repeats(members)]
-    timed = all(run[0].acquired for run in runs)
-    return sorted(
-        runs, key=lambda run: (timed and min(p.acquired for p in run), run[0].series_number, run[0].instance or 0)
-    )
-
-
-def _repeats(planes: list[Plane]) -> list[Run]:
-    """Part one series' planes at one place where the trigger time starts again from its beginning."""
-    if any(plane.trigger_ms is None for plane in planes) or len(planes) < 2 * FEWEST_CYCLE_FRAMES:
-        return [planes]
-    orders: list[Callable[[Plane], tuple[object, ...]]] = [
-        lambda plane: (plane.instance or 0, plane.index),
-        lambda plane: (plane.acquired, plane.trigger_ms),
-    ]
-    for order in orders:
-        ordered = sorted(planes, key=order)
-        triggers = np.array([plane.trigger_ms for plane in ordered])
-        starts = [0, *(np.flatnonzero(np.diff(triggers) < 0) + 1), len(planes)]
-        runs = [ordered[start:stop] for start, stop in pairwise(starts)]
-        from_the_r_wave = triggers[starts[:-1]].max() - triggers.min() < 0.5 * np.median(np.abs(np.diff(triggers)))
-        if len(runs) > 1 and min(map(len, runs)) >= FEWEST_CYCLE_FRAMES and from_the_r_wave:
-            return runs
-    return [planes]
+    if sum(map(is_repeated, turns)) <= _TAKEN_TWICE * stack.slices:
+        return [stack]
+    series = grouped(stack.acquisitions, lambda one: one.first.series_uid)
+    large = [members for members in series if len(members) > stack.slices / 2]
+    if len(series) > 1 and large:
+        rest = [one for members in series if len(members) <= stack.slices / 2 for one in members]
+        return [part for members in (*large, rest) if members for part in _by_repetition(Stack(members))]
+    return [Stack([here[turn] for here in turns if turn < len(here)]) for turn in range(max(map(len, turns)))]

@@ -1,43 +1,62 @@
 """Survey an examination from its headers, and choose its short-axis cine."""
 
-import warnings
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 
-from cardiac_cine.cine import Array
+from cardiac_cine.cine import FEWEST_STACK_SLICES
 from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import AmbiguousStudyError, CineError, QualityWarning
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading.checks import colour_error
-from cardiac_cine.reading.dicom.files import stored_files
-from cardiac_cine.reading.dicom.planes import ColourImageError, Plane, read_planes
-from cardiac_cine.reading.dicom.stacks import Stack, alike, find_stacks, grouped, normal
+from cardiac_cine.reading.dicom.acquisitions import Acquisition, grouped
+from cardiac_cine.reading.dicom.files import StoredFile, stored_files
+from cardiac_cine.reading.dicom.planes import ColourImageError, NotDicomError, Plane, read_planes, without_remarks
+from cardiac_cine.reading.dicom.stacks import Stack, find_stacks, series_numbers
+from cardiac_cine.reading.dicom.wording import counted, listed
+
+SCAN_SHARE = 0.6
+"""The share of the reading time that the headers take."""
+_FILES_PER_REPORT = 32
+_FEWEST_WHOLE_STACK_SLICES = 5
+"""Fewer slices, such as the three of a stress or tagging protocol, do not cover the ventricles."""
+_NEARLY_PARALLEL_DEGREES = 18.0
+"""A slice at a larger angle to a stack shows another view."""
+_NEXT_SLICE = (0.6, 1.4)
+"""The distances from a stack's nearest slice, as shares of the slice distance, at which its next slice would lie."""
+_DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 
 
 @dataclass
 class Survey:
-    """The images among some files, and how many files were damaged or in colour."""
+    """The images among some files, and counts of what could not be used.
+
+    Attributes
+    ----------
+    damaged
+        Files that are broken DICOM, or are named like the images and are empty or no DICOM.
+    empty
+        Other files of no bytes.
+    unreadable
+        Folders and links that could not be opened.
+    """
 
     planes: list[Plane] = field(default_factory=list)
     damaged: int = 0
     colour: int = 0
+    empty: int = 0
+    unreadable: int = 0
 
     @cached_property
     def stacks(self) -> dict[str, Stack]:
         """Every stack, named by its first series number, with a letter where two share one."""
         if not self.planes:
-            if self.colour:
-                raise colour_error()
-            if self.damaged:
-                raise CineError(f"{self.damaged} files are damaged or have no position. Export them again.")
-            raise CineError(
-                "The input holds no MR image that can be read. Give DICOM (a folder, or a zip with no zip in it), "
-                "a NIfTI or NRRD file, or a folder of such frames."
-            )
+            raise self._no_images()
         stacks = sorted(find_stacks(self.planes), key=lambda stack: stack.series_numbers[0])
         return {
             f"{stack.series_numbers[0]}{_letters(index) if len(same) > 1 else ''}": stack
@@ -45,9 +64,12 @@ class Survey:
             for index, stack in enumerate(same)
         }
 
-    def whole(self, name: str) -> Stack:
-        """Give a stack, unless some of its images fell into another."""
-        return _with_nothing_left_out(self.stacks[name], self.stacks.values())
+    def completed(self, name: str) -> Stack:
+        """Give a stack with the slices that repeat or continue it at a tilt or with another pulse sequence."""
+        stack = self.stacks[name]
+        rival_slices = min(stack.slices, _FEWEST_WHOLE_STACK_SLICES)  # a stack of that size is a choice of its own
+        others = [o for o in self.stacks.values() if o.slices < rival_slices or o.first.kind != stack.first.kind]
+        return _completed(stack, others)
 
     def choose(self, series: str | None = None) -> Stack:
         """Give the stack that the user named, or else the one short-axis cine. Anything less clear is refused."""
@@ -61,46 +83,98 @@ class Survey:
                 raise _question(f"There is no series {series}.", stacks)
             return replace(self, planes=planes).choose()
         else:
-            chosen = self.whole(_short_axis(stacks))
+            chosen = self.completed(_short_axis(stacks))
+        return self.with_file_defects(chosen)
+
+    def with_file_defects(self, stack: Stack) -> Stack:
+        """Add to a stack's warnings and notes the files and folders that could not be used."""
+        defects = [damaged_files_warning(self.damaged)] if self.damaged else []
+        if self.unreadable:
+            message = (
+                f"{counted(self.unreadable, 'folder')} or linked file could not be opened, so slices may be missing."
+            )
+            defects.append(QualityWarning("unreadable_folder", message))
+        notes = [f"Passed over: {counted(self.empty, 'empty file')}, not named like the images."] if self.empty else []
+        if not defects and not notes:
+            return stack
+        return replace(stack, notes=(*stack.notes, *notes), warnings=(*stack.warnings, *defects))
+
+    def _no_images(self) -> CineError:
+        if self.colour:
+            return colour_error()
+        if self.unreadable:
+            return CineError("A folder of the input cannot be opened. Check that you may read it.")
         if self.damaged:
-            warning = QualityWarning("damaged_files", f"{self.damaged} damaged files were left out.")
-            chosen = replace(chosen, warnings=(*chosen.warnings, warning))
-        return chosen
+            return CineError(
+                f"The input's DICOM ({counted(self.damaged, 'file')}) is empty, damaged or without a position. "
+                "Export it again."
+            )
+        return CineError(
+            "The input holds no MR image that can be read. Give DICOM (a folder, or a zip with no zip in it), "
+            "a NIfTI or NRRD file, or a folder of such files. Unpack any other archive first."
+        )
+
+
+def damaged_files_warning(count: int) -> QualityWarning:
+    """Give the warning that files were left out."""
+    message = f"{counted(count, 'empty or damaged file')} could not be read, so slices or frames may be missing."
+    return QualityWarning("damaged_files", message)
 
 
 def scan(paths: Iterable[Path], *, progress: Progress = silent) -> Survey:
     """Read the header of every file in or under `paths`. Copies of an image count once."""
-    files = stored_files(paths)
-    survey = Survey()
+    files, unreadable = stored_files(paths)
+    survey = Survey(unreadable=unreadable)
     planes: dict[object, Plane] = {}
+    not_dicom = []
     for number, file in enumerate(files):
-        if number % 32 == 0:
-            progress(0.6 * number / len(files), "Reading headers")
+        if number % _FILES_PER_REPORT == 0:
+            progress(SCAN_SHARE * number / len(files), "Reading headers")
         try:
-            with warnings.catch_warnings(action="ignore"):  # pydicom's remarks quote identifiers
-                for p in read_planes(file):
-                    key = (
-                        p.study,
-                        p.series_uid,
-                        p.index,
-                        p.position,
-                        p.kind,
-                        p.instance,
-                        p.acquired,
-                        p.uid if p.trigger_ms is None else p.trigger_ms,
-                    )
-                    if key not in planes or file.size > planes[key].file.size:
-                        planes[key] = p
+            with without_remarks():
+                for plane in read_planes(file):
+                    identity = _identity(plane)
+                    if identity not in planes or file.size > planes[identity].file.size:
+                        planes[identity] = plane
+        except NotDicomError:
+            not_dicom.append(file)
         except ColourImageError:
             survey.colour += 1
         except Exception:  # noqa: BLE001 - a damaged header can make pydicom raise nearly anything
             survey.damaged += 1
     survey.planes = list(planes.values())
+    if not_dicom:
+        lost = _named_like_images(not_dicom, [plane.file for plane in survey.planes])
+        survey.damaged += len(lost)
+        survey.empty = sum(not file.size for file in not_dicom if file not in lost)
     return survey
 
 
+def _identity(plane: Plane) -> tuple[object, ...]:
+    """Give what two copies of an image share. Archives give a recompressed copy a new UID."""
+    moment = plane.uid if plane.trigger_ms is None else plane.trigger_ms
+    where = (plane.examination, plane.study_uid, plane.series_uid, plane.position, plane.orientation)
+    return *where, plane.index, plane.kind, plane.instance, plane.acquired, moment
+
+
+def _named_like_images(files: list[StoredFile], images: list[StoredFile]) -> set[StoredFile]:
+    """Pick the files whose names say DICOM, or differ from an image's in their numbers alone."""
+
+    def pattern(file: StoredFile) -> str:
+        return re.sub(r"[\da-f]*\d[\da-f]*", "0", file.name.lower())
+
+    patterns = set(map(pattern, images))
+    return {
+        file
+        for file in files
+        if not file.name.startswith(".") and (file.name.lower().endswith(_DICOM_SUFFIXES) or pattern(file) in patterns)
+    }
+
+
 def _letters(index: int) -> str:
-    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("a") + index % 26)
+    """Give a, b, ... z, aa, ab, ..."""
+    before, last = divmod(index, len(ascii_lowercase))
+    return (_letters(before - 1) if before else "") + ascii_lowercase[last]
 
 
 def _question(cause: str, stacks: dict[str, Stack]) -> CineError:
@@ -109,17 +183,16 @@ def _question(cause: str, stacks: dict[str, Stack]) -> CineError:
 
 def _short_axis(stacks: dict[str, Stack]) -> str:
     def merit(stack: Stack) -> tuple[bool, ...]:
-        cycle = stack.frames >= FEWEST_CYCLE_FRAMES
         return (
-            cycle,
+            stack.frames >= FEWEST_CYCLE_FRAMES,
             stack.first.could_be_cine,
-            len(stack.runs) > 2,
+            stack.slices >= FEWEST_STACK_SLICES,
             stack.is_short_axis,
-            len(stack.runs) > 4,
+            stack.slices >= _FEWEST_WHOLE_STACK_SLICES,
             not stack.first.derived,
         )
 
-    if len({stack.first.study[:2] for stack in stacks.values()}) > 1:
+    if len({stack.first.examination.patient for stack in stacks.values()}) > 1:
         raise _question("The input holds more than one patient.", stacks)
     best = max(map(merit, stacks.values()))
     equals = {name: stack for name, stack in stacks.items() if merit(stack) == best}
@@ -128,39 +201,41 @@ def _short_axis(stacks: dict[str, Stack]) -> str:
     return next(iter(equals))
 
 
-def _with_nothing_left_out(chosen: Stack, stacks: Iterable[Stack]) -> Stack:
-    """Refuse a stack whose own series, or whose next slice, goes on in images that do not fit it.
+def _completed(stack: Stack, others: list[Stack]) -> Stack:
+    """Add the cines of other stacks that lie within or next to this one, and say which such images stay out.
 
     Losing the basal slice changes the volumes most, and leaves no gap to show it.
     """
-    first = chosen.first
-    series = {run[0].series_uid for run in chosen.runs}
-    depths = _middles(chosen) @ normal(first)
-    gap = np.median(np.diff(depths)) if len(depths) > 1 else 0
-    for other in stacks:
-        if (
-            other.runs is chosen.runs
-            or not other.first.could_be_cine
-            or abs(normal(other.first) @ normal(first)) < 0.95
-        ):
-            continue
-        nearest = np.abs((_middles(other) @ normal(first))[:, None] - depths).min()
-        continues = 0.6 * gap < nearest < 1.4 * gap
-        if continues and other.frames == 1 < chosen.frames:
-            message = f"A single image lies where the next slice would ({other}): the export may be incomplete."
-            chosen = replace(chosen, warnings=(*chosen.warnings, QualityWarning("incomplete", message)))
-        elif continues or (
-            other.first.series_uid in series and other.first.kind == first.kind and not alike(other.first, first)
-        ):
-            raise CineError(
-                f"Images of this stack differ in size, pixel spacing, tilt or pulse sequence: {chosen}; and {other}. "
-                "Resample them to one grid, or take one part alone with --series."
-            )
-    return chosen
+    if stack.slices < 2:
+        return stack
+    grid, depths = stack.grid, list(stack.depths_mm)
+    nearby = [
+        one
+        for other in others
+        for one in other.acquisitions
+        if one.first.examination == stack.first.examination and grid.tilt_degrees(one.first) < _NEARLY_PARALLEL_DEGREES
+    ]
 
+    def slices_away(one: Acquisition) -> float:
+        return float(np.abs(np.subtract(depths, grid.depth_mm(one.first))).min()) / stack.slice_mm
 
-def _middles(stack: Stack) -> Array:
-    """Give the middle of each slice. Unlike its corner, that hardly moves with a tilt."""
-    first = stack.first
-    half = np.multiply(first.shape, first.pixel_mm)[::-1] / 2 @ np.reshape(first.orientation, (2, 3))
-    return np.array([run[0].position for run in stack.runs]) + half
+    joined = []
+    for one in sorted(nearby, key=slices_away):
+        is_cine = one.first.kind == stack.first.kind and len(one) >= FEWEST_CYCLE_FRAMES and one.interval_ms
+        if is_cine and slices_away(one) < _NEXT_SLICE[1]:
+            joined.append(one)
+            depths.append(grid.depth_mm(one.first))
+    left_out = [one for one in nearby if one not in joined and slices_away(one) < _NEXT_SLICE[1]]
+    notes, defects = list(stack.notes), list(stack.warnings)
+    if passed_over := [one for one in left_out if len(one) > 1]:
+        notes.append(
+            f"Series {listed(series_numbers(passed_over))}: in the stack's planes, but not its cine (such as tagging, "
+            "stress or a processed copy), and passed over."
+        )
+    if next_slices := [one for one in left_out if one.first.could_be_cine and slices_away(one) > _NEXT_SLICE[0]]:
+        message = (
+            f"Series {listed(series_numbers(next_slices))} lies where the stack's next slice would, but is a single "
+            "image or another kind of scan, and was left out. The export may be incomplete."
+        )
+        defects.append(QualityWarning("incomplete", message))
+    return Stack([*stack.acquisitions, *joined], tuple(notes), tuple(defects)) if joined or left_out else stack

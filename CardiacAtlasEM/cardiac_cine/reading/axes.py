@@ -1,0 +1,183 @@
+"""Tell from the images whether a volume's axes are what its header claims.
+
+Two things part time from space. From frame to frame the chest round the heart stays as it is, while from slice to slice
+everything changes. And frames come back to where they started, while slices only move on.
+
+The limits come from the 99 ACDC subjects, five whole studies and seven long-axis cines, each whole and cropped to the
+heart. They lie well clear of those: a doubtful volume is let through.
+"""
+
+import numpy as np
+
+from cardiac_cine.cine import FEWEST_STACK_SLICES, Array, Cine
+from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
+from cardiac_cine.errors import CineError, QualityWarning
+from cardiac_cine.reading.thumbnails import thumbnails
+
+_SMALLEST_SIDE = 24
+"""Smaller images, in pixels, show too little to judge."""
+_MOST_LABEL_VALUES, _LABEL_STRIDE = 16, 4
+"""An image with so few values, on every fourth row and column, is labels."""
+_LEAST_SMOOTHNESS = 0.4
+"""The correlation of neighbouring thumbnail pixels, below which an image is noise and not anatomy."""
+_SAMPLED = 5
+"""How many slices, or frames, are looked at along the other axis."""
+_BODY_LEVEL = 0.7
+"""Pixels brighter than this share of the mean are the body."""
+_STILLEST_SHARE = 0.3
+"""This share of the body is taken to lie outside the heart, even in a cropped image."""
+
+_STILL, _NEARLY_STILL = 0.04, 0.08
+"""Background changes, as shares of the mean brightness. Over a cycle it is at most 0.02, or 0.07 in a cropped image;
+through a stack, at least 0.10."""
+_SCRAMBLED, _SWAPPED = 0.7, 2.0
+"""The frames' background change over the slices', from which both axes hold slices, or only the frames do."""
+_FEWEST_TO_COMPARE = 5
+"""Fewer slices are too alike to set the frames against."""
+_RETURNS, _CLEARLY_RETURNS = 0.7, 0.45
+"""Limits for `_closest_return`, which is at most 0.33 over a cycle and at least 0.77 through a whole-field stack."""
+_SAME_SLICE = 0.35
+"""Two frames of a slice differ in background by less than this share of what two neighbouring slices do."""
+_MOST_THICK_SLICES, _LONGEST_STACK = 40, 3.0
+"""No stack has more slices than this and is also so many times longer than its field of view is wide."""
+
+_FEWEST_TO_ORDER = 8
+_RANDOM_STEP = 0.75
+"""Images in order differ from the next far less than from any other. From this share on, the order is random."""
+_FRAMES_HAVE_NEIGHBOURS, _SLICES_HAVE_NEIGHBOURS = 0.3, 0.6
+"""In a shuffled set, the most similar image is nearer than this share of the step to the next. In noise, it is not."""
+
+_REMEDY = "Convert the study again, as slices by frames, or give its DICOM files."
+
+
+def check_axes(cine: Cine) -> tuple[QualityWarning, ...]:
+    """Refuse images in which time and space are mixed up, and warn of disordered slices.
+
+    Labels, noise and very small images pass unjudged.
+    """
+    voxels = cine.voxels
+    frames, slices = voxels.shape[:2]
+    if frames * slices < FEWEST_CYCLE_FRAMES or not _shows_anatomy(voxels):
+        return ()
+    stacks = [_normalised(voxels[frame]) for frame in _spread_over(frames)]
+    films = [_normalised(voxels[:, index]) for index in _spread_over(slices)] if frames > 1 else []
+    stacks, films = ([images for images in group if len(images) > 1] for group in (stacks, films))
+    field_mm = max(np.multiply(cine.geometry.pixel_mm, voxels.shape[2:]))
+    too_long = slices > _MOST_THICK_SLICES and slices * cine.geometry.slice_mm > _LONGEST_STACK * field_mm
+    if too_long or (min(frames, slices) == 1 and any(map(_holds_slices_and_frames, stacks + films))):
+        raise CineError(f"The image holds the frames of all slices one after another, along one axis. {_REMEDY}")
+    if frames == 1 and any(map(_is_film, stacks)):
+        raise CineError(
+            "The image's slices are the frames of one slice: time is stored where depth belongs. Save time as the "
+            "fourth axis; and for volumes, give the whole short-axis stack."
+        )
+    if films:
+        _check_frames(films, stacks)
+    if _is_shuffled(stacks, _SLICES_HAVE_NEIGHBOURS):
+        message = "Neighbouring slices do not resemble each other: they are out of order, or badly misaligned."
+        return (QualityWarning("slice_order", message),)
+    return ()
+
+
+def _check_frames(films: list[Array], stacks: list[Array]) -> None:
+    in_time = np.median([_background_change(film) for film in films])
+    if not stacks:
+        if in_time > _NEARLY_STILL and len(films[0]) >= FEWEST_CYCLE_FRAMES and _closest_return(films[0]) > _RETURNS:
+            raise CineError(f"The image's frames step through the slices, not through time. {_REMEDY}")
+    elif in_time > _NEARLY_STILL:
+        in_depth = np.median([_background_change(stack) for stack in stacks])
+        if in_time > _SWAPPED * in_depth:
+            raise CineError(f"The image's slices and frames are swapped: its frames step through the slices. {_REMEDY}")
+        if in_time > _SCRAMBLED * in_depth and len(stacks[0]) >= _FEWEST_TO_COMPARE:
+            raise CineError(f"The image's slices and frames are scrambled: its frames show different slices. {_REMEDY}")
+    if _is_shuffled(films, _FRAMES_HAVE_NEIGHBOURS):
+        raise CineError(f"The image's frames are scrambled: they are not in the order of time. {_REMEDY}")
+
+
+def _spread_over(count: int) -> Array:
+    """Give the middles of a few equal parts of a range."""
+    return np.unique(((np.arange(_SAMPLED) + 0.5) * count / _SAMPLED).astype(int))
+
+
+def _shows_anatomy(voxels: Array) -> bool:
+    if min(voxels.shape[2:]) < _SMALLEST_SIDE:
+        return False
+    images = voxels[len(voxels) // 2, _spread_over(voxels.shape[1])]
+    if len(np.unique(images[:, ::_LABEL_STRIDE, ::_LABEL_STRIDE])) <= _MOST_LABEL_VALUES:
+        return False
+    pixels = thumbnails(images).astype(float)
+    pixels -= pixels.mean(1, keepdims=True)
+    return bool((pixels[:, 1:] * pixels[:, :-1]).sum() > _LEAST_SMOOTHNESS * (pixels**2).sum())
+
+
+def _normalised(images: Array) -> Array:
+    """Give (image, row, column) images as (image, pixel) thumbnails with black at 0 and mean 1. Blanks drop out."""
+    pixels = thumbnails(images)
+    pixels = pixels[np.ptp(pixels, axis=1) > 0]
+    pixels -= pixels.min(1, keepdims=True)
+    return pixels / pixels.mean(1, keepdims=True)
+
+
+def _background_difference(images: Array, others: Array) -> Array:
+    """Give for each pair of (image, pixel) thumbnails how much the stillest part of the body differs."""
+    mean = images.mean(0)
+    body = mean > _BODY_LEVEL
+    return np.quantile(np.abs(images - others)[:, body], _STILLEST_SHARE, axis=1) / mean[body].mean()
+
+
+def _background_change(images: Array) -> float:
+    """Give how much the stillest part of the body differs between a typical image and the mean image."""
+    return float(np.median(_background_difference(images, images.mean(0))))
+
+
+def _distances(images: Array) -> Array:
+    """Give one minus the correlation of each (image, image) pair."""
+    centred = images - images.mean(1, keepdims=True, dtype=float)
+    centred /= np.linalg.norm(centred, axis=1, keepdims=True)
+    return (1 - centred @ centred.T).clip(0)
+
+
+def _closest_return(images: Array) -> float:
+    """Give how near the images come back to the first, once they have gone far: 0 for a cycle, and 1 for no return."""
+    distances = _distances(images)
+    returns = [1.0]
+    for away in (distances[0], distances[-1, ::-1]):
+        furthest = np.maximum.accumulate(away)
+        gone_far = furthest > furthest[-1] / 2
+        returns += (away[gone_far] / furthest[gone_far]).tolist()
+    return min(returns)
+
+
+def _is_film(images: Array) -> bool:
+    if len(images) < FEWEST_CYCLE_FRAMES:
+        return False
+    change, nearest = _background_change(images), _closest_return(images)
+    return (change < _STILL and nearest < _RETURNS) or (change < _NEARLY_STILL and nearest < _CLEARLY_RETURNS)
+
+
+def _holds_slices_and_frames(images: Array) -> bool:
+    """Tell whether a row of images is several stacks one after another, or several films."""
+    if len(images) < 2 * FEWEST_CYCLE_FRAMES or _background_change(images) < _NEARLY_STILL:
+        return False
+    steps = _background_difference(images[:-1], images[1:])
+    distances = _distances(images)
+    lag = min(range(FEWEST_STACK_SLICES, len(images) // 2 + 1), key=lambda lag: np.median(distances.diagonal(lag)))
+    usual_step = np.median(steps)
+    if (
+        usual_step > _STILL
+        and np.median(_background_difference(images[:-lag], images[lag:])) < _SAME_SLICE * usual_step
+    ):
+        return True
+    # Between films, a large step lies between two small ones. Where those are 0, slices were merely repeated.
+    beside = np.maximum(steps[:-2], steps[2:])
+    jumps = (steps[1:-1] > _STILL) & (beside < _SAME_SLICE * steps[1:-1]) & (beside > 0)
+    return bool(jumps.sum() >= max(FEWEST_STACK_SLICES - 1, (steps > _STILL).sum() / 2))
+
+
+def _is_shuffled(rows: list[Array], have_neighbours: float) -> bool:
+    """Tell whether rows of images could be put in a far smoother order than they have."""
+    distances = [_distances(images) for images in rows if len(images) >= _FEWEST_TO_ORDER]
+    step = sum(pairs.diagonal(1).mean() for pairs in distances)
+    to_any = sum(pairs[np.triu_indices(len(pairs), 1)].mean() for pairs in distances)
+    to_nearest = sum(np.partition(pairs, 1, axis=1)[:, 1].mean() for pairs in distances)
+    return bool(step > _RANDOM_STEP * to_any and to_nearest < have_neighbours * step)

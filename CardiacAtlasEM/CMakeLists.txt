@@ -64,12 +64,14 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/labels/values.py
   cardiac_cine/labels/ventricles.py
   cardiac_cine/measuring/__init__.py
+  cardiac_cine/measuring/agreement.py
   cardiac_cine/measuring/bullseye.py
   cardiac_cine/measuring/checks.py
   cardiac_cine/measuring/contours.py
   cardiac_cine/measuring/curves.py
   cardiac_cine/measuring/function.py
   cardiac_cine/measuring/images.py
+  cardiac_cine/measuring/indicators.py
   cardiac_cine/measuring/names.py
   cardiac_cine/measuring/quality.py
   cardiac_cine/measuring/summary.py
@@ -106,16 +108,20 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/thumbnails.py
   cardiac_cine/reading/volumes.py
   cardiac_cine/report/__init__.py
+  cardiac_cine/report/comparison.py
   cardiac_cine/report/page.py
   cardiac_cine/report/pictures.py
   cardiac_cine/report/plots.py
+  cardiac_cine/report/review.py
   cardiac_cine/report/templating.py
   cardiac_cine/sample.py
   cardiac_cine/scene/__init__.py
   cardiac_cine/scene/dicom_plugin.py
   cardiac_cine/scene/display.py
+  cardiac_cine/scene/folders.py
   cardiac_cine/scene/images.py
   cardiac_cine/scene/layout.py
+  cardiac_cine/scene/memory.py
   cardiac_cine/scene/nodes.py
   cardiac_cine/scene/packages.py
   cardiac_cine/scene/records.py
@@ -123,23 +129,36 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/scene/segments.py
   cardiac_cine/scene/views.py
   cardiac_cine/ui/__init__.py
+  cardiac_cine/ui/cohort_section.py
+  cardiac_cine/ui/opening.py
   cardiac_cine/ui/panel.py
   cardiac_cine/ui/parameters.py
   cardiac_cine/ui/results_section.py
   cardiac_cine/ui/runner.py
   cardiac_cine/workflow/__init__.py
   cardiac_cine/workflow/batch.py
+  cardiac_cine/workflow/cohort.py
   cardiac_cine/workflow/commands.py
+  cardiac_cine/workflow/comparison.py
   cardiac_cine/workflow/dataset.py
   cardiac_cine/workflow/methods.py
+  cardiac_cine/workflow/naming.py
+  cardiac_cine/workflow/ranking.py
+  cardiac_cine/workflow/reference.py
+  cardiac_cine/workflow/stored.py
   cardiac_cine/workflow/study.py
+  cardiac_cine/workflow/subjects.py
   cardiac_cine/writing/__init__.py
   cardiac_cine/writing/archive.py
   cardiac_cine/writing/dicom_seg.py
+  cardiac_cine/writing/folder.py
   cardiac_cine/writing/meshes.py
   cardiac_cine/writing/nifti.py
+  cardiac_cine/writing/origin.py
+  cardiac_cine/writing/record.py
   cardiac_cine/writing/results.py
   cardiac_cine/writing/tables.py
+  cardiac_cine/writing/unrecorded.py
   )
 
 set(MODULE_PYTHON_RESOURCES
@@ -151,8 +170,11 @@ set(MODULE_PYTHON_RESOURCES
   atlas_em/models/atlas.npz
   atlas_em/models/prior.npz
   cardiac_cine/report/templates/base.html
+  cardiac_cine/report/templates/comparison.html
   cardiac_cine/report/templates/page.css
   cardiac_cine/report/templates/report.html
+  cardiac_cine/report/templates/review.html
+  cardiac_cine/ui/cohort.ui
   cardiac_cine/ui/run.ui
   cardiac_cine/ui/study.ui
   )

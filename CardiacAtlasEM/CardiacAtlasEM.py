@@ -28,7 +28,12 @@ if TYPE_CHECKING:
 
 Node = Any
 FilePath = str | os.PathLike[str]
+_METHODS = ("learned", "atlas", "published")
+"""In the order of the panel's list."""
+_PAPILLARY_AS_MASS = 1
+"""That choice's place in the panel's list."""
 _UNDO_STEPS = 10
+"""Each step keeps three copies of the labels in memory."""
 
 
 class CardiacAtlasEM(ScriptedLoadableModule):
@@ -41,13 +46,15 @@ class CardiacAtlasEM(ScriptedLoadableModule):
         parent.dependencies = ["Sequences", "Segmentations", "Terminologies"]
         parent.contributors = ["The Cardiac Cine contributors"]
         parent.helpText = _(
-            "Labels the left ventricle, the myocardium and the right ventricle on every frame of a short-axis cine "
-            "MR stack, and measures volumes, ejection fraction and mass. Load a study or the sample, and press "
-            "Apply. To correct a result, edit one frame and press Propagate edits. Research use only."
+            "Labels the left ventricle, the myocardium and the right ventricle on every frame of a short-axis cine MR "
+            "stack, and measures volumes, ejection fraction and mass. Load a study or the sample, and press Apply. To "
+            "correct a result, edit one frame and press Propagate edits. The default method, learned, is a U-Net "
+            "whose result the EM and the MRF refine slightly. The method atlas is cascaded contour regression "
+            "followed by the EM. Only the method published is the paper's. Research use only."
         )
         parent.acknowledgementText = _(
-            "The method is that of Lorenzo-Valdés, Sanchez-Ortiz, Mohiaddin and Rueckert, MICCAI 2003. The shipped "
-            "models are learned from ACDC (Bernard et al., IEEE TMI 37(11), 2018), and are for non-commercial "
+            "The method published is that of Lorenzo-Valdés, Sanchez-Ortiz, Mohiaddin and Rueckert, MICCAI 2003. The "
+            "shipped models are learned from ACDC (Bernard et al., IEEE TMI 37(11), 2018), and are for non-commercial "
             "research under CC BY-NC-SA 4.0."
         )
         if not hasattr(slicer.modules, "dicomPlugins"):  # this module may be found before DICOM is
@@ -91,6 +98,14 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         from cardiac_cine.scene import images
 
         return images.load_study(path, series, progress)
+
+    def openResult(
+        self, folder: FilePath, study: FilePath | None = None, series: str | None = None, progress: Progress = silent
+    ) -> Node:
+        """Load a result folder with its images, and give the segmentation sequence. Give `study` if they have moved."""
+        from cardiac_cine.scene import folders
+
+        return folders.open_result(Path(folder), Path(study) if study else None, series, progress=progress)
 
     def loadSample(self) -> Node:
         """Add the synthetic sample as a volume sequence."""
@@ -164,12 +179,25 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         display.synchronise(result)
         views.show_result(result, result.labels())
 
-    def export(self, segmentation: Node, folder: FilePath, *, overwrite: bool = False, **exports: bool) -> None:
-        """Write the files that the command writes. `exports` are `report`, `meshes` and `dicom_seg`."""
-        from cardiac_cine.scene.result import Result
-        from cardiac_cine.writing.results import Exports
+    def export(
+        self,
+        segmentation: Node,
+        folder: FilePath,
+        *,
+        overwrite: bool = False,
+        discard_edits: bool = False,
+        **exports: bool,
+    ) -> None:
+        """Write the files that the command writes. `exports` are `report`, `meshes` and `dicom_seg`.
 
-        Result(segmentation).export(Path(folder), Exports(**exports), overwrite=overwrite)
+        Edits in the folder's labels that `segmentation` does not hold are replaced only with `discard_edits`.
+        """
+        from cardiac_cine.scene import folders
+        from cardiac_cine.scene.result import Result
+        from cardiac_cine.writing.results import Exports, Permission
+
+        permission = Permission(overwrite=overwrite or discard_edits, discard_edits=discard_edits)
+        folders.export(Result(segmentation), Path(folder), Exports(**exports), permission)
 
     def propagateEdits(self, segmentation: Node, progress: Progress = silent) -> None:
         """Carry what was edited since the last automatic step to the neighbouring frames."""
@@ -296,7 +324,9 @@ class CardiacAtlasEMWidget(ScriptedLoadableModuleWidget):
 
     def apply(self, progress: Progress) -> Node:
         """Segment the chosen cine."""
-        apart = self.ui.papillaryComboBox.currentIndex == 1 and self._options()["method"] != "published"
+        apart = (
+            self.ui.papillaryComboBox.currentIndex == _PAPILLARY_AS_MASS and self._options()["method"] != "published"
+        )
         papillary: Literal["cavity", "myocardium"] = "myocardium" if apart else "cavity"
         return self.logic.segment(
             self.ui.inputSelector.currentNode(), papillary=papillary, progress=progress, **self._options()
@@ -335,10 +365,10 @@ class CardiacAtlasEMWidget(ScriptedLoadableModuleWidget):
         if asked := self.panel.ask_dataset("atlas"):
             self.logic.buildAtlas(*asked, self.panel.label_values(), progress)
             self.ui.atlasPath.currentPath = str(asked[1])
-            self.ui.methodComboBox.currentIndex = self.ui.methodComboBox.currentIndex or 1
+            self.ui.methodComboBox.currentIndex = self.ui.methodComboBox.currentIndex or _METHODS.index("atlas")
 
     def _options(self) -> dict[str, Any]:
-        method = ("learned", "atlas", "published")[self.ui.methodComboBox.currentIndex]
+        method = _METHODS[self.ui.methodComboBox.currentIndex]
         file = (
             {"model": self.ui.modelPath.currentPath}
             if method == "learned"

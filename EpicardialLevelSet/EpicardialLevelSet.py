@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 Node = Any
 FilePath = str | os.PathLike[str]
+_OUTSIDE_COLOUR = (64, 150, 238)
+"""Blue, for the histogram of what lies outside the contour."""
 
 
 def _silent(fraction: float, step: str) -> None:
@@ -40,12 +42,14 @@ class EpicardialLevelSet(ScriptedLoadableModule):
         parent.contributors = ["The Cardiac Cine contributors"]
         parent.helpText = _(
             "Follows the epicardium through a cine MR: by itself, from a point or a segmentation, or from one frame "
-            "that you draw, in any view. Load a study or the sample, and press Apply. Research use only."
+            "that you draw, in any view. Load a study or the sample, and press Apply. Only the method published is "
+            "the paper's. The method bands adds histograms for each distance from the contour, and couples frames and "
+            "slices. The default, learned, starts from a U-Net's result and stays close to it. Research use only."
         )
         parent.acknowledgementText = _(
-            "The method is that of Ghoreyshi and Vidal, 2007. The shipped models are learned from ACDC (Bernard et "
-            "al., IEEE TMI 37(11), 2018) and the example study of biv-me (Dillon et al., FIMH 2025), and are for "
-            "non-commercial research under CC BY-NC-SA 4.0."
+            "The method published is that of Ghoreyshi and Vidal, 2007. The shipped models are learned from ACDC "
+            "(Bernard et al., IEEE TMI 37(11), 2018) and the example study of biv-me (Dillon et al., FIMH 2025), and "
+            "are for non-commercial research under CC BY-NC-SA 4.0."
         )
 
 
@@ -131,12 +135,13 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
 
     def histograms(self, cue: str = "mean", *, region: str | None = None, model: FilePath | None = None) -> Node:
         """Give a chart of a model's histograms of one cue, inside and outside the region."""
+        from cardiac_cine.labels.structures import EPICARDIUM_COLOUR
         from cardiac_cine.scene import display
         from epicardial_levelset.model import Model
 
         values, inside, outside = Model.load(Path(model) if model else None, region).histogram(cue)
         columns = {cue: values, "Inside": inside, "Outside": outside}
-        colours = {"Inside": (240, 176, 40), "Outside": (64, 150, 238)}
+        colours = {"Inside": EPICARDIUM_COLOUR, "Outside": _OUTSIDE_COLOUR}
         return display.update_plot(self.getParameterNode(), "Histograms", "Histograms", columns, cue, colours)
 
     def train(

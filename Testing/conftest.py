@@ -1,10 +1,11 @@
 import gc
 import json
+import shutil
 
 import pytest
 
 from cardiac_cine.sample import synthetic_sample
-from support import real_data
+from support import cohorts, real_data
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +19,17 @@ def real():
     if real_data.FOLDER is None:
         pytest.skip("needs real studies: set CARDIAC_DATA")
     return real_data
+
+
+@pytest.fixture(scope="session")
+def finished_once(sample, tmp_path_factory):
+    return cohorts.finished(sample[0], tmp_path_factory.mktemp("finished"))
+
+
+@pytest.fixture
+def finished(finished_once, tmp_path):
+    """A copy of a small cohort on which `batch` has run: the folder of studies, and that of the results."""
+    return [shutil.copytree(folder, tmp_path / folder.name) for folder in finished_once]
 
 
 @pytest.fixture

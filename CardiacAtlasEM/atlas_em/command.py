@@ -1,9 +1,8 @@
 """The `cardiac-atlas-em` command. Each subcommand imports what it needs, so that the others start quickly."""
 
 import argparse
-import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,16 +26,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands.add_output(segment, "DIR", required=False)
 
     measure = subcommands.add_parser("measure", help="measure a label file, ours or another tool's")
-    measure.set_defaults(run=_measure)
+    measure.set_defaults(run=commands.measure_command)
     measure.add_argument("input", type=Path, metavar="LABELS", help="NIfTI or NRRD labels, 3D or 4D")
     measure.add_argument("--image", type=Path, metavar="INPUT", help="their study, for the report and DICOM SEG")
     measure.add_argument("--series", metavar="NAME", help="the DICOM series of --image")
     commands.add_output(measure, "DIR")
     commands.add_labels(measure)
+    commands.add_name(measure)
 
     batch = subcommands.add_parser("batch", help="segment a folder of studies; run again to resume")
     batch.set_defaults(run=_batch)
     commands.add_cohort(batch)
+
+    commands.add_comparison(subcommands.add_parser("compare", help="score results against another reader's labels"))
 
     for subcommand in (segment, batch):
         subcommand.add_argument("--method", choices=("learned", "atlas", "published"), default="learned")
@@ -77,36 +79,16 @@ def _method(options: argparse.Namespace) -> "VentricleMethod":
 
 
 def _segment(options: argparse.Namespace, progress: Progress) -> str:
-    return commands.segment_command(options, progress, _method(options))
+    from cardiac_cine.labels.structures import VENTRICLES
+
+    return commands.segment_command(options, progress, _method(options), VENTRICLES)
 
 
 def _batch(options: argparse.Namespace, progress: Progress) -> str:
-    return commands.batch_command(options, progress, _method(options))
+    from cardiac_cine.labels.structures import VENTRICLES
 
-
-def _measure(options: argparse.Namespace, progress: Progress) -> str:
-    from cardiac_cine.measuring import measure
-    from cardiac_cine.reading import read_cine
-    from cardiac_cine.workflow.study import read_segmentation
-    from cardiac_cine.writing.results import LABELS, write_results
-
-    others = options.output / LABELS
-    if os.path.lexists(others) and others.resolve() != options.input.resolve():
-        raise CineError("The output folder holds the labels of another result. Choose another folder.")
-    image = read_cine(options.image, series=options.series) if options.image else None
-    segmentation = read_segmentation(options.input, values=commands.label_values(options), image=image)
-    measurements = measure(segmentation, commands.choices_of(options))
-    exports = commands.exports_of(options, labels=False)
-    write_results(
-        options.output,
-        segmentation,
-        measurements,
-        image=image,
-        exports=exports,
-        overwrite=options.overwrite,
-        progress=progress,
-    )
-    return commands.summary(measurements)
+    method = _method(options)
+    return commands.batch_command(options, progress, method, VENTRICLES, asdict(method.settings))
 
 
 def _subjects(options: argparse.Namespace, progress: Progress) -> "list[Subject]":

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,10 +57,16 @@ def _method(options: argparse.Namespace) -> "EpicardiumMethod":
 
 
 def _batch(options: argparse.Namespace, progress: Progress) -> str:
-    return commands.batch_command(options, progress, _method(options))
+    from cardiac_cine.labels.structures import EPICARDIA
+
+    method = _method(options)
+    region = method.model.region
+    settings = asdict(method.settings) | {"region": region}
+    return commands.batch_command(options, progress, method, EPICARDIA[region], settings)
 
 
 def _segment(options: argparse.Namespace, progress: Progress) -> str:
+    from cardiac_cine.labels.structures import EPICARDIA
     from cardiac_cine.reading import read_labels
     from epicardial_levelset.pipeline import follow, segment
 
@@ -73,7 +79,7 @@ def _segment(options: argparse.Namespace, progress: Progress) -> str:
         start = read_labels(options.start) if options.start else options.point and tuple(options.point[::-1])
         return segment(cine, settings, model=model, start=start, progress=progress)
 
-    return commands.segment_command(options, progress, run)
+    return commands.segment_command(options, progress, run, EPICARDIA[model.region])
 
 
 def _train(options: argparse.Namespace, progress: Progress) -> str:

@@ -1,42 +1,41 @@
 """Each method against the experts, fully automatic."""
 
 import re
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
-from scipy import ndimage
 
 from atlas_em.pipeline import segment
 from atlas_em.settings import METHODS
 from benchmarks import table, triple
-from cardiac_cine.cine import Segmentation
-from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.labels.structures import VENTRICLES
 from cardiac_cine.labels.ventricles import inside_epicardium
-from cardiac_cine.measuring import measure
-from support.real_data import FOLDER, class_dice, contoured_dice, cycles, roughness, sunnybrook, validation
+from cardiac_cine.measuring.agreement import overlap
+from cardiac_cine.workflow.comparison import agreements, compare
+from cardiac_cine.workflow.reference import Reference
+from support.real_data import FOLDER, cycles, roughness, sunnybrook, validation
 
 CLINICAL = ("lv_edv_ml", "lv_esv_ml", "lv_ef_percent", "lv_mass_g", "rv_edv_ml", "rv_esv_ml", "rv_ef_percent")
 
 
-def hausdorff(found, truth, geometry):
-    """The largest 3D distance in mm from a voxel of either mask to the other mask."""
-    box, spacing = (slice(None), *bounding_box(found | truth)), (geometry.slice_mm, *geometry.pixel_mm)
-    return max(
-        ndimage.distance_transform_edt(~b[box], spacing)[a[box]].max(initial=0)
-        for a, b in ((found, truth), (truth, found))
-    )
+def against_expert(subject, result):
+    expert = replace(subject.cine, voxels=subject.labels)
+    return compare(subject.name, result, Reference(expert, expert, []), "background")
+
+
+def contoured_dice(mask, truth, geometry):
+    """Mean Dice over the contoured frames, on their contoured slices: an empty slice is unlabelled."""
+    pairs = [(found & drawn.any((1, 2), keepdims=True), drawn) for found, drawn in zip(mask, truth, strict=True)]
+    return float(np.mean([overlap(*pair, geometry, whole=False).dice for pair in pairs if pair[1].any()]))
 
 
 def acdc(method):
     subjects = validation()
-    results = [segment(subject.cine, METHODS[method]).labels.voxels for subject in subjects]
-    cases = list(zip(results, subjects, strict=True))
-    scores = np.array([class_dice(found, s.labels) for found, s in cases])
-    distances = np.array(
-        [
-            [[hausdorff(f[t] == k, s.labels[t] == k, s.cine.geometry) for k in (1, 2, 3)] for t in (0, 1)]
-            for f, s in cases
-        ]
+    segmentations = [segment(subject.cine, METHODS[method]) for subject in subjects]
+    results = [segmentation.labels.voxels for segmentation in segmentations]
+    comparisons = list(map(against_expert, subjects, segmentations))
+    scores, hausdorff, mean_distance = np.moveaxis(
+        [[[astuple(c.overlaps[frame, key]) for key in VENTRICLES.keys] for frame in (0, 1)] for c in comparisons], -1, 0
     )
     groups = np.array(
         [
@@ -52,10 +51,17 @@ def acdc(method):
         *((g, groups == g, [0, 1]) for g in np.unique(groups)),
     ]
     rows = [
-        (name, triple(scores[who][:, when].mean((0, 1))), triple(distances[who][:, when].mean((0, 1)), 1))
+        (
+            name,
+            *(
+                triple(values[who][:, when].mean((0, 1)), digits)
+                for values, digits in ((scores, 3), (hausdorff, 1), (mean_distance, 2))
+            ),
+        )
         for name, who, when in parts
     ]
-    table(f"`{method}` on acdc/validation, LV / myocardium / RV", ["", "Dice", "Hausdorff, mm"], rows)
+    header = ["", "Dice", "Hausdorff, mm", "Mean surface distance, mm"]
+    table(f"`{method}` on acdc/validation, LV / myocardium / RV", header, rows)
     print(f"\nWorst subject: {subjects[scores.mean((1, 2)).argmin()].name}, {scores.mean((1, 2)).min():.3f}")
     ml = np.array([s.cine.geometry.voxel_ml for s in subjects])[:, None]
     volumes = [
@@ -67,21 +73,18 @@ def acdc(method):
     ]
     print("Volume correlations:", triple(np.corrcoef(pairs)[0, 1] for pairs in volumes))
 
-    def values(subject, labels):
-        found = measure(Segmentation(replace(subject.cine, voxels=labels))).values
-        return [found.get(key, np.nan) for key in CLINICAL]
-
-    errors = np.array([np.subtract(values(s, found), values(s, s.labels)) for found, s in cases]).T
     rows = [
         (
             f"`{key}`",
-            f"{np.abs(e).mean():.1f}",
-            f"{e.mean():+.1f}",
-            f"{e.mean() - 1.96 * e.std(ddof=1):+.1f} to {e.mean() + 1.96 * e.std(ddof=1):+.1f}",
+            f"{found.mean_absolute_difference:.1f}",
+            f"{found.bias:+.1f}",
+            f"{found.lower_limit:+.1f} to {found.upper_limit:+.1f}",
+            found.icc,
         )
-        for key, e in zip(CLINICAL, errors, strict=True)
+        for key, found in agreements(comparisons).items()
+        if key in CLINICAL
     ]
-    table(f"`{method}` less the experts", ["", "Mean absolute error", "Bias", "95% limits of agreement"], rows)
+    table(f"`{method}` less the experts", ["", "Mean absolute error", "Bias", "95% limits of agreement", "ICC"], rows)
 
 
 def whole_cycles(method):
@@ -90,7 +93,10 @@ def whole_cycles(method):
         labels = segment(cine, METHODS[method]).labels.voxels
         wall, study = (labels == 2).sum((1, 2, 3)), truths.get(name)
         scores = (
-            [contoured_dice(labels == 1, study.endo), contoured_dice(inside_epicardium(labels), study.epi)]
+            [
+                contoured_dice(*pair, cine.geometry)
+                for pair in ((labels == 1, study.endo), (inside_epicardium(labels), study.epi))
+            ]
             if study
             else ["", ""]
         )

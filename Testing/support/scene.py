@@ -8,6 +8,12 @@ import slicer
 from cardiac_cine.scene import images, nodes
 
 
+def click(*buttons):
+    for button in buttons:
+        assert button.enabled, button.name
+        button.click()
+
+
 def paint(result, key, where, erase=False):
     """Paint or erase (slice, row, column) voxels on the frame on show, through Segment Editor's own logic."""
     proxy, volume = nodes.proxy_of(result.sequence), nodes.proxy_of(result.image)

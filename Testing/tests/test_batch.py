@@ -1,4 +1,5 @@
 import csv
+import gzip
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 
 from atlas_em.command import main
 from cardiac_cine.writing.nifti import write_nifti
+from support.cohorts import contents
 from support.processes import ENVIRONMENT
 
 FORMULA = "=HYPERLINK(1) <b>é"
@@ -24,20 +26,19 @@ def cohort(sample, tmp_path):
     shutil.copy(folder / "s00.nii.gz", folder / FORMULA)
     (folder / "s03.nii.gz").write_bytes((folder / "s03.nii.gz").read_bytes()[:5000])
     (folder / "s00.zip").write_text("no zip")
+    (folder / "packed.tar.gz").write_bytes(gzip.compress(bytes(1024)))
+    (folder / "README.md").write_text("no study")
     return folder
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_killed_batch_resumes_to_the_same_files(cohort, command, tmp_path):
     whole, resumed = tmp_path / "whole", tmp_path / "resumed"
-    assert command(main, "batch", cohort, "-o", whole)[:2] == (0, "12 studies done, 2 failed. See cohort.csv.\n")
+    assert command(main, "batch", cohort, "-o", whole)[1].startswith("12 studies done, 3 failed. See cohort.csv.\n")
     with (whole / "cohort.csv").open(encoding="utf-8-sig") as file:
         rows = {row["study"]: row for row in csv.DictReader(file)}
     assert "damaged" in rows["s03"]["error"]
     assert rows["s03"]["lv_edv_ml"] == ""
+    assert (rows["packed"]["status"], bool(rows["packed"]["error"])) == ("failed", True)
     assert rows[f"'{FORMULA}"]["lv_edv_ml"] == rows["s00.nii.gz"]["lv_edv_ml"] != ""
 
     process = subprocess.Popen([sys.executable, "-m", "atlas_em", "batch", cohort, "-o", resumed], env=ENVIRONMENT)
@@ -54,7 +55,9 @@ def test_a_killed_batch_resumes_to_the_same_files(cohort, command, tmp_path):
 
     assert "--overwrite" in command(main, "batch", cohort, "-o", resumed, "--method", "atlas")[2]
     shutil.copy(cohort / "s09.nii.gz", cohort / "s01.nii.gz")
-    assert "--overwrite" in command(main, "batch", cohort, "-o", resumed)[2]
+    refusal = command(main, "batch", cohort, "-o", resumed)[2]
+    assert 'Study "s01"' in refusal
+    assert "--overwrite" in refusal
 
 
 def test_a_local_dask_cluster_gives_the_same_files(cohort, command, tmp_path):

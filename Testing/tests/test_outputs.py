@@ -21,7 +21,7 @@ from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.measuring import measure
 from cardiac_cine.reading import read_cine
 from cardiac_cine.writing.nifti import write_nifti
-from cardiac_cine.writing.results import Exports, write_results
+from cardiac_cine.writing.results import Exports, Permission, write_results
 from epicardial_levelset.command import main as levelset
 from support import dicom
 from support.phantoms import LENGTH_MM, phantom, refiled
@@ -83,6 +83,7 @@ def test_earlier_results_need_overwrite_and_other_files_stay(command, tmp_path):
     assert (tmp_path / "labels.nii.gz").read_bytes() == before
     assert "epicardial_ed_ml" in command(levelset, "segment", "--sample", "-o", tmp_path, "--overwrite")[3]
     assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "cardiac-cine.json",
         "labels.nii.gz",
         "measurements.json",
         "mine.txt",
@@ -103,7 +104,7 @@ def test_a_refusal_is_one_line_and_leaves_nothing(command, tmp_path, program, ar
 
 
 def test_a_cancelled_write_leaves_the_earlier_results(sample, tmp_path):
-    segmentation = Segmentation(sample[1])
+    segmentation = Segmentation(sample[1], provenance={"method": "true"})
     write_results(tmp_path, segmentation, measure(segmentation))
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     with pytest.raises(ZeroDivisionError):
@@ -114,7 +115,7 @@ def test_a_cancelled_write_leaves_the_earlier_results(sample, tmp_path):
                 segmentation,
             ),
             exports=Exports(meshes=True),
-            overwrite=True,
+            permission=Permission(overwrite=True),
             progress=lambda f, _: 1 / (f < 0.4),
         )
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -24,7 +24,7 @@ import qt  # noqa: E402
 from cardiac_cine.scene import images, nodes, views  # noqa: E402
 from cardiac_cine.scene.layout import LAYOUT_ID  # noqa: E402
 from cardiac_cine.scene.result import Result  # noqa: E402
-from support.scene import node_ids, paint, save_and_reopen, wait_until  # noqa: E402
+from support.scene import click, node_ids, paint, save_and_reopen, wait_until  # noqa: E402
 
 
 @pytest.fixture
@@ -39,12 +39,6 @@ def levelset(desk):
     widget = slicer.util.getModuleWidget("EpicardialLevelSet")
     widget.enter()
     return widget.ui
-
-
-def click(*buttons):
-    for button in buttons:
-        assert button.enabled, button.name
-        button.click()
 
 
 def result_in(ui):

@@ -1,1 +1,1 @@
-"""The report: one self-contained HTML page."""
+"""The HTML pages: a study's report, a cohort's review, and a comparison. All work offline."""

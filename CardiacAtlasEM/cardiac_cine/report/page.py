@@ -16,23 +16,25 @@ from cardiac_cine.report.templating import render
 _FILM_DEPTHS = (0.15, 0.38, 0.62, 0.85)
 """How far through the labelled slices each one of the playing cine lies."""
 _FILM_MS, _SHORTEST_FRAME_MS = 1000, 20
+"""How long one beat plays; and the shortest frame that browsers show at its true length."""
 
 
-def report_page(segmentation: Segmentation, measurements: Measurements, image: Cine | None) -> bytes:
-    """Give the page, in UTF-8."""
+def report_page(segmentation: Segmentation, measurements: Measurements, image: Cine | None, name: str) -> bytes:
+    """Give the page, in UTF-8. `name` is the study's, and may be empty."""
     labels, painter = segmentation.labels.voxels, Painter(segmentation, image)
     marks = {n: f for n, f in (("ED", measurements.ed_frame), ("ES", measurements.es_frame)) if f is not None}
     stills = marks or {"the labelled frame": int(labels.any((1, 2, 3)).argmax())}
     about = {"version": __version__, **measurements.provenance}
     return render(
         "report.html",
+        study=name,
         description=segmentation.labels.description,
         measurements=measurements,
         rows=rows(measurements.values),
         plots=_plots(measurements.curves, marks) if marks else [],
         bullseyes=[bullseye(measurements.regions, title) for title in BULLSEYES],
         film=_film(labels, painter) if len(labels) > 1 else "",
-        stills=[(name, frame, [data_url([p]) for p in painter.frame(frame)]) for name, frame in stills.items()],
+        stills=[(phase, frame, [data_url([p]) for p in painter.frame(frame)]) for phase, frame in stills.items()],
         about={key: json.dumps(value, ensure_ascii=False) for key, value in about.items()},
     )
 

@@ -10,19 +10,27 @@ from cardiac_cine.cine import Array, Cine, Segmentation
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.window import Window
 from cardiac_cine.labels.structures import MYOCARDIUM
-from cardiac_cine.labels.ventricles import inside_epicardium
+from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
+from cardiac_cine.measuring import Measurements
 
 _MARGIN_MM = 12
+"""How much of the image is shown round the heart."""
 _BLACK_AND_WHITE = (0.002, 0.995)
 """Quantiles of the intensities round the heart."""
 _GAMMA = 0.8
-_WEBP_QUALITY = 88
+"""Below 1, which lightens the dark myocardium."""
+_REPORT_PIXELS, _PREVIEW_PIXELS = 200, 150
+"""The side of one slice's picture."""
+_OUTLINE_STEPS = (-2, 1)
+"""A pixel is on the outline if one this far away lies outside. The line is then 1.5 pixels wide on average."""
+_WEBP = {"quality": 88, "method": 1}
+"""A high quality keeps thin lines sharp, and a low method is quick."""
 
 
 class Painter:
     """Draws square views of the heart, all with one crop and one grey scale. With no image, it fills the labels."""
 
-    def __init__(self, segmentation: Segmentation, image: Cine | None, side: int = 200) -> None:
+    def __init__(self, segmentation: Segmentation, image: Cine | None, side: int = _REPORT_PIXELS) -> None:
         self._labels, self._image, self._side = segmentation.labels, image, side
         self._structures = segmentation.label_set.structures
         pixel_mm = self._labels.geometry.pixel_mm
@@ -46,16 +54,33 @@ class Painter:
                 > 0.5
             )
             if self._image:
-                inside &= ~np.all([np.roll(inside, step, axis) for step in (-2, 1) for axis in (1, 2)], axis=0)
+                inside &= ~np.all([np.roll(inside, step, axis) for step in _OUTLINE_STEPS for axis in (1, 2)], axis=0)
             pictures[inside] = structure.colour
         return pictures
 
 
+def preview(segmentation: Segmentation, measurements: Measurements, image: Cine | None) -> bytes:
+    """Give one WebP strip of four pictures: the basal and the middle slice at ED, and then both at ES.
+
+    The basal slice is the last one that holds the LV on that frame. Where there is no ES, the strip has two pictures.
+    """
+    painter, left = Painter(segmentation, image, _PREVIEW_PIXELS), inside_epicardium(segmentation.labels.voxels)
+    areas = np.count_nonzero(left, (2, 3))
+    to_apex = apex_direction(areas, segmentation.labels.geometry)
+    frames = [frame for frame in (measurements.ed_frame, measurements.es_frame) if frame is not None]
+    from_base = {frame: np.flatnonzero(areas[frame])[::to_apex] for frame in frames or [int(areas.sum(1).argmax())]}
+    middle = int(np.median(next(iter(from_base.values()))))
+    pictures = [one for frame, slices in from_base.items() for one in painter.frame(frame, [slices[0], middle])]
+    return _webp([np.concatenate(pictures, 1)], 0)
+
+
 def data_url(pictures: list[Array], frame_ms: float = 0) -> str:
-    """Encode one picture, or several as an animation."""
+    """Encode one (row, column, 3) picture, or several as an animation."""
+    return "data:image/webp;base64," + base64.b64encode(_webp(pictures, frame_ms)).decode()
+
+
+def _webp(pictures: list[Array], frame_ms: float) -> bytes:
     first, *others = map(Image.fromarray, pictures)
     content = io.BytesIO()
-    first.save(
-        content, "WEBP", quality=_WEBP_QUALITY, method=1, save_all=True, append_images=others, duration=round(frame_ms)
-    )
-    return "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
+    first.save(content, "WEBP", save_all=True, append_images=others, duration=round(frame_ms), **_WEBP)
+    return content.getvalue()

@@ -1,8 +1,8 @@
 """Plots for pages, drawn by matplotlib as SVG."""
 
 import io
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,8 +10,19 @@ from cardiac_cine.cine import Array
 from cardiac_cine.measuring.names import curve_colour, name_and_unit
 from cardiac_cine.packages import require
 
+if TYPE_CHECKING:  # scipy.stats is slow to import, and the report does without it
+    from cardiac_cine.measuring.agreement import Agreement
+
 _SIZE_INCHES = (4.6, 2.9)
 _MARGINS = {"left": 0.14, "right": 0.97, "bottom": 0.16, "top": 0.84}
+_DOT_POINTS, _GUIDE_POINTS = 3, 0.8
+"""The size of a dot, and the width of a guide line."""
+_JUST_ABOVE = 1.01
+"""In heights of the plot."""
+_PHASES = 2
+"""So few frames are ED and ES alone, with no curve between them."""
+_DOT_OPACITY, _SCATTER_WIDTH = 0.6, 0.4
+"""Dots show through one another, and spread over this share of a column's width."""
 _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "cardiac-cine"}
 """Text stays text, and the same plot gives the same bytes."""
 
@@ -21,29 +32,67 @@ def curves_plot(curves: Mapping[str, Array], times_ms: Array | None, marks: Mapp
 
     `marks` names the frames that get a vertical line.
     """
-    figure = require("matplotlib.figure", "The report").Figure(_SIZE_INCHES)
-    axes = figure.subplots(gridspec_kw=_MARGINS)
+    figure, axes = _new_plot()
     along = np.arange(len(next(iter(curves.values())))) if times_ms is None else times_ms
     for key, curve in curves.items():
         name = name_and_unit(key)[0].removeprefix("Contour-based ")
-        line = "-" if len(curve) > 2 and np.isfinite(curve).all() else ""
-        colour = np.divide(curve_colour(key), 255)
-        axes.plot(along, curve, f"o{line}", color=colour, markersize=3, label=name[0].upper() + name[1:])
+        line = "-" if len(curve) > _PHASES and np.isfinite(curve).all() else ""
+        axes.plot(
+            along,
+            curve,
+            f"o{line}",
+            color=_rgb(curve_colour(key)),
+            markersize=_DOT_POINTS,
+            label=name[0].upper() + name[1:],
+        )
     for name, frame in marks.items():
-        axes.axvline(along[frame], color="grey", linestyle="--", linewidth=0.8)
-        axes.text(along[frame], 1.01, name, horizontalalignment="center", transform=axes.get_xaxis_transform())
-    axes.axhline(0, color="grey", linewidth=0.8)
+        axes.axvline(along[frame], color="grey", linestyle="--", linewidth=_GUIDE_POINTS)
+        axes.text(along[frame], _JUST_ABOVE, name, horizontalalignment="center", transform=axes.get_xaxis_transform())
+    axes.axhline(0, color="grey", linewidth=_GUIDE_POINTS)
     axes.set(xlabel="Frame" if times_ms is None else "Time, ms", ylabel=name_and_unit(next(iter(curves)))[1])
     axes.xaxis.get_major_locator().set_params(integer=True)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis="y", color="gainsboro")
     figure.legend(loc="upper center", ncols=len(curves), frameon=False)
+    return inline_svg(figure)
+
+
+def bland_altman_plot(pairs: Array, agreed: "Agreement", key: str) -> str:
+    """Draw the measurement `key`: the difference of (study, 2) values, result less reference, against their mean."""
+    figure, axes = _new_plot()
+    name, unit = name_and_unit(key)
+    axes.plot(pairs.mean(1), pairs[:, 0] - pairs[:, 1], "o", color=_rgb(curve_colour(key)), alpha=_DOT_OPACITY)
+    for level, style in ((agreed.bias, "-"), (agreed.lower_limit, "--"), (agreed.upper_limit, "--")):
+        if np.isfinite(level):
+            axes.axhline(level, color="black", linestyle=style, linewidth=_GUIDE_POINTS)
+    axes.set(title=name, xlabel=f"Mean of both, {unit}", ylabel=f"Result less reference, {unit}")
+    return inline_svg(figure)
+
+
+def scores_plot(scores: Sequence[Array], names: Sequence[str], colours: Sequence[tuple[int, ...]], title: str) -> str:
+    """Draw a column of dots for each structure's (study,) scores."""
+    figure, axes = _new_plot()
+    for column, (values, colour) in enumerate(zip(scores, colours, strict=True)):
+        across = column + _SCATTER_WIDTH * ((np.arange(len(values)) + 0.5) / len(values) - 0.5)
+        axes.plot(across, values, "o", color=_rgb(colour), alpha=_DOT_OPACITY)
+    axes.set_xticks(range(len(names)), names)
+    axes.set(title=title, xlim=(-0.5, len(names) - 0.5))
     return inline_svg(figure)
 
 
 def inline_svg(figure: Any) -> str:
     """Give a matplotlib figure as an `svg` element to put in a page."""
     content = io.StringIO()
-    with require("matplotlib", "The report").rc_context(_SVG_STYLE):
+    with require("matplotlib", "Plotting").rc_context(_SVG_STYLE):
         figure.savefig(content, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return "<svg" + content.getvalue().partition("<svg")[2]
+
+
+def _new_plot() -> tuple[Any, Any]:
+    figure = require("matplotlib.figure", "Plotting").Figure(_SIZE_INCHES)
+    axes = figure.subplots(gridspec_kw=_MARGINS)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", color="gainsboro")
+    return figure, axes
+
+
+def _rgb(colour: tuple[int, ...]) -> Array:
+    return np.divide(colour, 255)

@@ -14,7 +14,7 @@ def render(template: str, **values: object) -> bytes:
 
 @cache
 def _environment() -> Any:
-    jinja2 = require("jinja2", "The report")
+    jinja2 = require("jinja2", "Writing a page")
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,

@@ -22,6 +22,8 @@ from cardiac_cine.scene.records import label_set_in
 from cardiac_cine.scene.result import Result
 
 _WALL_OPACITY = 0.35
+"""The cavity shows through the epicardium."""
+_MARKER_PIXELS = 4
 
 
 def synchronise(result: Result, choices: Choices | None = None, *, surfaces: bool = True) -> Measurements:
@@ -86,7 +88,7 @@ def update_plot(
         series.SetYColumnName(column)
         series.SetPlotType(series.PlotTypeScatter)
         series.SetMarkerStyle(series.MarkerStyleCircle)
-        series.SetMarkerSize(4)
+        series.SetMarkerSize(_MARKER_PIXELS)
         series.SetColor(*(channel / 255 for channel in colour))
         chart.AddAndObservePlotSeriesNodeID(series.GetID())
     return chart

@@ -1,38 +1,51 @@
 """Cines from volume nodes, and volume sequences from cines."""
 
 import os
-import uuid
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import slicer
 import vtk
 
-from cardiac_cine.cine import LPS_TO_RAS, Array, Cine, Source
+from cardiac_cine.cine import LPS_TO_RAS, Array, Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_cine
 from cardiac_cine.reading.checks import checked, colour_error, geometry_of, known_times, stack_frames
 from cardiac_cine.sample import synthetic_sample
-from cardiac_cine.scene import nodes, records
+from cardiac_cine.scene import memory, nodes, records
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.packages import installing_packages
+from cardiac_cine.workflow.naming import impersonal_name
+from cardiac_cine.writing.origin import Origin
 
+SAME_GRID_MM = 1e-3
+"""Two matrices this close, entry by entry, are one grid: a saved scene rounds them."""
 _DETAILS = ("cycle_ms", "description", "height_cm", "weight_kg")
-_sources: dict[str, Source | None] = {}
-"""The DICOM files behind the sequences loaded since Slicer started. A saved scene must not name them."""
+"""What a cine knows that a volume node has no place for."""
 
 
 @installing_packages
 def load_study(path: str | os.PathLike[str], series: str | None = None, progress: Progress = silent) -> Node:
-    """Read a study into a volume sequence."""
-    return add_cine(read_cine(path, series=series, progress=progress), "Cine")
+    """Read a study into a volume sequence that is named after its file or folder."""
+    cine = read_cine(path, series=series, progress=progress)
+    return add_study(cine, impersonal_name(Path(path), cine), Origin.of(Path(path), series, cine))
 
 
 def load_sample() -> Node:
     """Add the synthetic sample as a volume sequence."""
-    return add_cine(synthetic_sample()[0], "Synthetic cine")
+    return add_study(synthetic_sample()[0], "Synthetic cine", None)
+
+
+def add_study(cine: Cine, name: str, origin: Origin | None) -> Node:
+    """Add a volume sequence that knows its study's name, which may be empty, and where that came from."""
+    sequence = add_cine(cine, name or "Cine")
+    nodes.store(
+        sequence, "Study", nodes.stored(sequence, "Study") | {"name": name, "origin": origin and asdict(origin)}
+    )
+    return sequence
 
 
 def add_cine(cine: Cine, name: str) -> Node:
@@ -43,12 +56,11 @@ def add_cine(cine: Cine, name: str) -> Node:
         sequence.SetIndexUnit("ms" if cine.times_ms else "")
         for index, volume in zip(cine.times_ms or range(len(cine.voxels)), volume_nodes(cine), strict=True):
             sequence.SetDataNodeAtValue(volume, str(index))
-        token = uuid.uuid4().hex
-        _sources[token] = cine.source
+        memory.remember(sequence, "source", cine.source)
         details = {key: getattr(cine, key) for key in _DETAILS}
         details |= {"notes": cine.notes, "warnings": list(map(asdict, cine.warnings))}
         details["stored_header"] = cine.geometry.stored_header
-        nodes.store(sequence, "Study", details | {"oriented": cine.geometry.oriented, "token": token})
+        nodes.store(sequence, "Study", details | {"oriented": cine.geometry.oriented})
         nodes.play(sequence).GetProxyNode(sequence).SetName(sequence.GetName())
     return sequence
 
@@ -60,7 +72,9 @@ def volume_nodes(cine: Cine) -> list[Node]:
     for volume, frame in zip(volumes, voxels, strict=True):
         volume.SetIJKToRASMatrix(nodes.vtk_matrix(LPS_TO_RAS @ matrix))
         # Slicer takes no 64-bit integers.
-        slicer.util.updateVolumeFromArray(volume, frame.astype(float) if frame.dtype.itemsize == 8 else frame)
+        slicer.util.updateVolumeFromArray(
+            volume, frame.astype(float) if frame.dtype in (np.int64, np.uint64) else frame
+        )
     return volumes
 
 
@@ -81,7 +95,7 @@ def cine_of(node: Node) -> Cine:
     cine = stack_frames(cines)
     cine = replace(cine, times_ms=_times(sequence or node, len(cine.voxels)))
     if sequence and (study := records.study_record(sequence)):
-        source = _sources.get(study["token"])
+        source = memory.recall(sequence, "source")
         cine = replace(
             cine,
             geometry=replace(cine.geometry, oriented=study["oriented"], stored_header=study.get("stored_header")),
@@ -91,6 +105,20 @@ def cine_of(node: Node) -> Cine:
             **{key: study[key] for key in _DETAILS},
         )
     return checked(cine)
+
+
+def in_slice_order(cine: Cine, ijk_to_lps: Array) -> Cine:
+    """Give a cine whose stored slices Slicer has reversed in their first order again, which had this (4, 4) matrix.
+
+    Slicer reverses a left-handed volume when it opens a scene. Any other cine is given back as it is.
+    """
+    axis = cine.geometry.stored_axes.index(2)
+    reversal = np.eye(4)
+    reversal[axis, [axis, 3]] = -1, cine.voxels.shape[-1 - axis] - 1
+    if not np.allclose(cine.geometry.ijk_to_lps @ reversal, ijk_to_lps, atol=SAME_GRID_MM):
+        return cine
+    geometry = replace(cine.geometry, ijk_to_lps=ijk_to_lps)
+    return replace(cine, voxels=np.ascontiguousarray(np.flip(cine.voxels, -1 - axis)), geometry=geometry)
 
 
 def to_world(node: Node) -> Array:

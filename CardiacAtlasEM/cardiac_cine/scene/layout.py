@@ -3,6 +3,7 @@
 import slicer
 
 LAYOUT_ID = 7301
+"""Any number that neither Slicer nor another extension uses. Saved scenes refer to it."""
 
 _SLICE = """<item><view class="vtkMRMLSliceNode" singletontag="{}">
 <property name="orientation" action="default">Axial</property>

@@ -97,6 +97,26 @@ def proxy_of(sequence: Node) -> Node:
     return browser.GetProxyNode(sequence) if browser else None
 
 
+def sequences_of(browser: Node) -> list[Node]:
+    """List the sequences that a browser plays."""
+    return [sequence for sequence in nodes_of("vtkMRMLSequenceNode") if browser_of(sequence) is browser]
+
+
+def remove_browser(browser: Node) -> None:
+    """Remove a browser with its sequences, their proxies, and the tables and plots that were made for them."""
+    sequences = sequences_of(browser)
+    proxies = [proxy for sequence in sequences if (proxy := browser.GetProxyNode(sequence))]
+    displays = [proxy.GetNthDisplayNode(n) for proxy in proxies for n in range(proxy.GetNumberOfDisplayNodes())]
+    roles = [
+        (one, one.GetNthNodeReferenceRole(n)) for one in sequences for n in range(one.GetNumberOfNodeReferenceRoles())
+    ]
+    companions = [sequence.GetNodeReference(role) for sequence, role in roles if role.startswith(_PREFIX)]
+    storage = [node.GetStorageNode() for node in (*proxies, *sequences)]
+    for node in (browser, *proxies, *displays, *companions, *sequences, *storage):
+        if in_scene(node):
+            slicer.mrmlScene.RemoveNode(node)
+
+
 def play(sequence: Node) -> Node:
     """Give a sequence's browser, and make one if it has none."""
     if browser_of(sequence) is None:

@@ -19,6 +19,11 @@ def study_record(sequence: Node) -> dict[str, Any] | None:
     return record
 
 
+def name_of(sequence: Node) -> str:
+    """Give the name of a volume sequence's study, or "" where that is unknown."""
+    return (study_record(sequence) or {}).get("name", "")
+
+
 def result_record(sequence: Node) -> dict[str, Any] | None:
     """Give what a method knew of a segmentation sequence, or None for one that another tool made."""
     record = nodes.stored(sequence, "Result")

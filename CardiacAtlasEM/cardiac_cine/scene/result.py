@@ -1,11 +1,9 @@
 """A segmentation sequence, together with its image and with what a method knew of it."""
 
 import base64
-import hashlib
 import zlib
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -13,14 +11,16 @@ from cardiac_cine.cine import Array, Cine, Segmentation
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.labels.structures import LabelSet
 from cardiac_cine.labels.values import standard_labels
-from cardiac_cine.measuring import Choices, Measurements, measure
-from cardiac_cine.progress import Progress, silent
+from cardiac_cine.measuring import Choices
 from cardiac_cine.scene import images, nodes, records, segments
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.packages import installing_packages
-from cardiac_cine.writing.results import Exports, write_report, write_results
+from cardiac_cine.workflow.stored import UNMEASURED
+from cardiac_cine.writing.record import labels_digest
 
-_FILL_OPACITY = 0.12
+_FILL_OPACITY, _OUTLINE_PIXELS = 0.12, 2
+"""A faint fill and a firm outline leave the image under a contour visible."""
+_QUICK_COMPRESSION = 2
 
 
 @installing_packages
@@ -32,22 +32,23 @@ def segment_into_scene(node: Node, name: str, segment: Callable[[Cine], Segmenta
     with nodes.all_or_nothing():
         image = images.sequence_for(node, cine)
         frames = [segments.new_frame(frame, cine.geometry, label_set) for frame in labels]
-        sequence = nodes.add_alongside(image, name, frames, editable=True)
+        sequence = nodes.add_alongside(image, f"{name} {records.name_of(image)}".strip(), frames, editable=True)
         nodes.link(sequence, "Image", image)
-        confidence = None if segmentation.confidence is None else segmentation.confidence.round(3).tolist()
+        confidence = None if segmentation.confidence is None else segmentation.confidence.tolist()
         record = {
             "format": records.RESULT_FORMAT,
             "content": label_set.name,
             "warnings": list(map(asdict, segmentation.warnings)),
             "confidence": confidence,
             "provenance": segmentation.provenance,
-            "digest": _digest(labels),
+            "digest": labels_digest(labels),
+            "ijk_to_lps": cine.geometry.ijk_to_lps.tolist(),
         }
         nodes.store(sequence, "Result", record)
         _store_baseline(sequence, labels)
         display = nodes.proxy_of(sequence).GetDisplayNode()
         display.SetOpacity2DFill(_FILL_OPACITY)
-        display.SetSliceIntersectionThickness(2)
+        display.SetSliceIntersectionThickness(_OUTLINE_PIXELS)
     return sequence
 
 
@@ -90,7 +91,12 @@ class Result:
             raise CineError("The segmentation does not play with a cine. Add both to one sequence browser.")
         self.about = records.result_record(sequence)
         self.cine = images.cine_of(self.image)
-        """The image, in its node's own coordinates."""
+        """The image, in its node's own coordinates. Its slices are in the order of the baseline and the warnings."""
+        if self.about:  # release 0.1.0 recorded no matrix, but its segmentation nodes kept theirs
+            grid = self.about.get("ijk_to_lps") or segments.reference_grid(
+                sequence.GetNthDataNode(0), self.cine.geometry
+            )
+            self.cine = images.in_slice_order(self.cine, np.array(grid))
 
     @property
     def label_set(self) -> LabelSet:
@@ -115,37 +121,18 @@ class Result:
     def segmentation(self) -> Segmentation:
         """Give the labels where they are shown. Once edited, they say so, and the method's confidence lapses."""
         found = self._with(self.labels())
-        if self.about and _digest(found.labels.voxels) != self.about["digest"]:
+        if self.about and labels_digest(found.labels.voxels) != self.about["digest"]:
             found = replace(found, confidence=None, provenance=found.provenance | {"edited": True})
-        own = set(self.label_set.keys)
-        if self.about and any(set(f.GetSegmentation().GetSegmentIDs()) - own for f in nodes.frames_of(self.sequence)):
+        if self.has_added_segments:
             added = "Segments that were added by hand are not measured. Paint in the result's own segments."
-            found = replace(found, warnings=(*found.warnings, QualityWarning("added_segments", added)))
+            found = replace(found, warnings=(*found.warnings, QualityWarning(UNMEASURED, added)))
         return replace(found, labels=images.in_world(found.labels, self.image))
 
-    @installing_packages
-    def export(
-        self,
-        folder: Path,
-        exports: Exports,
-        *,
-        choices: Choices | None = None,
-        overwrite: bool = False,
-        progress: Progress = silent,
-    ) -> Measurements:
-        """Measure the labels as they are now, and write the same files as the command."""
-        segmentation = self.segmentation()
-        measurements = measure(segmentation, choices or self.choices)
-        write_results(
-            folder, segmentation, measurements, image=self.cine, exports=exports, overwrite=overwrite, progress=progress
-        )
-        return measurements
-
-    @installing_packages
-    def save_report(self, path: Path) -> None:
-        """Measure the labels as they are now, and write the report alone."""
-        segmentation = self.segmentation()
-        write_report(path, segmentation, measure(segmentation, self.choices), self.cine)
+    @property
+    def has_added_segments(self) -> bool:
+        """Whether a result of ours has segments beyond its label set. They are neither measured nor exported."""
+        keys = {key for frame in nodes.frames_of(self.sequence) for key in frame.GetSegmentation().GetSegmentIDs()}
+        return bool(self.about and keys - set(self.label_set.keys))
 
     @property
     def baseline(self) -> Array:
@@ -174,11 +161,11 @@ class Result:
 
     def _with(self, labels: Array) -> Segmentation:
         if not self.about:
-            return Segmentation(replace(self.cine, voxels=labels))
+            return Segmentation(self.cine.labelled(labels, None))
         about = self.about
         confidence = None if about["confidence"] is None else np.array(about["confidence"])
         return Segmentation(
-            replace(self.cine, voxels=labels, label_set=self.label_set),
+            self.cine.labelled(labels, self.label_set),
             confidence,
             records.warnings_of(about["warnings"]),
             about["provenance"],
@@ -199,9 +186,5 @@ def _shown_frame(image: Node) -> int:
     return max(int(browser.GetSelectedItemNumber()), 0) if browser else 0
 
 
-def _digest(labels: Array) -> str:
-    return hashlib.sha256(np.ascontiguousarray(labels).data).hexdigest()[:16]
-
-
 def _store_baseline(sequence: Node, labels: Array) -> None:
-    nodes.store(sequence, "Baseline", base64.b64encode(zlib.compress(labels.tobytes(), 2)).decode())
+    nodes.store(sequence, "Baseline", base64.b64encode(zlib.compress(labels.tobytes(), _QUICK_COMPRESSION)).decode())

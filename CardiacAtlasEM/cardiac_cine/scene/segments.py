@@ -11,7 +11,7 @@ from cardiac_cine.cine import LPS_TO_RAS, Array, Geometry
 from cardiac_cine.errors import CineError
 from cardiac_cine.labels.structures import CATEGORY, LabelSet, Structure
 from cardiac_cine.scene import nodes
-from cardiac_cine.scene.images import voxels_of
+from cardiac_cine.scene.images import SAME_GRID_MM, voxels_of
 from cardiac_cine.scene.nodes import Node
 
 TERMINOLOGY = "Cardiac cine MR"
@@ -54,7 +54,9 @@ def read_frame(node: Node, geometry: Geometry, shape: tuple[int, ...], values: M
             raise CineError("The segmentation has no labelmap. Create one in the Segmentations module.")
         own = vtk.vtkMatrix4x4()
         image.GetImageToWorldMatrix(own)
-        if not image.IsEmpty() and not np.allclose(slicer.util.arrayFromVTKMatrix(own), LPS_TO_RAS @ matrix, atol=1e-3):
+        if not image.IsEmpty() and not np.allclose(
+            slicer.util.arrayFromVTKMatrix(own), LPS_TO_RAS @ matrix, atol=SAME_GRID_MM
+        ):
             resample = slicer.vtkOrientedImageDataResample.ResampleOrientedImageToReferenceOrientedImage
             resample(image, _oriented_image(labels, geometry), resampled := slicer.vtkOrientedImageData())
             image = resampled
@@ -67,6 +69,14 @@ def read_frame(node: Node, geometry: Geometry, shape: tuple[int, ...], values: M
         target = stored[tuple(slice(max(at, 0), max(at, 0) + n) for at, n in zip(first, inside.shape, strict=True))]
         target[inside == segment.GetLabelValue()] = value
     return labels
+
+
+def reference_grid(node: Node, geometry: Geometry) -> Array:
+    """Give the (4, 4) matrix to LPS of the grid that a segmentation was made on, in `geometry`'s axis order."""
+    converter, matrix = slicer.vtkSegmentationConverter, vtk.vtkMatrix4x4()
+    text = node.GetSegmentation().GetConversionParameter(converter.GetReferenceImageGeometryParameterName())
+    converter.DeserializeImageGeometry(text, matrix, [0] * 6)  # the list takes the extent
+    return (LPS_TO_RAS @ slicer.util.arrayFromVTKMatrix(matrix))[:, [*geometry.stored_axes, 3]]
 
 
 def _new_segment(structure: Structure) -> Any:

@@ -15,6 +15,8 @@ from cardiac_cine.scene.result import Result
 _VIEWS = {"Red": 0.5, "Yellow": 0.2, "Green": 0.8}
 """How far through the heart each slice view looks."""
 _FIELD_TO_HEART = 1.3
+"""A slice view's width, in widths of the heart."""
+_MAP_OPACITY = 0.5
 _CAMERA_DISTANCE, _CAMERA_TILT = 2.2, 0.2
 """The 3D camera's distance, in widths of the slice views; and the slope by which it looks down on the base."""
 _PARALLEL = 0.01
@@ -96,7 +98,7 @@ def overlay(sequence: Node) -> None:
     """Show a sequence of maps over the cine."""
     proxy = nodes.proxy_of(sequence)
     proxy.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeFileViridis.txt")
-    slicer.util.setSliceViewerLayers(foreground=proxy, foregroundOpacity=0.5)
+    slicer.util.setSliceViewerLayers(foreground=proxy, foregroundOpacity=_MAP_OPACITY)
 
 
 def jump_to(result: Result, frame: int | None, index: int | None) -> None:

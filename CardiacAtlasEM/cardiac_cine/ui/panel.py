@@ -1,4 +1,4 @@
-"""What the two panels share: loading a study, Apply, and the results."""
+"""What the two panels share: loading a study or a result, Apply, the results, and a cohort's review."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,15 +8,18 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from cardiac_cine.errors import AmbiguousStudyError
 from cardiac_cine.labels.values import parse_values
-from cardiac_cine.progress import Progress
+from cardiac_cine.progress import Progress, silent
 from cardiac_cine.scene import images, nodes, views
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
-from cardiac_cine.ui import results_section
+from cardiac_cine.ui import opening, results_section
+from cardiac_cine.ui.cohort_section import CohortSection
 from cardiac_cine.ui.parameters import Parameters
 from cardiac_cine.ui.runner import Runner
+from cardiac_cine.workflow.cohort import COHORT_RECORD
+from cardiac_cine.workflow.stored import is_result
+from cardiac_cine.writing.record import LABELS
 
 
 class Panel:
@@ -34,9 +37,11 @@ class Panel:
     def __init__(self, widget: Any, settings: Sequence[str]) -> None:
         self._widget = widget
         self._result: Node = None
+        self._study_folders: list[Path] = []
+        """Where the user last found the images of a result."""
         top = slicer.util.loadUI(widget.resourcePath(f"UI/{widget.moduleName}.ui"))
         areas = slicer.util.childWidgetVariables(top)
-        for area, name in ((areas.studyArea, "study.ui"), (areas.runArea, "run.ui")):
+        for area, name in ((areas.studyArea, "study.ui"), (areas.studyArea, "cohort.ui"), (areas.runArea, "run.ui")):
             area.layout().addWidget(slicer.util.loadUI(str(Path(__file__).with_name(name))))
         widget.layout.addWidget(top)
         self.ui = ui = slicer.util.childWidgetVariables(top)
@@ -44,11 +49,13 @@ class Panel:
             selector.setMRMLScene(slicer.mrmlScene)
         self._runner = Runner(ui, self.update)
         self.results = results_section.ResultsSection(ui, self._runner)
+        self._cohort = CohortSection(ui, self._runner, self._open_result)
         names = ["inputSelector", *results_section.SETTINGS, *settings]
         self._parameters = Parameters(ui, names, widget.logic.getParameterNode, self.update)
         self.on_click(ui.folderButton, lambda progress: self._open(qt.QFileDialog.getExistingDirectory, progress))
         self.on_click(ui.fileButton, lambda progress: self._open(qt.QFileDialog.getOpenFileName, progress))
         self.on_click(ui.sampleButton, lambda progress: self._select(images.load_sample()))
+        self.on_click(ui.openResultButton, self._ask_result)
         self.on_click(ui.applyButton, self._apply)
 
     def enter(self) -> None:
@@ -62,6 +69,7 @@ class Panel:
         """Let go of the scene."""
         self._runner.cancel()
         self.results.cleanup()
+        self._cohort.removeObservers()
         self._runner.removeObservers()
         self._parameters.removeObservers()
 
@@ -74,6 +82,7 @@ class Panel:
         ui, busy = self.ui, self._runner.busy
         self._keep_to_one_patient()
         self.results.watch()
+        self._cohort.update()
         reason = self._widget.updateState()
         if ui.inputSelector.currentNode() is None:
             reason = _("Load a study or the sample, or choose a cine.")
@@ -116,16 +125,28 @@ class Panel:
             selector.setCurrentNode(node)
 
     def _open(self, dialog: Callable[..., str], progress: Progress) -> None:
-        if not (path := dialog(slicer.util.mainWindow(), _("Open a study"))):
+        """Open what the user picks: a study, but also a result, its label file, or a cohort."""
+        if not (picked := dialog(slicer.util.mainWindow(), _("Open a study"))):
             return
-        try:
-            self._select(images.load_study(path, None, progress))
-        except AmbiguousStudyError as error:
-            picker = qt.QInputDialog(slicer.util.mainWindow())
-            picker.setLabelText(_("{cause} Choose one:").format(cause=error.cause))
-            picker.setComboBoxItems([f"{name}: {text}" for name, text in error.choices.items()])
-            if picker.exec_():
-                self._select(images.load_study(path, picker.textValue().partition(":")[0], progress))
+        path = Path(picked)
+        folder = path.parent if path.name == LABELS else path
+        if is_result(folder) or (folder / COHORT_RECORD).is_file():
+            self._open_folder(folder, progress)
+        elif sequence := opening.choosing_series(lambda series: images.load_study(path, series, progress)):
+            self._select(sequence)
+
+    def _ask_result(self, progress: Progress) -> None:
+        if folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Open a result folder")):
+            self._open_folder(Path(folder), progress)
+
+    def _open_folder(self, folder: Path, progress: Progress) -> None:
+        (self._cohort.open if (folder / COHORT_RECORD).is_file() else self._open_result)(folder, progress)
+
+    def _open_result(self, folder: Path, progress: Progress) -> Node:
+        if sequence := opening.open_result(folder, self._study_folders, progress):
+            self.ui.resultSelector.setCurrentNode(nodes.proxy_of(sequence))
+            self.results.show(silent)  # a cancel from here on would leave a study on show that nobody keeps track of
+        return sequence
 
     def _select(self, sequence: Node) -> None:
         self.ui.inputSelector.setCurrentNode(nodes.proxy_of(sequence))

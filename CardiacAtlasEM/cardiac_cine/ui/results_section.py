@@ -15,10 +15,12 @@ from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.bullseye import BULLSEYES, bullseye
 from cardiac_cine.measuring.names import main_values, rows
 from cardiac_cine.progress import Progress
-from cardiac_cine.scene import display, nodes, views
+from cardiac_cine.scene import display, folders, nodes, views
 from cardiac_cine.scene.result import Result
+from cardiac_cine.ui import opening
 from cardiac_cine.ui.runner import Runner
-from cardiac_cine.writing.results import Exports, check_destination
+from cardiac_cine.writing.record import LABELS
+from cardiac_cine.writing.results import Exports, Permission
 
 SETTINGS = ("resultSelector", "bullseyeComboBox", "meshesCheckBox", "dicomSegCheckBox")
 _CHOICES = {
@@ -28,6 +30,7 @@ _CHOICES = {
     "weight_kg": "weightSpinBox",
 }
 _SETTLE_MS = 400
+"""How long the brush must rest before the numbers follow."""
 
 
 class ResultsSection(VTKObservationMixin):
@@ -50,6 +53,7 @@ class ResultsSection(VTKObservationMixin):
         ui.warningList.connect("itemClicked(QListWidgetItem*)", lambda: runner.run(self._jump))
         for button, work in (
             (ui.showButton, self.show),
+            (ui.saveButton, self._save),
             (ui.exportButton, self._export),
             (ui.reportButton, self._report),
         ):
@@ -105,6 +109,7 @@ class ResultsSection(VTKObservationMixin):
         try:
             result = self.result()
             self._present(display.synchronise(result), "")
+            self._ui.saveButton.visible = folders.folder_of(result) is not None
         except CineError as error:
             self._present(None, str(error))
             return
@@ -149,6 +154,7 @@ class ResultsSection(VTKObservationMixin):
         ui.warningList.addItems([*map(str, measurements.warnings), *measurements.notes] if measurements else [])
         ui.warningList.visible = ui.warningList.count > 0
         ui.exportButton.enabled = ui.reportButton.enabled = ui.showButton.enabled = measurements is not None
+        ui.saveButton.visible = False
         self._draw_bullseye()
 
     def _draw_bullseye(self) -> None:
@@ -170,12 +176,23 @@ class ResultsSection(VTKObservationMixin):
         if not (folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Export to"))):
             return
         exports = Exports(meshes=self._ui.meshesCheckBox.checked, dicom_seg=self._ui.dicomSegCheckBox.checked)
-        replacing = check_destination(Path(folder), exports, overwrite=True)
-        if not replacing or slicer.util.confirmOkCancelDisplay(_("The folder holds earlier results. Replace them?")):
-            self.result().export(Path(folder), exports, overwrite=True, progress=progress)
+        if any(Path(folder, name).exists() for name in (LABELS, *exports.names)) and not (
+            slicer.util.confirmOkCancelDisplay(_("The folder holds earlier results. Replace them?"))
+        ):
+            return
+
+        def write(discard_edits: bool) -> None:
+            permission = Permission(overwrite=True, discard_edits=discard_edits)
+            folders.export(self.result(), Path(folder), exports, permission, progress=progress)
+
+        if opening.confirming_lost_edits(write):
+            opening.refresh_cohort_of(Path(folder))
+
+    def _save(self, progress: Progress) -> None:
+        opening.save_result(self.result(), "", progress)
 
     def _report(self, progress: Progress) -> None:
         path = qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Save report"), "report.html", "*.html")
         if path:
-            self.result().save_report(Path(path))
+            folders.save_report(self.result(), Path(path))
             qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(path))

@@ -1,159 +1,184 @@
-"""Segment a folder of studies, side by side, into a folder each and one table."""
+"""Segment a folder of studies, side by side, into a folder each. `cohort` then gathers the results."""
 
-import hashlib
-import json
 import multiprocessing
 import os
-import shutil
 import signal
 import threading
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
 from cardiac_cine import __version__
-from cardiac_cine.cine import Cine, Segmentation
 from cardiac_cine.errors import CineError
 from cardiac_cine.parallel import core_count
-from cardiac_cine.progress import Progress, silent
-from cardiac_cine.reading import read_examination
-from cardiac_cine.reading.volumes import image_name, stem, volumes_in
-from cardiac_cine.workflow.methods import Method
-from cardiac_cine.workflow.study import process
-from cardiac_cine.writing.results import MEASUREMENTS, PARTIAL, Exports
-from cardiac_cine.writing.tables import write_table
+from cardiac_cine.progress import Progress, silent, span
+from cardiac_cine.workflow.cohort import check_cohort_files, write_cohort
+from cardiac_cine.workflow.stored import has_images
+from cardiac_cine.workflow.study import Job, Study, process
+from cardiac_cine.writing.folder import DiskFullError, checksum, clear_unfinished, refusing_write_errors
+from cardiac_cine.writing.origin import files_digest
+from cardiac_cine.writing.record import LABELS, MEASUREMENTS, Record, read_json
+from cardiac_cine.writing.results import withdraw_numbers
+from cardiac_cine.writing.unrecorded import record_of
 
-TABLE = "cohort.csv"
 _SCHEDULER_TIMEOUT_S = 15
+_CHECKED = 0.02
+"""The share of the progress bar for looking at earlier results."""
+_USERS_SETTINGS = ("method", "papillary", "dynamics")
+"""The settings that a user chooses. They identify a method whose fingerprint was not recorded."""
+
+
+class _Step(Enum):
+    """What a study still needs."""
+
+    NOTHING = auto()
+    MEASURE = auto()
+    SEGMENT = auto()
 
 
 @dataclass(frozen=True)
-class Job:
-    """How every study of a cohort is treated."""
-
-    method: Method
-    exports: Exports = Exports()
-    overwrite: bool = False
+class _Task:
+    study: Study
+    folder: Path
+    job: Job
+    step: _Step
 
 
 def run_batch(
-    folder: Path, output: Path, job: Job, *, scheduler: str | None = None, progress: Progress = silent
+    studies: Mapping[str, Path],
+    output: Path,
+    job: Job,
+    *,
+    subjects: Mapping[str, Mapping[str, Any]] | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
 ) -> dict[str, str]:
-    """Segment each folder, zip or volume directly in `folder`, and give each study's cause of failure, or "".
+    """Bring each study's result up to date, write the cohort's tables, and give each study's cause of failure, or "".
 
-    A result that was finished from the same files in the same way is kept. Failed studies are tried again.
+    A finished result is kept, and measured again if its labels were edited. A failed study is tried again.
+
+    Parameters
+    ----------
+    subjects
+        Height, weight and sex by study. None leaves them as they were.
     """
-    folder, output = folder.resolve(), output.resolve()
-    studies = _studies(folder, output)
-    way = repr((__version__, job.method.fingerprint(), job.exports))
-    stamps = {name: _stamp(path, way) for name, path in studies.items()}
-    finished = {name: result.get("batch_stamp") for name in studies if (result := _result(output / name))}
-    if not job.overwrite and any(stamp != stamps[name] for name, stamp in finished.items()):
-        raise CineError(
-            "The output folder holds results from other files, settings or models. Choose another folder, or add "
-            "--overwrite."
-        )
-    try:
-        output.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise CineError(f"The results cannot be written ({error.strerror}). Choose another folder.") from error
-    for leftover in [*output.glob(f"{PARTIAL}*"), *output.glob(f"*/{PARTIAL}*")]:
-        shutil.rmtree(leftover, ignore_errors=True)
-
-    failures = {} if job.overwrite else dict.fromkeys(finished, "")
-    alone = False
-    while waiting := [name for name in studies if name not in failures]:
-        # A worker that dies takes the pool with it. The next study then runs alone, to learn whether it was the cause.
-        chosen = waiting[:1] if alone else waiting
-        try:
-            with _executor(scheduler, len(chosen)) as executor:
-                futures = {executor.submit(run_study, studies[n], output / n, job, stamps[n]): n for n in chosen}
-                for future in as_completed(futures):
-                    failures[futures[future]] = future.result()
-                    progress(len(failures) / len(studies), f"{len(failures)} of {len(studies)} studies")
-            alone = False
-        except BrokenExecutor:
-            if alone:
-                failures[chosen[0]] = "The process died on this study, most likely for lack of memory."
-            alone = not alone
+    check_cohort_files(output, overwrite=job.permission.overwrite)
+    clear_unfinished(output)
+    tasks, failures = {}, {}
+    for number, (name, path) in enumerate(studies.items()):
+        progress(_CHECKED * number / len(studies), "Checking earlier results")
+        study = Study(path, name=name, subject=None if subjects is None else subjects.get(name, {}))
+        task = _plan(study, output / name, job)
+        if task.step is _Step.NOTHING:
+            failures[name] = ""
+        else:
+            tasks[name] = task
+    working = span(progress, _CHECKED, 1)
+    for name, failure in _run_all(tasks, scheduler):
+        failures[name] = failure
+        working(len(failures) / len(studies), f"{len(failures)} of {len(studies)} studies")
     failures = {name: failures[name] for name in studies}
-    _write_cohort(output, failures)
+    write_cohort(output, failures, overwrite=job.permission.overwrite)
     return failures
 
 
-def run_study(path: Path, folder: Path, job: Job, stamp: str) -> str:
-    """Segment one study, in a worker here or on a cluster. Give the cause of failure, or ""."""
-
-    def stamped(cine: Cine, progress: Progress) -> Segmentation:
-        result = job.method(cine, progress)
-        return replace(result, provenance=result.provenance | {"batch_stamp": stamp})
-
+def _plan(study: Study, folder: Path, job: Job) -> _Task:
+    """Decide what a study needs. Refuse, before any work, a result that only `--overwrite` may replace."""
     try:
-        (folder / MEASUREMENTS).unlink(missing_ok=True)  # an earlier result must not outlive a failure
-        process(lambda: read_examination(path), stamped, folder, exports=job.exports, overwrite=True)
+        with refusing_write_errors():
+            if any(folder.glob(".*")):
+                clear_unfinished(folder)
+            record = record_of(folder)
+            if record.origin:  # a series that was chosen for `segment` or in Slicer stays chosen
+                study = replace(study, series=record.origin.series)
+            return _Task(study, folder, job, _next_step(study, folder, record, job))
+    except CineError as error:
+        raise CineError(f'Study "{study.name}": {error}') from error
+
+
+def _next_step(study: Study, folder: Path, record: Record, job: Job) -> _Step:
+    guarded = record.guards_labels(folder)
+    if job.permission.overwrite or (guarded and job.permission.discard_edits):
+        return _Step.SEGMENT  # `process` measures edited labels in its place, unless they are to be discarded
+    if not (MEASUREMENTS in record.files and read_json(folder / MEASUREMENTS)):
+        return _Step.SEGMENT
+    assert study.path
+    same_files = record.origin is not None and record.origin.files == files_digest(study.path)
+    if not guarded:
+        remedy = "Choose another folder, or add --overwrite, which segments again all but the edited studies."
+        if not _same_method(record, job):
+            raise CineError(f"Its result was made with other settings or another model. {remedy}")
+        if not same_files and not _same_images(study, record):
+            raise CineError(f"Its images have changed since its result was made. {remedy}")
+    if not (folder / LABELS).exists():
+        return _Step.SEGMENT
+    is_current = (
+        same_files
+        and (record.name, record.version) == (study.name, __version__)
+        and record.labels_file == checksum(folder / LABELS)
+        and study.subject in (None, record.subject)
+        and job.exports.names <= {name.partition("/")[0] for name in record.files}
+        and all((folder / name).exists() for name in record.files)
+    )
+    return _Step.NOTHING if is_current else _Step.MEASURE
+
+
+def _same_method(record: Record, job: Job) -> bool:
+    if record.fingerprint:
+        return record.fingerprint == job.fingerprint
+    settings = record.provenance.get("settings", {})
+    return record.provenance.get("region") == job.settings.get("region") and all(
+        settings.get(key) == job.settings.get(key) for key in _USERS_SETTINGS
+    )
+
+
+def _same_images(study: Study, record: Record) -> bool:
+    """Tell whether a study's files were only copied or touched. If they cannot be read, its row will say so."""
+    try:
+        return record.origin is None or has_images(record, study.read(silent).main)
+    except CineError:
+        return True
+
+
+def _run_all(tasks: Mapping[str, _Task], scheduler: str | None) -> Iterator[tuple[str, str]]:
+    """Give each study's name and its cause of failure, or "", as it ends."""
+    waiting, alone = dict(tasks), False
+    while waiting:
+        # A worker that dies takes the pool with it. The next study then runs alone, to learn whether it was the cause.
+        chosen = list(waiting)[:1] if alone else list(waiting)
+        try:
+            with _executor(scheduler, len(chosen)) as executor:
+                futures = {executor.submit(_run, waiting[name]): name for name in chosen}
+                for future in as_completed(futures):
+                    yield futures[future], future.result()
+                    del waiting[futures[future]]
+            alone = False
+        except BrokenExecutor:
+            if alone:
+                del waiting[chosen[0]]
+                yield chosen[0], "The process died on this study, most likely for lack of memory."
+            alone = not alone
+
+
+def _run(task: _Task) -> str:
+    """Treat one study, in a worker here or on a cluster. Give the cause of failure, or ""."""
+    try:
+        if task.job.permission.overwrite and not record_of(task.folder).guards_labels(task.folder):
+            withdraw_numbers(task.folder)  # an earlier result must not outlive a failure
+        process(task.study, task.job, task.folder, reuse_labels=task.step is _Step.MEASURE)
+    except DiskFullError:
+        raise
     except CineError as error:
         return str(error)
+    except MemoryError:
+        return "The study does not fit in memory. Crop it to the heart."
     except Exception as error:  # noqa: BLE001 - one study must not end the cohort
         return f"Unexpected {type(error).__name__}. Run `segment` on this study, and report what it prints."
     return ""
-
-
-def _studies(folder: Path, output: Path) -> dict[str, Path]:
-    if not folder.is_dir() or folder == output:
-        raise CineError("Give a folder of studies, and another folder for the results.")
-    visible = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
-    paths = [
-        p for p in visible if (p.is_dir() and not output.is_relative_to(p)) or p.suffix.lower() in (".zip", ".dcm")
-    ]
-    images = volumes_in(folder, labels=False)
-    labelled = set(map(stem, images))
-    paths = sorted(paths + images + [p for p in volumes_in(folder, labels=True) if image_name(p) not in labelled])
-    if not paths:
-        raise CineError("The folder holds no study. Put each in it as a folder, a zip, or a NIfTI or NRRD file.")
-    short = [path.name if path.is_dir() else stem(path).removesuffix(".zip") for path in paths]
-    uses = Counter(name.casefold() for name in short)
-    return {name if uses[name.casefold()] == 1 else path.name: path for name, path in zip(short, paths, strict=True)}
-
-
-def _stamp(path: Path, way: str) -> str:
-    """Digest the names, sizes and times of a study's files."""
-    files = [file for file in sorted(path.rglob("*")) if file.is_file()] if path.is_dir() else [path]
-    listing = [
-        (str(file.relative_to(path)), (state := file.stat()).st_size, int(state.st_mtime))
-        for file in files
-        if file.exists()
-    ]
-    return hashlib.sha256(ascii((way, listing)).encode()).hexdigest()[:16]
-
-
-def _result(folder: Path) -> dict[str, Any]:
-    try:
-        content: dict[str, Any] = json.loads((folder / MEASUREMENTS).read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return content
-
-
-def _write_cohort(output: Path, failures: dict[str, str]) -> None:
-    """Write a row a study, reading one result at a time."""
-    columns: dict[str, None] = {}
-    for name in (name for name, failure in failures.items() if not failure):
-        columns |= {key: None for key, value in _result(output / name).items() if isinstance(value, int | float)}
-
-    def row(name: str, failure: str) -> list[object]:
-        result = {} if failure else _result(output / name)
-        warnings, notes = (" | ".join(result.get(key, [])) for key in ("warnings", "notes"))
-        texts = [warnings, result.get("input"), result.get("method"), notes]
-        return [name, "failed" if failure else "ok", failure, *map(result.get, columns), *texts]
-
-    partial = output / f".{TABLE}"
-    header = ["study", "status", "error", *columns, "warnings", "input", "method", "notes"]
-    write_table(partial, header, (row(*item) for item in failures.items()))
-    partial.replace(output / TABLE)
 
 
 @contextmanager

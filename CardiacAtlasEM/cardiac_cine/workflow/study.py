@@ -1,74 +1,153 @@
 """One study, from files to files."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
+from cardiac_cine import __version__
 from cardiac_cine.cine import Cine, Examination, Segmentation
-from cardiac_cine.errors import CineError, QualityWarning
-from cardiac_cine.labels.grid import onto_grid
-from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM
-from cardiac_cine.labels.values import meaning_of, standard_labels, whole_numbers
+from cardiac_cine.errors import CineError
+from cardiac_cine.labels.structures import LabelSet
 from cardiac_cine.measuring import Choices, Measurements, measure
 from cardiac_cine.progress import Progress, silent, span
-from cardiac_cine.reading import read_labels
-from cardiac_cine.writing.results import Exports, check_destination, write_results
+from cardiac_cine.reading import read_examination
+from cardiac_cine.sample import synthetic_sample
+from cardiac_cine.workflow.naming import impersonal_name
+from cardiac_cine.workflow.stored import has_images, read_result
+from cardiac_cine.writing.folder import clear_unfinished
+from cardiac_cine.writing.origin import Origin
+from cardiac_cine.writing.record import Record
+from cardiac_cine.writing.results import Exports, Permission, check_destination, write_results
+from cardiac_cine.writing.unrecorded import record_of
+
+_READ, _SEGMENTED, _MEASURED = 0.15, 0.85, 0.9
+"""The share of a study's time that has gone by after each step."""
+_BODY = ("height_cm", "weight_kg")
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study, and what the user said of it.
+
+    Attributes
+    ----------
+    path
+        None for the synthetic sample.
+    name
+        By default, that of its file or folder.
+    choices, subject
+        As in `Record`. None leaves them as the study's earlier result has them.
+    """
+
+    path: Path | None
+    series: str | None = None
+    name: str = ""
+    choices: Choices | None = None
+    subject: Mapping[str, Any] | None = None
+
+    def read(self, progress: Progress) -> Examination:
+        """Read the images."""
+        if self.path is None:
+            return Examination.of(synthetic_sample()[0])
+        return read_examination(self.path, series=self.series, progress=progress)
+
+
+@dataclass(frozen=True)
+class Job:
+    """How a study is treated. It is pickled on its way to a cohort's workers.
+
+    Attributes
+    ----------
+    label_set
+        What `segment` labels.
+    settings, fingerprint
+        In a batch: the method's settings, and a digest of those and its model.
+    """
+
+    segment: Callable[[Cine, Progress], Segmentation]
+    label_set: LabelSet
+    exports: Exports = field(default_factory=Exports)
+    permission: Permission = field(default_factory=Permission)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    fingerprint: str = ""
 
 
 def process(
-    read: Callable[[], Examination],
-    segment: Callable[[Cine, Progress], Segmentation],
-    folder: Path,
-    *,
-    choices: Choices = Choices(),
-    exports: Exports = Exports(),
-    overwrite: bool = False,
-    progress: Progress = silent,
+    study: Study, job: Job, folder: Path, *, reuse_labels: bool = False, progress: Progress = silent
 ) -> Measurements:
-    """Read, segment, measure and write. Whatever would be refused at the end is refused before the work."""
-    check_destination(folder, exports, overwrite=overwrite)
-    cine = read().main
-    choices.check(len(cine.voxels))
-    exports.check(cine)
-    segmentation = segment(cine, span(progress, 0.15, 0.85))
-    progress(0.85, "Measuring")
-    measurements = measure(segmentation, choices)
+    """Read, segment, measure and write. Whatever would be refused at the end is refused before the work.
+
+    Edited labels in `folder` take the place of a new segmentation, unless the job may discard them. With
+    `reuse_labels`, unedited ones do too.
+    """
+    clear_unfinished(folder)
+    earlier, permission = record_of(folder), job.permission
+    check_destination(folder, earlier, job.exports, replace(permission, discard_edits=True))
+    cine = study.read(span(progress, 0, _READ)).main
+    (study.choices or Choices()).check(len(cine.voxels))
+    job.exports.check(cine)
+
+    segmentation, record = None, earlier if has_images(earlier, cine) else Record()
+    if reuse_labels or (earlier.guards_labels(folder) and not permission.discard_edits):
+        segmentation, record = _stored_labels(folder, earlier, cine, job.label_set)
+        if not (reuse_labels or record.edited):  # another program saved them again, as they were
+            segmentation, permission = None, replace(permission, discard_edits=True)
+    elif permission.discard_edits:
+        record = replace(record, choices={key: value for key, value in record.choices.items() if key in _BODY})
+    record = _with_study(record, study, cine, keep_choices=segmentation is not None)
+    exports = replace(job.exports, labels=segmentation is None)
+    if segmentation is None:
+        segmentation = job.segment(cine, span(progress, _READ, _SEGMENTED))
+        record = replace(record, fingerprint=job.fingerprint)
+
+    progress(_SEGMENTED, "Measuring")
+    measurements = measure(segmentation, choices_in(record))
     write_results(
         folder,
         segmentation,
         measurements,
         image=cine,
         exports=exports,
-        overwrite=overwrite,
-        progress=span(progress, 0.9, 1),
+        permission=permission,
+        record=replace(record, name=record.name or folder.resolve().name, version=__version__),
+        progress=span(progress, _MEASURED, 1),
     )
     return measurements
 
 
-def read_segmentation(
-    path: Path, *, values: Mapping[str, int] | None = None, image: Cine | None = None
-) -> Segmentation:
-    """Read any tool's labels. Given their image, they take its grid, its times and its patient's size."""
-    labels = read_labels(path)
-    if image is not None:
-        if len(labels.voxels) != len(image.voxels):
-            raise CineError(
-                f"The labels have {len(labels.voxels)} frames and the image {len(image.voxels)}. Check both."
-            )
-        labels = replace(image, voxels=onto_grid(labels, image).voxels, label_set=labels.label_set)
-    voxels = whole_numbers(labels.voxels)
-    if values and set(values) == {EPICARDIUM}:
-        inside = (voxels == values[EPICARDIUM]).view(np.uint8)
-        return Segmentation(replace(labels, voxels=inside, label_set=EPICARDIA["lv"]))
-    if labels.label_set and not values:
-        return Segmentation(replace(labels, voxels=voxels))
-    meaning = meaning_of(voxels, values)
-    lone = (
-        "The labels hold only the value 1, which is taken as the LV's cavity. For an epicardium, declare epicardium=1."
-    )
-    warnings = (QualityWarning("lone_label", lone),) if values is None and len(meaning) == 1 else ()
-    return Segmentation(
-        replace(labels, voxels=standard_labels(voxels, meaning), label_set=None), None, warnings, {"labels": meaning}
+def choices_in(record: Record) -> Choices:
+    """Give what was set for a result: its own choices, and else the height and weight from the table of subjects."""
+    return Choices(**{key: record.subject[key] for key in _BODY if key in record.subject} | record.choices)
+
+
+def given(choices: Choices) -> dict[str, Any]:
+    """Give the choices that are set, by name."""
+    return {key: value for key, value in asdict(choices).items() if value is not None}
+
+
+def _stored_labels(folder: Path, record: Record, cine: Cine, label_set: LabelSet) -> tuple[Segmentation, Record]:
+    """Read the labels in a result folder, and refuse those that do not belong to this study and this command."""
+    try:
+        if not has_images(record, cine):
+            raise CineError("They were made from other images.")
+        if record.label_set not in ("", label_set.name):
+            raise CineError(f"They show the {record.label_set}, which this command does not segment.")
+        return read_result(folder, record, cine, label_set)
+    except CineError as error:
+        raise CineError(
+            f"The labels in the output folder are kept, but cannot be measured. {error} To replace them, add "
+            "--overwrite --discard-edits."
+        ) from error
+
+
+def _with_study(record: Record, study: Study, cine: Cine, *, keep_choices: bool) -> Record:
+    """Add what the user said of the study now. Choices that were made for kept labels stay with them."""
+    choices = record.choices if keep_choices or study.choices is None else {}
+    return replace(
+        record,
+        name=study.name or (impersonal_name(study.path, cine) if study.path else cine.description),
+        origin=Origin.of(study.path, study.series, cine) if study.path else None,
+        choices=choices | given(study.choices or Choices()),
+        subject=record.subject if study.subject is None else dict(study.subject),
     )

@@ -1,35 +1,53 @@
-"""Write a result folder whole, or not at all."""
+"""Write a result folder, without ever losing something of the user's."""
 
-import json
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cardiac_cine import __version__
 from cardiac_cine.cine import Cine, Segmentation
 from cardiac_cine.errors import CineError
 from cardiac_cine.measuring import Measurements
+from cardiac_cine.measuring.indicators import indicators
 from cardiac_cine.progress import Progress, silent, span
+from cardiac_cine.writing import folder as files
 from cardiac_cine.writing.meshes import write_meshes
 from cardiac_cine.writing.nifti import write_nifti
+from cardiac_cine.writing.record import (
+    DICOM_SEG,
+    LABELS,
+    MEASUREMENTS,
+    MESHES,
+    PREVIEW,
+    RECORD,
+    REPORT,
+    VOLUMES,
+    Record,
+    Verdict,
+    read_json,
+    write_json,
+)
 from cardiac_cine.writing.tables import write_table
+from cardiac_cine.writing.unrecorded import record_of
 
-LABELS, MEASUREMENTS = "labels.nii.gz", "measurements.json"
-PARTIAL = ".partial-"
-_DERIVED = (MEASUREMENTS, "volumes.csv", "report.html", "meshes", "dicom-seg")
+_EXPORT_NAMES = {"report": REPORT, "meshes": MESHES, "dicom_seg": DICOM_SEG, "preview": PREVIEW}
+"""The file or subfolder of each optional export."""
 
 
 @dataclass(frozen=True)
 class Exports:
-    """What to write beside the measurements."""
+    """What to write beside the measurements. `preview` is the picture that a cohort's review page shows."""
 
     labels: bool = True
     report: bool = False
     meshes: bool = False
     dicom_seg: bool = False
+    preview: bool = False
+
+    @property
+    def names(self) -> set[str]:
+        """The files and subfolders that a folder with these exports holds, but for the labels."""
+        return {MEASUREMENTS, VOLUMES} | {name for key, name in _EXPORT_NAMES.items() if getattr(self, key)}
 
     def check(self, cine: Cine) -> None:
         """Refuse what this cine cannot give."""
@@ -37,16 +55,46 @@ class Exports:
             raise CineError("DICOM SEG refers to its source images. Give the study as DICOM, or leave that export out.")
 
 
-def check_destination(folder: Path, exports: Exports, *, overwrite: bool) -> list[Path]:
-    """Give the earlier results that writing would replace, and refuse them without `overwrite`."""
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise CineError("The output is a file. Give a folder.")
-    earlier = [folder / name for name in (*_DERIVED, *[LABELS] * exports.labels) if os.path.lexists(folder / name)]
-    if earlier and not overwrite:
-        raise CineError(
-            f"The output folder already holds {earlier[0].name}. Choose another folder, or add --overwrite."
-        )
-    return earlier
+@dataclass(frozen=True)
+class Permission:
+    """What may happen to a folder's earlier content. By default, nothing.
+
+    Attributes
+    ----------
+    overwrite
+        This program's earlier files are replaced or removed. A file of the user's that is in the way is renamed.
+    update
+        This program's earlier files are brought up to date, its further exports included.
+    discard_edits
+        Labels are replaced even if they were edited.
+    """
+
+    overwrite: bool = False
+    update: bool = False
+    discard_edits: bool = False
+
+
+class EditedLabelsError(CineError):
+    """Writing would replace labels that may hold somebody's work."""
+
+
+def check_destination(folder: Path, earlier: Record, exports: Exports, permission: Permission) -> set[str]:
+    """Refuse whatever `permission` does not cover, and name the files that are ours to replace, but for the labels."""
+    files.check_is_folder(folder)
+    with files.refusing_write_errors():
+        ours = files.unchanged(folder, earlier.files)
+        if MEASUREMENTS in earlier.files and (folder / MEASUREMENTS).is_file() and not read_json(folder / MEASUREMENTS):
+            ours.add(MEASUREMENTS)  # damaged, as by a power cut
+        replaces_labels = exports.labels and os.path.lexists(folder / LABELS)
+        if (ours or replaces_labels) and not (permission.overwrite or permission.update):
+            raise CineError("The output folder already holds a result. Choose another folder, or add --overwrite.")
+        if replaces_labels and not permission.discard_edits and earlier.guards_labels(folder):
+            raise EditedLabelsError(
+                "The output folder holds labels that were edited. Choose another folder, or replace them with "
+                "--discard-edits."
+            )
+    files.users_files(folder, sorted(exports.names - {MESHES, DICOM_SEG}), ours, overwrite=permission.overwrite)
+    return ours
 
 
 def write_results(
@@ -56,62 +104,117 @@ def write_results(
     *,
     image: Cine | None = None,
     exports: Exports = Exports(),
-    overwrite: bool = False,
+    permission: Permission = Permission(),
+    record: Record | None = None,
+    verdict: Verdict = "",
     progress: Progress = silent,
 ) -> None:
-    """Write the labels, the numbers and any further exports. Other files in the folder stay as they are.
+    """Write the labels, the numbers and any further exports.
 
-    `measurements.json` is the first to go and the last to arrive: a folder that holds it is complete.
+    `measurements.json` is the first to go and the last to arrive, so a folder that holds it is complete.
+
+    Parameters
+    ----------
+    record
+        What is known of the study. Where the labels are not written, it must describe those in the folder.
+    verdict
+        A reviewer's new decision on these labels.
     """
-    earlier = check_destination(folder, exports, overwrite=overwrite)
-    exports.check(segmentation.labels)
-    with _staging(folder) as staging:
+    files.clear_unfinished(folder)
+    earlier, record = record_of(folder), record or Record()
+    ours = check_destination(folder, earlier, exports, permission)
+    wanted = exports.names | ({_export_of(name) for name in earlier.files} if permission.update else set())
+    with files.staging(folder) as staged:
         progress(0, "Writing")
         if exports.labels:
-            write_nifti(segmentation.labels, staging / LABELS)
-        columns = [range(len(segmentation.labels.voxels)), *(curve.tolist() for curve in measurements.curves.values())]
-        write_table(staging / "volumes.csv", ["frame", *measurements.curves], zip(*columns, strict=True))
-        (staging / MEASUREMENTS).write_text(json.dumps(measurements.to_json(), indent=2, allow_nan=False) + "\n")
-        if exports.report:
-            write_report(staging / "report.html", segmentation, measurements, image)
-        if exports.meshes:
-            write_meshes(segmentation.labels, staging / "meshes", span(progress, 0.3, 0.6))
-        if exports.dicom_seg:
-            from cardiac_cine.writing.dicom_seg import write_dicom_seg  # noqa: PLC0415 - highdicom is slow to import
+            write_nifti(segmentation.labels, staged / LABELS)
+            record = record.describing(segmentation, files.checksum(staged / LABELS))
+        sex = {key: value for key, value in record.subject.items() if key == "sex"}
+        measurements = replace(measurements, provenance=measurements.provenance | sex)
+        _write_numbers(staged, measurements, len(segmentation.labels.voxels))
 
-            write_dicom_seg(segmentation, staging / "dicom-seg", span(progress, 0.6, 1))
+        # Where neither the labels nor the numbers have changed, an export that is all there is still right.
+        as_before = (record.labels_digest, record.name) == (earlier.labels_digest, earlier.name) and (
+            files.checksum(staged / MEASUREMENTS) == earlier.files.get(MEASUREMENTS)
+        )
+        complete = {_export_of(name) for name in earlier.files} - {
+            _export_of(name) for name in earlier.files if not (folder / name).exists()
+        }
+        reused = complete & set(_EXPORT_NAMES.values()) if permission.update and as_before else set()
+        _write_exports(staged, wanted - reused, segmentation, measurements, image, record.name, progress)
+        new = files.checksums(staged)
+        kept = {name: value for name, value in earlier.files.items() if _export_of(name) in reused}
+        replace(
+            record,
+            origin=record.origin and record.origin.seen_from(folder),
+            files=dict(sorted((kept | {name: new[name] for name in new if name != LABELS}).items())),
+            verdict=verdict or record.verdict,
+            indicators=indicators(segmentation, measurements, image) if PREVIEW in wanted else {},
+            version=__version__ if exports.labels else record.version,
+        ).save(staged)
         progress(1, "Written")
-        if not folder.exists():
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            staging.rename(folder)
-            return
-        for path in earlier:
-            path.rename(staging.parent / path.name)
-        for path in sorted(staging.iterdir(), key=lambda path: path.name == MEASUREMENTS):
-            path.rename(folder / path.name)
+
+        ours = check_destination(folder, earlier, exports, permission)  # the user may have saved an edit meanwhile
+        files.move_in(
+            staged,
+            folder,
+            [RECORD, *sorted(new, key=lambda name: name == MEASUREMENTS)],
+            remove=sorted(ours - set(kept), key=lambda name: name != MEASUREMENTS),
+            keep_aside=files.users_files(folder, new, {*ours, LABELS}, overwrite=permission.overwrite),
+        )
 
 
-def write_report(path: Path, segmentation: Segmentation, measurements: Measurements, image: Cine | None) -> None:
-    """Write the report alone."""
+def withdraw_numbers(folder: Path) -> None:
+    """Mark a result as unfinished, by removing its `measurements.json`. The labels and the record stay."""
+    record = record_of(folder)
+    if files.checksum(folder / MEASUREMENTS) == record.files.get(MEASUREMENTS):
+        with files.staging(folder) as staged:
+            record.save(staged)
+            files.move_in(staged, folder, [RECORD])
+            (folder / MEASUREMENTS).unlink()
+
+
+def write_report(
+    path: Path, segmentation: Segmentation, measurements: Measurements, image: Cine | None, name: str
+) -> None:
+    """Write the report alone. `name` is the study's."""
     from cardiac_cine.report.page import report_page  # noqa: PLC0415 - Pillow is slow to import
 
-    page = report_page(segmentation, measurements, image)
-    try:
+    page = report_page(segmentation, measurements, image, name)
+    with files.refusing_write_errors():
         path.write_bytes(page)
-    except OSError as error:
-        raise CineError(f"The report cannot be written ({error.strerror}). Choose another place.") from error
 
 
-@contextmanager
-def _staging(folder: Path) -> Iterator[Path]:
-    """Give an empty folder on the same disk as `folder`, and remove whatever is left of it."""
-    try:
-        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-        hidden = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=nearest))
-        try:
-            (hidden / "new").mkdir()
-            yield hidden / "new"
-        finally:
-            shutil.rmtree(hidden, ignore_errors=True)
-    except OSError as error:
-        raise CineError(f"The results cannot be written ({error.strerror}). Choose another folder.") from error
+def _export_of(name: str) -> str:
+    """Give the export that a file belongs to: its subfolder, or else the file itself."""
+    return name.partition("/")[0]
+
+
+def _write_numbers(folder: Path, measurements: Measurements, frames: int) -> None:
+    columns = [range(frames), *(curve.tolist() for curve in measurements.curves.values())]
+    write_table(folder / VOLUMES, ["frame", *measurements.curves], zip(*columns, strict=True))
+    write_json(folder / MEASUREMENTS, measurements.to_json())
+
+
+def _write_exports(
+    folder: Path,
+    wanted: set[str],
+    segmentation: Segmentation,
+    measurements: Measurements,
+    image: Cine | None,
+    name: str,
+    progress: Progress,
+) -> None:
+    Exports(dicom_seg=DICOM_SEG in wanted).check(segmentation.labels)
+    if PREVIEW in wanted:
+        from cardiac_cine.report.pictures import preview  # noqa: PLC0415 - Pillow is slow to import
+
+        (folder / PREVIEW).write_bytes(preview(segmentation, measurements, image))
+    if REPORT in wanted:
+        write_report(folder / REPORT, segmentation, measurements, image, name)
+    if MESHES in wanted:
+        write_meshes(segmentation.labels, folder / MESHES, span(progress, 0.3, 0.6))
+    if DICOM_SEG in wanted:
+        from cardiac_cine.writing.dicom_seg import write_dicom_seg  # noqa: PLC0415 - highdicom is slow to import
+
+        write_dicom_seg(segmentation, folder / DICOM_SEG, span(progress, 0.6, 1))

@@ -1,9 +1,12 @@
-"""Write CSV that a spreadsheet opens as it is meant."""
+"""Write CSV that R, pandas and a spreadsheet all read as it is meant."""
 
 import csv
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+
+_DECIMALS = 3
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -14,9 +17,17 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
         writer.writerows(map(_cell, row) for row in rows)
 
 
+def write_rows(path: Path, rows: Sequence[Mapping[str, object]], first: Sequence[str]) -> None:
+    """Write rows that name their cells. The columns are `first`, then all others in the order of first use."""
+    header = list(dict.fromkeys([*first, *(key for row in rows for key in row)]))
+    write_table(path, header, ([row.get(key) for key in header] for row in rows))
+
+
 def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
     if isinstance(value, float):
-        return "" if math.isnan(value) else round(value, 3)
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return "" if math.isnan(value) else round(value, _DECIMALS)
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
         return f"'{value}"
     return value

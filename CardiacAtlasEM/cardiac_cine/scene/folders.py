@@ -1,0 +1,175 @@
+"""Result folders in the scene: open one with its study, and write one from a segmentation sequence."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from cardiac_cine import __version__
+from cardiac_cine.errors import CineError
+from cardiac_cine.measuring import measure
+from cardiac_cine.progress import Progress, silent
+from cardiac_cine.reading import read_cine
+from cardiac_cine.scene import images, memory, nodes, records
+from cardiac_cine.scene.nodes import Node
+from cardiac_cine.scene.packages import installing_packages
+from cardiac_cine.scene.result import Result, segment_into_scene
+from cardiac_cine.workflow.stored import UNMEASURED, has_images, is_result, read_result, read_study_of
+from cardiac_cine.workflow.study import choices_in, given
+from cardiac_cine.writing.folder import checksum
+from cardiac_cine.writing.origin import Origin
+from cardiac_cine.writing.record import LABELS, Record, Verdict, labels_digest
+from cardiac_cine.writing.results import Exports, Permission, write_report, write_results
+from cardiac_cine.writing.unrecorded import record_of
+
+
+@installing_packages
+def open_result(
+    folder: Path,
+    study: Path | None = None,
+    series: str | None = None,
+    *,
+    look_in: Iterable[Path] = (),
+    progress: Progress = silent,
+) -> Node:
+    """Load a result folder and its study, and give the segmentation sequence.
+
+    Parameters
+    ----------
+    study, series
+        The study's images. By default they are looked for where they were, and then in the folders `look_in`.
+    """
+    if not is_result(folder):
+        raise CineError(f"The folder holds no result. Choose one that has {LABELS} and its measurements.")
+    record = record_of(folder)
+    if study is None:
+        cine, origin = read_study_of(folder, record, look_in=look_in, progress=progress)
+    else:
+        series = series or (record.origin.series if record.origin else None)
+        cine = read_cine(study, series=series, progress=progress)
+        origin = Origin.of(study, series, cine)
+        if not has_images(record, cine):
+            raise CineError("These are not the images that the result was made from. Choose its own study.")
+    segmentation, record = read_result(folder, record, cine)
+    with nodes.all_or_nothing():
+        image = images.add_study(cine, record.name or folder.resolve().name, origin)
+        sequence = segment_into_scene(image, segmentation.label_set.name.capitalize(), lambda _: segmentation)
+        nodes.store(sequence, "Choices", given(choices_in(record)))
+        nodes.store(sequence, "Subject", record.subject)
+        is_whole = all(warning.code != UNMEASURED for warning in segmentation.warnings)
+        _note_label_file(sequence, record, is_whole=is_whole)
+        nodes.store(sequence, "Saved", record.labels_digest)
+        nodes.store(sequence, "Opened", True)
+        memory.remember(image, "folder", folder)
+    return sequence
+
+
+def folder_of(result: Result) -> Path | None:
+    """Give the result folder that a result's study was opened from, if any."""
+    return memory.recall(result.image, "folder")
+
+
+def has_unsaved_changes(result: Result) -> bool:
+    """Tell whether an opened result's labels or choices have changed since it was read or last saved."""
+    folder = folder_of(result)
+    saved_choices = choices_in(record_of(folder) if folder else Record())
+    return labels_digest(result.labels()) != nodes.stored(result.sequence, "Saved") or result.choices != saved_choices
+
+
+def save(result: Result, verdict: Verdict = "", *, discard_edits: bool = False, progress: Progress = silent) -> None:
+    """Write a result back to the folder that its study was opened from, with the exports that are there."""
+    if (folder := folder_of(result)) is None:
+        raise CineError("This result was not opened from a folder. Export it.")
+    if not np.allclose(images.to_world(result.image), np.eye(4)):
+        raise CineError("The cine lies under a transform, so the labels would no longer fit its files. Remove that.")
+    permission = Permission(overwrite=True, update=True, discard_edits=discard_edits)
+    # A second segmentation that the user chose in place of the first is their work too, and no rerun may replace it.
+    is_second = not nodes.stored(result.sequence, "Opened")
+    export(result, folder, Exports(), permission, verdict=verdict, as_edited=is_second, progress=progress)
+    nodes.store(result.sequence, "Saved", record_of(folder).labels_digest)
+
+
+@installing_packages
+def export(
+    result: Result,
+    folder: Path,
+    exports: Exports,
+    permission: Permission,
+    *,
+    verdict: Verdict = "",
+    as_edited: bool = False,
+    progress: Progress = silent,
+) -> None:
+    """Measure the labels as they are now, and write the same files as the command.
+
+    Edited labels in the folder are replaced only if this result was read from them or wrote them, and so holds
+    their edits; or if `permission` says so.
+    """
+    segmentation, earlier = result.segmentation(), record_of(folder)
+    labels_file = checksum(folder / LABELS)
+    known = _label_files(result.sequence).get(labels_file)
+    record = _record_for(result, earlier if has_images(earlier, result.cine) else Record())
+    if as_edited:
+        segmentation = replace(segmentation, provenance=segmentation.provenance | {"edited": True})
+    in_place = np.allclose(images.to_world(result.image), np.eye(4))
+    if permission.update and in_place and known and known["digest"] == labels_digest(segmentation.labels.voxels):
+        exports, record = replace(exports, labels=False), record.describing(segmentation, labels_file)
+    else:  # the file will hold our own label values, whatever those of the file that was read
+        provenance = {key: value for key, value in segmentation.provenance.items() if key != "labels"}
+        segmentation = replace(segmentation, provenance=provenance)
+    write_results(
+        folder,
+        segmentation,
+        measure(segmentation, result.choices),
+        image=result.cine,
+        exports=exports,
+        permission=replace(permission, discard_edits=permission.discard_edits or bool(known and known["is_whole"])),
+        record=record if known else replace(record, fingerprint=""),
+        verdict=verdict,
+        progress=progress,
+    )
+    if exports.labels:
+        _note_label_file(result.sequence, record_of(folder), is_whole=True)
+
+
+@installing_packages
+def save_report(result: Result, path: Path) -> None:
+    """Measure the labels as they are now, and write the report alone."""
+    segmentation = result.segmentation()
+    write_report(path, segmentation, measure(segmentation, result.choices), result.cine, records.name_of(result.image))
+
+
+def close(result: Result) -> None:
+    """Take a saved result and its study out of the scene, unless they hold further work that was not saved."""
+    sequences = nodes.sequences_of(result.browser)
+    segmentations = [one for one in sequences if one.GetDataNodeClassName() == "vtkMRMLSegmentationNode"]
+    if len(segmentations) == 1 and not result.has_added_segments:
+        nodes.remove_browser(result.browser)
+
+
+def _record_for(result: Result, earlier: Record) -> Record:
+    """Add to a folder's record what the scene knows of the study."""
+    study = records.study_record(result.image) or {}
+    subject = earlier.subject or nodes.stored(result.sequence, "Subject") or {}
+    from_table = asdict(choices_in(Record(subject=subject)))
+    choices = {key: value for key, value in given(result.choices).items() if value != from_table[key]}
+    return replace(
+        earlier,
+        name=earlier.name or records.name_of(result.image),
+        origin=Origin(**study["origin"]) if study.get("origin") else earlier.origin,
+        subject=subject,
+        choices=choices,
+        version=__version__,
+    )
+
+
+def _label_files(sequence: Node) -> dict[str, dict[str, object]]:
+    """Give the label files that a result was read from or wrote, by checksum."""
+    return nodes.stored(sequence, "LabelFiles") or {}
+
+
+def _note_label_file(sequence: Node, record: Record, *, is_whole: bool) -> None:
+    """Note a label file, the digest of its voxels, and whether the result holds every one of its labels."""
+    noted = {record.labels_file: {"digest": record.labels_digest, "is_whole": is_whole}}
+    nodes.store(sequence, "LabelFiles", _label_files(sequence) | noted)

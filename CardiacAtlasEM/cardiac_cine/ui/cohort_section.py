@@ -1,0 +1,146 @@
+"""The Cohort section of both panels: step through a batch's results, the most suspect first, and judge each."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from slicer.util import VTKObservationMixin
+
+from cardiac_cine.errors import CineError
+from cardiac_cine.progress import Progress
+from cardiac_cine.scene import folders, nodes
+from cardiac_cine.scene.nodes import Node
+from cardiac_cine.scene.result import Result
+from cardiac_cine.ui import opening
+from cardiac_cine.ui.runner import Runner
+from cardiac_cine.workflow.cohort import REVIEW, Cohort
+from cardiac_cine.writing.record import Record, Verdict
+
+
+class CohortSection(VTKObservationMixin):
+    """Keeps one study of a cohort in the scene at a time. Leaving a study saves it, so no edit is lost.
+
+    The order is fixed when the cohort is opened, so that a corrected study does not move under the reviewer's hands.
+
+    Parameters
+    ----------
+    open_result
+        Opens a result folder and shows it. It gives the segmentation sequence, or None if the user cancels.
+    """
+
+    def __init__(self, ui: Any, runner: Runner, open_result: Callable[[Path, Progress], Node]) -> None:
+        super().__init__()
+        self._ui, self._open_result = ui, open_result
+        self._cohort: Cohort | None = None
+        self._verdicts: list[Verdict] = []
+        self._index = 0
+        self._sequence: Node = None
+        for button, work in (
+            (ui.cohortButton, self._ask_folder),
+            (ui.reviewPageButton, self._show_page),
+            (ui.acceptButton, lambda progress: self._judge("accepted", progress)),
+            (ui.rejectButton, lambda progress: self._judge("rejected", progress)),
+            (ui.nextButton, lambda progress: self._judge("", progress)),
+        ):
+            button.connect("clicked()", lambda work=work: runner.run(work))
+        ui.studyComboBox.connect("activated(int)", lambda index: runner.run(lambda p: self._pick(index, p)))
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self._forget)
+
+    def open(self, folder: Path, progress: Progress) -> None:
+        """Take up a cohort, at its first study that has no verdict."""
+        cohort = Cohort.load(folder)
+        if not cohort.order:
+            raise CineError("Every study of this cohort failed. Its cohort.csv gives each one's cause.")
+        if not self._save("", progress):
+            return
+        self._close_study()
+        self._cohort = cohort
+        self._verdicts = [(Record.load(folder / name) or Record()).verdict for name in cohort.order]
+        self._ui.studyComboBox.clear()
+        self._ui.studyComboBox.addItems([self._title(index) for index in range(len(cohort.order))])
+        self._ui.cohortSection.collapsed = False
+        self._go_to(self._verdicts.index("") if "" in self._verdicts else 0, progress)
+
+    def update(self) -> None:
+        """Enable what can be used now, and say how far the review has come."""
+        ui, cohort = self._ui, self._cohort
+        ui.reviewArea.visible = ui.reviewPageButton.enabled = cohort is not None
+        ui.acceptButton.enabled = ui.rejectButton.enabled = self._is_on_show()
+        if cohort is not None:
+            ui.studyComboBox.currentIndex = self._index
+            ui.cohortLabel.text = _(
+                "{accepted} accepted, {rejected} rejected, {left} to review, {failed} failed"
+            ).format(
+                accepted=self._verdicts.count("accepted"),
+                rejected=self._verdicts.count("rejected"),
+                left=self._verdicts.count(""),
+                failed=len(cohort.failures) - len(cohort.order),
+            )
+
+    def _ask_folder(self, progress: Progress) -> None:
+        if folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("The output folder of a batch")):
+            self.open(Path(folder), progress)
+
+    def _show_page(self, progress: Progress) -> None:
+        if self._cohort:
+            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self._cohort.folder / REVIEW)))
+
+    def _judge(self, verdict: Verdict, progress: Progress) -> None:
+        """Save the study on show with a verdict, or with none, and go on to the next."""
+        if self._save(verdict, progress) and self._index + 1 < len(self._verdicts):
+            self._go_to(self._index + 1, progress)
+
+    def _pick(self, index: int, progress: Progress) -> None:
+        if self._save("", progress):
+            self._go_to(index, progress)
+
+    def _save(self, verdict: Verdict, progress: Progress) -> bool:
+        """Save the open study, if there is anything to save. Tell whether it may now be left."""
+        if self._cohort is None or not nodes.in_scene(self._sequence):
+            return True
+        result = Result(self._ui.resultSelector.currentNode() if self._is_on_show() else self._sequence)
+        if not verdict and not folders.has_unsaved_changes(result):
+            return True
+        if not opening.save_result(result, verdict, progress):
+            return False
+        record = Record.load(self._cohort.folder / self._cohort.order[self._index]) or Record()
+        self._verdicts[self._index] = record.verdict
+        self._ui.studyComboBox.setItemText(self._index, self._title(self._index))
+        return True
+
+    def _go_to(self, index: int, progress: Progress) -> None:
+        assert self._cohort
+        self._close_study()
+        self._index, name = index, self._cohort.order[index]
+        try:
+            self._sequence = self._open_result(self._cohort.folder / name, progress)
+        except CineError as error:
+            raise CineError(f'Study "{name}": {error}') from error
+
+    def _close_study(self) -> None:
+        sequence, self._sequence = self._sequence, None
+        if nodes.in_scene(sequence):
+            folders.close(Result(sequence))
+
+    def _is_on_show(self) -> bool:
+        """Tell whether the chosen result belongs to the open study. A verdict on another patient's must not count."""
+        chosen = self._ui.resultSelector.currentNode()
+        sequence = chosen and nodes.sequence_behind(chosen)
+        return bool(
+            sequence
+            and nodes.in_scene(self._sequence)
+            and nodes.browser_of(sequence) is nodes.browser_of(self._sequence)
+        )
+
+    def _title(self, index: int) -> str:
+        assert self._cohort
+        verdict = {"": "", "accepted": _(" (accepted)"), "rejected": _(" (rejected)")}[self._verdicts[index]]
+        return f"{index + 1}. {self._cohort.order[index]}{verdict}"
+
+    def _forget(self, *_: object) -> None:
+        self._cohort, self._sequence, self._verdicts = None, None, []
+        self._ui.studyComboBox.clear()
+        self.update()

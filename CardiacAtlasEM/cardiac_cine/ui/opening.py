@@ -1,0 +1,87 @@
+"""Open studies and result folders, and save results, asking the user where there is a doubt."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from cardiac_cine.errors import AmbiguousStudyError
+from cardiac_cine.progress import Progress
+from cardiac_cine.scene import folders
+from cardiac_cine.scene.nodes import Node
+from cardiac_cine.scene.packages import installing_packages
+from cardiac_cine.scene.result import Result
+from cardiac_cine.workflow.cohort import COHORT_RECORD, Cohort
+from cardiac_cine.workflow.stored import StudyNotFoundError
+from cardiac_cine.writing.record import Verdict
+from cardiac_cine.writing.results import EditedLabelsError
+
+
+def choosing_series(load: Callable[[str | None], Node]) -> Node:
+    """Load a study. If it holds several stacks, ask which and load that. Give None if the user cancels."""
+    try:
+        return load(None)
+    except AmbiguousStudyError as error:
+        names, question = list(error.choices), _("{cause} Choose one:").format(cause=error.cause)
+        chosen = _choose(question, [f"{name}: {text}" for name, text in error.choices.items()])
+    return None if chosen is None else load(names[chosen])
+
+
+def open_result(folder: Path, look_in: list[Path], progress: Progress) -> Node:
+    """Open a result folder. If its study is not found, ask for it. Give None if the user cancels.
+
+    The folder that holds the study which the user picks is added to `look_in`: the cohort's others will be there too.
+    """
+    try:
+        return folders.open_result(folder, look_in=look_in, progress=progress)
+    except StudyNotFoundError:
+        question = _('The images of "{name}" were not found. Where is that study?').format(name=folder.name)
+        chosen = _choose(question, [_("In a folder..."), _("In a file...")])
+    if chosen is None:
+        return None
+    dialog = (qt.QFileDialog.getExistingDirectory, qt.QFileDialog.getOpenFileName)[chosen]
+    if not (path := dialog(slicer.util.mainWindow(), _("Open the study"))):
+        return None
+    sequence = choosing_series(lambda series: folders.open_result(folder, Path(path), series, progress=progress))
+    look_in[:] = [Path(path).parent]
+    return sequence
+
+
+def confirming_lost_edits(write: Callable[[bool], None]) -> bool:
+    """Write a result. If that would replace edits which it does not hold, ask first. Tell whether it was written."""
+    try:
+        write(False)
+    except EditedLabelsError:
+        question = _("The labels in the folder hold edits that this result lacks. Replace them, and lose those edits?")
+        if not slicer.util.confirmOkCancelDisplay(question):
+            return False
+        write(True)
+    return True
+
+
+def save_result(result: Result, verdict: Verdict, progress: Progress) -> bool:
+    """Save a result to its folder, and bring its cohort's tables up to date. Tell whether it was saved."""
+    saved = confirming_lost_edits(
+        lambda discard: folders.save(result, verdict, discard_edits=discard, progress=progress)
+    )
+    if saved and (folder := folders.folder_of(result)):
+        refresh_cohort_of(folder)
+    return saved
+
+
+@installing_packages
+def refresh_cohort_of(folder: Path) -> None:
+    """Write the tables and the review page again, if a result folder is one of a cohort's."""
+    folder = folder.resolve()
+    if (folder.parent / COHORT_RECORD).is_file():
+        Cohort.load(folder.parent).refresh(mended=folder.name)
+
+
+def _choose(question: str, answers: list[str]) -> int | None:
+    """Ask the user to pick one of some answers. Give its index, or None if they cancel."""
+    picker = qt.QInputDialog(slicer.util.mainWindow())
+    picker.setLabelText(question)
+    picker.setComboBoxItems(answers)
+    return answers.index(picker.textValue()) if picker.exec_() else None

@@ -1,0 +1,140 @@
+"""Read another reader's labels, and bring them onto a result's grid and frames, by place in the patient."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from cardiac_cine.cine import Array, Cine, Segmentation
+from cardiac_cine.errors import CineError
+from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.grid import onto_grid
+from cardiac_cine.labels.structures import EPICARDIUM, LV, MYOCARDIUM, VENTRICLES
+from cardiac_cine.labels.values import values_in, whole_numbers
+from cardiac_cine.reading import read_labels
+from cardiac_cine.reading.volumes import frame_number, stem, volumes_in
+from cardiac_cine.workflow.stored import interpreted, is_result, read_result
+from cardiac_cine.writing.unrecorded import record_of
+
+_ENDOCARDIUM_NAME, _EPICARDIUM_NAME = "endo", "epi"
+_CLEARLY_BETTER_DICE = 0.1
+"""How much better the slices must fit in reverse order before the header is disbelieved."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A reader's labels, with our label values and a frame for each of the result's. Unlabelled frames are empty.
+
+    Attributes
+    ----------
+    labels
+        On the result's grid.
+    as_drawn
+        On the grid that they were drawn on. Volumes come from these, since resampling changes them.
+    """
+
+    labels: Cine
+    as_drawn: Cine
+    notes: list[str]
+
+
+def is_labelled_study(folder: Path) -> bool:
+    """Tell whether a folder holds one study's labels, and not those of a cohort."""
+    files = volumes_in(folder, labels=True)
+    return is_result(folder) or bool(_outline_files(folder)) or len(files) == 1 or _are_frames(files)
+
+
+def read_own(path: Path) -> Segmentation:
+    """Read the labels that are to be scored: a result folder, or any label file."""
+    if is_result(path):
+        return read_result(path, record_of(path), None)[0]
+    return interpreted(read_labels(path))
+
+
+def read_reference(path: Path, result: Segmentation, values: Mapping[str, int] | None = None) -> Reference:
+    """Read a label file, a result folder, a folder of labelled frames, or a folder with `endo` and `epi` masks."""
+    drawn, grid = _read(path, result, values), result.labels
+    if len(drawn.voxels) != len(grid.voxels):
+        drawn = _on_frames(drawn, path, len(grid.voxels))
+    notes = []
+    try:
+        drawn = labels = onto_grid(drawn, grid)
+    except CineError:
+        labels = replace(drawn, voxels=_resampled(drawn, grid), geometry=grid.geometry)
+        notes.append("The reference lies on another grid. It was resampled for the overlap and the distances.")
+    in_order, reversed_ = (_fit(voxels, grid.voxels) for voxels in (labels.voxels, labels.voxels[:, ::-1]))
+    if labels is drawn and reversed_ > in_order + _CLEARLY_BETTER_DICE:
+        drawn = labels = replace(labels, voxels=labels.voxels[:, ::-1])
+        notes.append("The reference's slices fit only in reverse order, against its header. They were reversed.")
+    elif not in_order:
+        raise CineError("The reference lies elsewhere in the patient. Check that it is this study's, and its header.")
+    return Reference(labels, drawn, notes)
+
+
+def _read(path: Path, result: Segmentation, values: Mapping[str, int] | None) -> Cine:
+    if is_result(path) and not values:
+        return read_own(path).labels
+    if path.is_dir() and (outlines := _outline_files(path)):
+        cavity, outer = (read_labels(file) for file in outlines)
+        outer = onto_grid(outer, cavity)
+        if len(outer.voxels) != len(cavity.voxels):
+            raise CineError("The masks endo and epi have different frames. Leave unlabelled frames empty.")
+        voxels = np.select([cavity.voxels > 0, outer.voxels > 0], [LV, MYOCARDIUM]).astype(np.uint8)
+        return replace(cavity, voxels=voxels, label_set=VENTRICLES)
+    files = sorted(volumes_in(path, labels=True), key=frame_number) if path.is_dir() else []
+    if _are_frames(files):  # they may be any few, which the reader of a cine would refuse
+        frames = [read_labels(file) for file in files]
+        labels = replace(frames[0], voxels=np.concatenate([onto_grid(frame, frames[0]).voxels for frame in frames]))
+    else:
+        labels = read_labels(path)
+    present = values_in(whole_numbers(labels.voxels))
+    if not values and result.label_set.name == EPICARDIUM and len(present) == 1:
+        values = {EPICARDIUM: present[0]}
+    return interpreted(labels, values).labels
+
+
+def _outline_files(folder: Path) -> list[Path]:
+    """Give a folder's masks of what lies inside the endocardium and the epicardium, if it has both."""
+    files = {stem(path).casefold(): path for path in volumes_in(folder, labels=False)}
+    names = (_ENDOCARDIUM_NAME, _EPICARDIUM_NAME)
+    return [files[name] for name in names] if set(names) <= set(files) else []
+
+
+def _are_frames(files: list[Path]) -> bool:
+    """Tell whether label files are numbered frames of one study."""
+    return (
+        len({stem(file).casefold().rpartition("frame")[:2] for file in files}) == 1
+        and "frame" in files[0].name.casefold()
+    )
+
+
+def _on_frames(labels: Cine, path: Path, count: int) -> Cine:
+    """Put a few labelled frames among a cine's `count`, by their files' numbers. As in ACDC, those count from 1."""
+    files = volumes_in(path, labels=True) if path.is_dir() else [path]
+    numbers = sorted(map(frame_number, files)) if _are_frames(files) else []
+    if len(set(numbers)) != len(labels.voxels) or numbers[0] < 1 or numbers[-1] > count:
+        raise CineError(
+            f"The reference has {len(labels.voxels)} frames and the result {count}. Leave unlabelled frames empty, or "
+            "give a file for each labelled frame, named as in NAME_frame01_gt.nii.gz and counted from 1."
+        )
+    voxels = np.zeros((count, *labels.voxels.shape[1:]), np.uint8)
+    voxels[np.subtract(numbers, 1)] = labels.voxels
+    return replace(labels, voxels=voxels, times_ms=None)
+
+
+def _resampled(labels: Cine, grid: Cine) -> Array:
+    """Give each voxel of a grid the label that lies at its centre."""
+    to_array_order = np.eye(4)[[2, 1, 0, 3]]
+    matrix = to_array_order @ np.linalg.inv(labels.geometry.ijk_to_lps) @ grid.geometry.ijk_to_lps @ to_array_order
+    voxels = np.zeros(grid.voxels.shape, np.uint8)
+    for frame in np.flatnonzero(labels.voxels.any((1, 2, 3))):
+        ndimage.affine_transform(labels.voxels[frame], matrix, output=voxels[frame], order=0, mode="grid-constant")
+    return voxels
+
+
+def _fit(reference: Array, result: Array) -> float:
+    """Give the Dice of all that is labelled in two (frame, slice, row, column) images, on the reference's slices."""
+    drawn = reference.any((2, 3))
+    return dice(reference[drawn] > 0, result[drawn] > 0) if drawn.any() else 0.0

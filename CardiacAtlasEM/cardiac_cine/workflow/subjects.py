@@ -1,0 +1,206 @@
+"""Read a table of subjects: height, weight and sex by study, as a spreadsheet saves it."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cardiac_cine.errors import CineError
+from cardiac_cine.measuring import Choices
+from cardiac_cine.workflow.naming import without_suffixes
+
+_SEPARATORS = ",;\t|"
+_STUDY_TITLES = (
+    "study",
+    "study name",
+    "study id",
+    "subject",
+    "subject id",
+    "id",
+    "case",
+    "patient",
+    "patient id",
+    "name",
+)
+"""What the column of names may be called. Of several, the first in this list is taken."""
+_TITLE = re.compile(r"(?:body |patient )?(?P<what>height|weight|sex|gender)(?: in)?(?: (?P<unit>.*))?")
+_UNITS = {
+    "height": {"cm": 1.0, "m": 100.0, "mm": 0.1, "in": 2.54, "inch": 2.54, "inches": 2.54},
+    "weight": {"kg": 1.0, "lb": 0.45359237, "lbs": 0.45359237},
+}
+"""Centimetres or kilograms in each unit."""
+_KEYS = {"height": "height_cm", "weight": "weight_kg"}
+_QUANTITY = re.compile(r"(?P<number>\d+(?:[.,]\d*)?)\s*(?P<unit>[a-z]*)")
+_SEXES = dict.fromkeys(("m", "male", "man"), "male") | dict.fromkeys(("f", "female", "w", "woman"), "female")
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?", "."}
+_NEITHER_SEX = {"o", "other", "u"}
+"""DICOM's and others' words for a sex that is neither, or is not known."""
+_TALLEST_M = 3
+"""A height without a unit is in metres below this, and in centimetres above."""
+_BMI_RANGE = (7, 100)
+"""In kg/m². Beyond it, the height and weight were swapped or are in other units."""
+_UNDECODED = "\ufffd"
+"""What a letter becomes where the file is in one of Windows' older encodings."""
+_MOST_LINES_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """What a table says of a cohort.
+
+    Attributes
+    ----------
+    by_study
+        `height_cm`, `weight_kg` and `sex`, as far as they are given.
+    notes
+        What did not match. It names lines and no cells, which may identify a patient.
+    """
+
+    by_study: dict[str, dict[str, Any]]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """The column of the studies' names; and that of each of height, weight and sex, with its title's unit."""
+
+    study: int
+    values: dict[str, tuple[int, str]]
+    count: int
+
+
+def read_subjects(path: Path, studies: Collection[str]) -> Subjects:
+    """Read a table, and match its rows to the names of `studies`. A row for no study is passed over."""
+    columns, rows = _table(path)
+    index = _Names(studies)
+    by_study: dict[str, dict[str, Any]] = {}
+    unmatched = []
+    for line, cells in rows.items():
+        try:
+            if (study := index.match(cells[columns.study])) is None:
+                unmatched.append(line)
+            elif by_study.setdefault(study, values := _values(cells, columns)) != values:
+                raise CineError("An earlier line gives other values for the same study. Remove one of the two.")
+        except CineError as error:
+            raise CineError(f"Line {line} of the subjects file: {error}") from error
+    if not by_study:
+        raise CineError("No line of the subjects file names a study. Use the names of the studies' files or folders.")
+    notes = []
+    if unmatched:
+        listed = ", ".join(map(str, unmatched[:_MOST_LINES_LISTED])) + ", ..." * (len(unmatched) > _MOST_LINES_LISTED)
+        notes.append(f"Lines of the subjects file that name no study: {len(unmatched)} (line {listed}).")
+    if absent := len(studies) - len(by_study):
+        notes.append(f"Studies that the subjects file does not list: {absent}.")
+    return Subjects(by_study, notes)
+
+
+def _table(path: Path) -> tuple[_Columns, dict[int, list[str]]]:
+    """Find the header, whatever stands above it and whatever separates its cells. Give the rows below it, by line."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise CineError(f"The subjects file cannot be opened ({error.strerror}). Check its path.") from error
+    text = content.decode(
+        json.detect_encoding(content), "replace"
+    )  # UTF-8, 16 or 32, with or without a byte-order mark
+    for separator in _SEPARATORS:
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+        try:
+            if (columns := next(filter(None, map(_columns, reader)), None)) is None:
+                continue
+            rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        except csv.Error:  # it is no text
+            break
+        return columns, {
+            line: cells + [""] * (columns.count - len(cells))
+            for line, cells in rows
+            if any(cells) and _columns(cells) != columns
+        }
+    raise CineError(
+        "The subjects file has no header with the column `study` and one of `height`, `weight` and `sex`. Add one, "
+        "and save the sheet as CSV."
+    )
+
+
+def _columns(cells: list[str]) -> _Columns | None:
+    """Read a row as the header, or give None if it is not that."""
+    titles = [" ".join(re.findall(r"[^\W_]+", cell.casefold())) for cell in cells]
+    study = next((titles.index(title) for title in _STUDY_TITLES if title in titles), None)
+    if study is None:
+        return None
+    values: dict[str, tuple[int, str]] = {}
+    for column, title in enumerate(titles):
+        if match := _TITLE.fullmatch(title):
+            what, unit = match["what"].replace("gender", "sex"), match["unit"] or "in" * title.endswith(" in")
+            if what in values or (unit and what in _UNITS and unit not in _UNITS[what]):
+                raise CineError(
+                    f"Column {column + 1} of the subjects file gives the {what} a second time, or in an unknown unit. "
+                    "Keep one column each for height in cm, weight in kg and sex."
+                )
+            values[what] = column, unit
+    return _Columns(study, values, len(cells)) if values else None
+
+
+def _values(cells: list[str], columns: _Columns) -> dict[str, Any]:
+    if any(cells[columns.count :]):
+        raise CineError("It has more cells than the header. Put a number with a decimal comma in quotes.")
+    texts = {what: (cells[column].casefold(), unit) for what, (column, unit) in columns.values.items()}
+    body = {
+        _KEYS[w]: _quantity(w, text, unit) for w, (text, unit) in texts.items() if w in _KEYS and text not in _MISSING
+    }
+    Choices(None, None, body.get("height_cm"), body.get("weight_kg")).check(frames=1)
+    if len(body) == len(_KEYS):
+        bmi = body["weight_kg"] / (body["height_cm"] / _UNITS["height"]["m"]) ** 2
+        if not _BMI_RANGE[0] <= bmi <= _BMI_RANGE[1]:
+            raise CineError(f"The height and weight give a BMI of {bmi:.0f}. Check their order, and use cm and kg.")
+    sex = texts.get("sex", ("", ""))[0]
+    if sex not in {*_SEXES, *_MISSING, *_NEITHER_SEX}:
+        raise CineError("The sex is not understood. Write male or female, M or F, or leave it empty.")
+    return body | ({"sex": _SEXES[sex]} if sex in _SEXES else {})
+
+
+def _quantity(what: str, text: str, column_unit: str) -> float:
+    """Read a height in cm or a weight in kg. Neither has thousands, so a comma is a decimal one."""
+    match = _QUANTITY.fullmatch(text)
+    if match is None or match["unit"] not in {"", *_UNITS[what]}:
+        raise CineError(f"The {what} is not a number. Write it as in 172.5, or leave it empty.")
+    number = float(match["number"].replace(",", "."))
+    usual = "kg" if what == "weight" else "m" if number < _TALLEST_M else "cm"
+    return round(number * _UNITS[what][match["unit"] or column_unit or usual], 2)
+
+
+class _Names:
+    """Finds a study by its name, also after a spreadsheet has changed that."""
+
+    def __init__(self, studies: Collection[str]) -> None:
+        self._studies = set(studies)
+        self._loosely: dict[str, list[str]] = {}
+        for study in studies:
+            self._loosely.setdefault(_loose(study), []).append(study)
+
+    def match(self, cell: str) -> str | None:
+        """Give the study that a cell names, or None."""
+        if cell in self._studies:
+            return cell
+        found = self._lookalikes(_loose(cell), self._loosely) if cell else []
+        if len(found) > 1:
+            raise CineError("Its name fits several studies. Write it exactly as in cohort.csv.")
+        return found[0] if found else None
+
+    @staticmethod
+    def _lookalikes(key: str, loosely: Mapping[str, list[str]]) -> list[str]:
+        if _UNDECODED not in key:
+            return loosely.get(key, [])
+        pattern = re.compile(re.escape(key).replace(_UNDECODED, r"[^\x00-\x7f]"))
+        return [study for other, studies in loosely.items() if pattern.fullmatch(other) for study in studies]
+
+
+def _loose(name: str) -> str:
+    """Leave out of a name its case, its suffixes, a leading apostrophe, and the zeros that a number gains or loses."""
+    name = unicodedata.normalize("NFC", without_suffixes(name.lstrip("'"))).casefold()
+    return re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", name)

@@ -1,0 +1,127 @@
+"""What a result folder remembers of itself, so that a later run neither loses an edit nor repeats work."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any, Literal
+
+import numpy as np
+
+from cardiac_cine.cine import Array, Segmentation
+from cardiac_cine.errors import CineError
+from cardiac_cine.writing.folder import checksum
+from cardiac_cine.writing.origin import Origin, short_digest
+
+RECORD = "cardiac-cine.json"
+LABELS, MEASUREMENTS, VOLUMES = "labels.nii.gz", "measurements.json", "volumes.csv"
+REPORT, MESHES, DICOM_SEG, PREVIEW = "report.html", "meshes", "dicom-seg", "preview.webp"
+_FORMAT = 1
+
+Verdict = Literal["", "accepted", "rejected"]
+
+
+@dataclass(frozen=True)
+class Record:
+    """The content of `cardiac-cine.json`. It holds no path.
+
+    Attributes
+    ----------
+    files
+        The checksum of each file that this program wrote, but for the labels.
+    labels_file, labels_digest
+        The checksum of the label file, and a digest of its voxels, when they were last measured.
+    edited
+        Whether those labels differ from what a method made, or cannot be shown not to.
+    label_set
+        The name of the labels' label set, or "" where somebody else made them.
+    provenance, warnings, confidence
+        What the method knew of its labels. Measuring them again cannot bring this back.
+    fingerprint
+        A digest of the method's settings and model, where a batch ran it.
+    choices, subject
+        The ED and ES frames, height and weight set for this one result; and the height, weight and sex from a table
+        of subjects. A choice goes before the table.
+    verdict
+        A reviewer's decision. It lapses when the labels change.
+    indicators
+        Numbers by which a cohort is put in order for review.
+    version
+        The release that last measured the labels, or "" where a batch must measure them again.
+    """
+
+    name: str = ""
+    origin: Origin | None = None
+    files: dict[str, str] = field(default_factory=dict)
+    labels_file: str = ""
+    labels_digest: str = ""
+    edited: bool = False
+    label_set: str = ""
+    provenance: dict[str, Any] = field(default_factory=dict)
+    warnings: list[dict[str, Any]] = field(default_factory=list)
+    confidence: list[list[float]] | None = None
+    fingerprint: str = ""
+    choices: dict[str, Any] = field(default_factory=dict)
+    subject: dict[str, Any] = field(default_factory=dict)
+    verdict: Verdict = ""
+    indicators: dict[str, float] = field(default_factory=dict)
+    version: str = ""
+
+    @classmethod
+    def load(cls, folder: Path) -> "Record | None":
+        """Read a folder's record, or give None if it has none that is whole."""
+        content = read_json(folder / RECORD)
+        if content.pop("format", _FORMAT) != _FORMAT:
+            raise CineError("The results were written by a newer release. Upgrade.")
+        try:
+            origin = content.pop("origin")
+            record = cls(origin=origin and Origin(**origin), **content)
+        except (KeyError, TypeError):
+            return None
+        return record if all(map(_lies_within, record.files)) else None
+
+    def save(self, folder: Path) -> None:
+        """Write the record into a folder."""
+        write_json(folder / RECORD, {"format": _FORMAT, **asdict(self)})
+
+    def describing(self, segmentation: Segmentation, labels_file: str) -> "Record":
+        """Give this record for other labels, whose file has the checksum `labels_file`."""
+        digest = labels_digest(segmentation.labels.voxels)
+        return replace(
+            self,
+            labels_file=labels_file,
+            labels_digest=digest,
+            edited=bool(segmentation.provenance.get("edited")) or "method" not in segmentation.provenance,
+            label_set=segmentation.label_set.name,
+            provenance=segmentation.provenance,
+            warnings=list(map(asdict, segmentation.warnings)),
+            confidence=None if segmentation.confidence is None else segmentation.confidence.tolist(),
+            verdict=self.verdict if digest == self.labels_digest else "",
+        )
+
+    def guards_labels(self, folder: Path) -> bool:
+        """Tell whether the folder has a label file that may hold somebody's work."""
+        return (folder / LABELS).exists() and (self.edited or checksum(folder / LABELS) != self.labels_file)
+
+
+def labels_digest(labels: Array) -> str:
+    """Digest uint8 labels."""
+    return short_digest(np.ascontiguousarray(labels).tobytes())
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a JSON object. A missing or damaged file gives an empty one."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Write a JSON object."""
+    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def _lies_within(name: str) -> bool:
+    """Tell whether a recorded name stays inside its folder. Nothing outside it may ever be removed."""
+    return not any(path.anchor or ".." in path.parts for path in (PurePosixPath(name), PureWindowsPath(name)))

@@ -1,0 +1,111 @@
+"""Work out the record of a result folder that has none: one from release 0.1.0, or one that a user filled.
+
+Wherever the files leave a doubt, the labels count as edited and other files as the user's, so that they are kept.
+"""
+
+import csv
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cardiac_cine.cine import Cine
+from cardiac_cine.errors import CineError
+from cardiac_cine.labels.structures import EPICARDIUM, VENTRICLES
+from cardiac_cine.labels.values import whole_numbers
+from cardiac_cine.reading import read_labels
+from cardiac_cine.writing.folder import checksum
+from cardiac_cine.writing.record import (
+    DICOM_SEG,
+    LABELS,
+    MEASUREMENTS,
+    MESHES,
+    REPORT,
+    VOLUMES,
+    Record,
+    labels_digest,
+    read_json,
+)
+
+_SIGNATURES = {
+    MEASUREMENTS: b'"version"',
+    VOLUMES: b"frame,",
+    REPORT: b"<title>Cardiac cine MR</title>",
+    f"{MESHES}/*cardium_[0-9][0-9][0-9].ply": b"1.0\ncomment SPACE=LPS\nelement vertex",
+    f"{DICOM_SEG}/frame_[0-9][0-9][0-9].dcm": b"Cardiac Cine",
+}
+"""The names of the files that release 0.1.0 wrote, and something that each of them holds."""
+_PROVENANCE = ("method", "settings", "model", "region", "start", "drawn_frames")
+_METHODS_WARNINGS = {
+    "is unlike the frames on both sides": "corrupt_frame",
+    "The shape found is unlike": "unusual_shape",
+    "The atlas fits this image poorly": "poor_fit",
+    "The method's confidence": "confidence",
+}
+"""A phrase from each of release 0.1.0's warnings that the labels alone cannot give again."""
+_SAME_SAVE_S = 2
+"""File times this close belong to one save or copy. It is the resolution of FAT, the coarsest file system."""
+_ROUNDING_VOXELS = 0.45
+"""How far a volume in `volumes.csv` may lie from a count of voxels. An edit moves it by at least one."""
+
+
+def record_of(folder: Path) -> Record:
+    """Give a folder's record. That of an empty or missing folder is empty."""
+    if record := Record.load(folder):
+        return record
+    written = read_json(folder / MEASUREMENTS)
+    if not {"version", "warnings"} <= set(written):
+        return Record(edited=(folder / LABELS).exists())
+    provenance = {key: written[key] for key in _PROVENANCE if key in written}
+    digest = _digest_if_untouched(folder) if "method" in written and not written.get("edited") else ""
+    return Record(
+        files={
+            path.relative_to(folder).as_posix(): checksum(path)
+            for pattern, signature in _SIGNATURES.items()
+            for path in sorted(folder.glob(pattern))
+            if path.is_file() and signature in path.read_bytes()
+        },
+        labels_file=checksum(folder / LABELS) if digest else "",
+        labels_digest=digest,
+        edited=not digest,
+        label_set=(EPICARDIUM if "region" in provenance else VENTRICLES.name) if provenance else "",
+        provenance=provenance and provenance | {"segmented_by": written["version"]},
+        warnings=[
+            _warning(code, text)
+            for text in written["warnings"]
+            for phrase, code in _METHODS_WARNINGS.items()
+            if phrase in text
+        ],
+    )
+
+
+def _digest_if_untouched(folder: Path) -> str:
+    """Digest the labels if they are no newer than their measurements and still have the measured volumes."""
+    try:
+        later_s = (folder / LABELS).stat().st_mtime - (folder / MEASUREMENTS).stat().st_mtime
+        labels = read_labels(folder / LABELS)
+        with (folder / VOLUMES).open(newline="", encoding="utf-8") as file:
+            untouched = later_s <= _SAME_SAVE_S and _has_volumes(labels, list(csv.DictReader(file)))
+        return labels_digest(whole_numbers(labels.voxels)) if untouched else ""
+    except (OSError, ValueError, csv.Error, CineError):
+        return ""
+
+
+def _has_volumes(labels: Cine, rows: list[dict[str, str]]) -> bool:
+    """Tell whether every frame has the volumes, or for one slice the areas, of its row in `volumes.csv`."""
+    is_stack = labels.voxels.shape[1] > 1
+    unit, size = ("ml", labels.geometry.voxel_ml) if is_stack else ("area_mm2", np.prod(labels.geometry.pixel_mm))
+    values = {"epicardial": 1} if labels.label_set else {structure.key: structure.value for structure in VENTRICLES}
+    counts = np.array([np.count_nonzero(labels.voxels == value, (1, 2, 3)) for value in values.values()])
+    listed = np.array([[float(row.get(f"{key}_{unit}") or 0) for row in rows] for key in values]) / size
+    no_other_value = counts.sum() == np.count_nonzero(labels.voxels)
+    return bool(no_other_value and listed.shape == counts.shape and np.abs(listed - counts).max() < _ROUNDING_VOXELS)
+
+
+def _warning(code: str, text: str) -> dict[str, Any]:
+    """Split a warning's text into its message and its place."""
+    message, _, place = text.partition(" Look at ")
+    return {"code": code, "message": message} | {
+        name: int(at) for name, at in re.findall(r"(frame|slice) (\d+)", place)
+    }

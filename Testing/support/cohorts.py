@@ -1,0 +1,67 @@
+"""A small cohort, and what users do to its files."""
+
+import csv
+from dataclasses import replace
+from pathlib import Path
+
+import nibabel
+import numpy as np
+
+from atlas_em.command import main
+from cardiac_cine.cine import Geometry
+from cardiac_cine.reading import read_labels
+from cardiac_cine.writing.nifti import write_nifti
+
+RELEASE = Path(__file__).parents[1] / "fixtures" / "0.1.0" / "results"
+STUDIES = "DOE^JANE's scans"
+"""The folder of studies is named after a patient. No output may repeat that."""
+
+
+def finished(cine, folder):
+    """Run `batch` on three ED/ES pairs. The stack of `cut` misses the apex."""
+    studies, results = folder / STUDIES, folder / "results"
+    studies.mkdir()
+    pair = replace(cine, voxels=cine.voxels[[0, 7], :, 20:130, 30:150], times_ms=None)
+    write_nifti(pair, studies / "007.nii.gz")
+    write_nifti(replace(pair, voxels=pair.voxels[..., 3:]), studies / "b.nii.gz")
+    write_nifti(
+        replace(pair, voxels=pair.voxels[:, 5:], geometry=Geometry.from_spacing(9, 1.5, 1.5)), studies / "cut.nii.gz"
+    )
+    assert main(["batch", str(studies), "-o", str(results)]) == 0
+    return studies, results
+
+
+def released_study(cine):
+    """The sample on the grid of the result that release 0.1.0 wrote."""
+    labels = read_labels(RELEASE / "labels.nii.gz")
+    column, row = np.rint(np.linalg.solve(cine.geometry.ijk_to_lps, labels.geometry.ijk_to_lps[:, 3])[:2]).astype(int)
+    rows, columns = labels.voxels.shape[2:]
+    return replace(labels, voxels=cine.voxels[::2, :, row::2, column::2][..., :rows, :columns])
+
+
+def table(path, key="study"):
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    return {row[key]: row for row in rows} if key else rows
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def edit_labels(path, change):
+    """Change (frame, slice, row, column) labels as another program would, which keeps nothing but their place."""
+    image = nibabel.load(path)
+    voxels = np.asarray(image.dataobj).T.copy()
+    change(voxels)
+    nibabel.save(nibabel.Nifti1Image(voxels.T.astype(np.int16), image.affine), path)
+    return voxels
+
+
+def erase_base_at_es(voxels):
+    voxels[1, np.flatnonzero((voxels[1] == 1).any((1, 2)))[-1]] = 0
+
+
+def ejection_fraction(voxels):
+    counts = (voxels == 1).sum((1, 2, 3))
+    return 100 * (1 - counts.min() / counts.max())

@@ -1,0 +1,244 @@
+"""Nothing of the user's is lost when a command runs again."""
+
+import errno
+import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from atlas_em.command import main
+from cardiac_cine.cine import Segmentation
+from cardiac_cine.errors import QualityWarning
+from cardiac_cine.labels.structures import VENTRICLES
+from cardiac_cine.reading import read_labels
+from cardiac_cine.workflow import batch
+from cardiac_cine.workflow.study import Job, Study, process
+from cardiac_cine.writing.nifti import write_nifti
+from cardiac_cine.writing.results import EditedLabelsError, Exports, Permission
+from epicardial_levelset.command import main as levelset
+from support import dicom
+from support.cohorts import RELEASE, contents, edit_labels, ejection_fraction, erase_base_at_es, released_study, table
+
+
+@pytest.fixture(autouse=True)
+def _in_this_process(monkeypatch):
+    """Starting workers takes longer than these small studies do. test_batch.py has the real ones."""
+    monkeypatch.setattr(batch, "_executor", lambda *_: ThreadPoolExecutor(1))
+
+
+def test_an_edit_reaches_the_table_and_survives_all_but_discard_edits(finished, command):
+    studies, results = finished
+    before, labels = table(results / "cohort.csv"), results / "b" / "labels.nii.gz"
+    original, voxels = labels.read_bytes(), edit_labels(labels, erase_base_at_es)
+    edited = labels.read_bytes()
+    assert ejection_fraction(voxels) > float(before["b"]["lv_ef_percent"]) + 2
+    for options in ([], ["--overwrite"], ["--overwrite", "--papillary", "myocardium"], ["--overwrite"]):
+        assert command(main, "batch", studies, "-o", results, *options)[0] == 0
+        rows = table(results / "cohort.csv")
+        assert labels.read_bytes() == edited
+        assert float(rows["b"]["lv_ef_percent"]) == pytest.approx(ejection_fraction(voxels), abs=0.01)
+        assert [row["edited"] for row in rows.values()] == ["FALSE", "TRUE", "FALSE"]
+    assert rows["007"] == before["007"]
+    assert "were kept" in command(main, "segment", studies / "b.nii.gz", "-o", labels.parent, "--overwrite")[1]
+    assert "other images" in command(main, "segment", studies / "007.nii.gz", "-o", labels.parent, "--overwrite")[2]
+    arguments = ["segment", studies / "b.nii.gz", "-o", labels.parent, "--overwrite", "--no-dynamics"]
+    assert "does not segment" in command(levelset, *arguments)[2]
+    assert command(main, "measure", labels, "-o", labels.parent, "--overwrite")[0] == 0
+    assert command(main, "batch", studies, "-o", results, "--overwrite")[0] == 0
+    assert labels.read_bytes() == edited
+
+    assert command(main, "batch", studies, "-o", results, "--discard-edits")[0] == 0
+    assert labels.read_bytes() == original
+    assert table(results / "cohort.csv") == before
+
+
+def test_labels_that_were_only_saved_again_are_no_edit_and_unusable_ones_are_kept(finished, command):
+    studies, results = finished
+    edit_labels(results / "007" / "labels.nii.gz", lambda voxels: None)
+    edit_labels(results / "b" / "labels.nii.gz", lambda voxels: np.copyto(voxels, np.uint8([0, 3, 2, 1])[voxels]))
+    (results / "cut" / "labels.nii.gz").write_bytes(b"cut short")
+    kept = {name: (results / name / "labels.nii.gz").read_bytes() for name in ("b", "cut")}
+    for options in ([], ["--overwrite"]):
+        assert command(main, "batch", studies, "-o", results, *options)[1].startswith("1 studies done, 2 failed")
+        rows = table(results / "cohort.csv")
+        assert rows["007"]["edited"] == "FALSE"
+        assert "values are unclear" in rows["b"]["error"]
+        assert "--discard-edits" in rows["cut"]["error"]
+        assert {name: (results / name / "labels.nii.gz").read_bytes() for name in kept} == kept
+
+
+def test_an_export_is_just_added_and_then_follows_an_edit(finished, command, monkeypatch):
+    studies, results = finished
+    monkeypatch.setattr("atlas_em.pipeline.segment", None)
+    before = contents(results)
+    for path in studies.iterdir():  # as after a copy
+        os.utime(path, (0, 0))
+    assert command(main, "batch", studies, "-o", results, "--meshes")[1].startswith("3 studies done")
+    mesh = results / "b" / "meshes" / "lv_endocardium_001.ply"
+    written = mesh.stat().st_mtime_ns, mesh.read_bytes()
+    assert command(main, "batch", studies, "-o", results, "--report")[1].startswith("3 studies done")
+    after = contents(results)
+    assert (mesh.stat().st_mtime_ns, mesh.read_bytes()) == written
+    assert {name for name in before if after[name] != before[name] and "cardiac-cine" not in name} == {"review.html"}
+    assert b"<h1>Cardiac cine MR: b</h1>" in after["b/report.html"]
+    assert not [
+        name
+        for name, content in after.items()
+        if b"DOE" in content and not name.endswith(("gz", "ply", "webp", "report.html"))
+    ]
+    assert b"DOE^" not in after["b/report.html"]
+
+    edit_labels(results / "b" / "labels.nii.gz", erase_base_at_es)
+    assert command(main, "batch", studies, "-o", results)[0] == 0
+    assert mesh.read_bytes() != written[1]
+    assert b"were edited" in (results / "b" / "report.html").read_bytes()
+
+
+def test_measuring_again_keeps_what_the_method_knew(sample, tmp_path):
+    def method(cine, progress):
+        unsure = np.full(cine.voxels.shape[:2], 0.5)
+        return Segmentation(sample[1], unsure, (QualityWarning("own", "Its own.", 1, 2),), {"method": "mine"})
+
+    first = process(Study(None), Job(method, VENTRICLES), tmp_path)
+    job = Job(None, VENTRICLES, Exports(preview=True), Permission(update=True))
+    assert process(Study(None), job, tmp_path, reuse_labels=True).to_json() == first.to_json()
+    assert {"own", "confidence"} <= {warning.code for warning in first.warnings}
+
+
+def test_an_edit_saved_during_the_run_is_not_replaced(finished, sample):
+    studies, results = finished
+    labels = results / "b" / "labels.nii.gz"
+
+    def method(cine, progress):
+        made = read_labels(labels)
+        edit_labels(labels, erase_base_at_es)
+        return Segmentation(made, provenance={"method": "slow"})
+
+    before = read_labels(labels).voxels
+    with pytest.raises(EditedLabelsError):
+        process(
+            Study(studies / "b.nii.gz"), Job(method, VENTRICLES, permission=Permission(overwrite=True)), labels.parent
+        )
+    assert (read_labels(labels).voxels != before).any()
+
+
+def test_only_our_own_files_are_replaced_or_removed(finished, command, tmp_path):
+    studies, results = finished
+    out = tmp_path / "out"
+    (out / "b" / "meshes").mkdir(parents=True)
+    shutil.copy(results / "b" / "labels.nii.gz", out / "b")
+    (out / "b" / "meshes" / "lv_endocardium_000.ply").write_text("mine")
+    (out / "cohort.csv").write_text("mine")
+    mine = contents(out)
+    assert "cohort.csv that another program wrote" in command(main, "batch", studies, "-o", out)[2]
+    assert contents(out) == mine
+    assert command(main, "batch", studies, "-o", out, "--overwrite")[0] == 0
+    mine["cohort.kept-1.csv"] = mine.pop("cohort.csv")
+    assert mine.items() <= contents(out).items()
+    assert table(out / "cohort.csv")["b"]["edited"] == "TRUE"
+
+    arguments = ["segment", studies / "007.nii.gz", "-o", out / "007", "--overwrite"]
+    assert command(main, *arguments, "--meshes")[0] == 0
+    (out / "007" / "meshes" / "lv_epicardium_000.ply").write_text("smoothed")
+    assert command(main, *arguments)[0] == 0
+    assert contents(out / "007" / "meshes") == {"lv_epicardium_000.ply": b"smoothed"}
+
+
+def test_a_second_study_of_the_same_name_does_not_displace_an_edited_one(finished, command):
+    studies, results = finished
+    edit_labels(results / "b" / "labels.nii.gz", erase_base_at_es)
+    (studies / "b.zip").write_text("no zip")
+    assert command(main, "batch", studies, "-o", results)[0] == 0
+    rows = table(results / "cohort.csv")
+    assert (rows["b"]["edited"], rows["b.zip"]["status"]) == ("TRUE", "failed")
+
+
+def test_what_a_killed_run_left_is_cleared(finished, command, tmp_path):
+    studies, results = finished
+    for hidden in ("results/.partial-a", "results/b/.partial-b/dicom-seg", ".partial-c/new/dicom-seg"):
+        (tmp_path / hidden).mkdir(parents=True)
+        (tmp_path / hidden / "frame_000.dcm").write_text("a patient's name")
+    assert command(main, "batch", studies, "-o", results)[0] == 0
+    assert not list(tmp_path.rglob(".partial-*"))
+
+
+@pytest.mark.parametrize("full_at", ["preview.webp", "review.html"])
+def test_a_full_disk_stops_a_batch_with_one_line(finished, command, monkeypatch, full_at):
+    studies, results = finished
+    edit_labels(results / "b" / "labels.nii.gz", erase_base_at_es)
+    before, write = contents(results), Path.write_bytes
+
+    def write_until_full(path, content):
+        if path.name == full_at:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
+        return write(path, content)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", write_until_full)
+        status, printed, error, _ = command(main, "batch", studies, "-o", results)
+    assert (status, printed, error.count("\n")) == (1, "", 1)
+    assert "The disk is full" in error
+    after = contents(results)
+    assert after.keys() == before.keys()
+    assert (after["cohort.csv"], after["b/labels.nii.gz"]) == (before["cohort.csv"], before["b/labels.nii.gz"])
+    assert command(main, "batch", studies, "-o", results)[0] == 0
+    assert table(results / "cohort.csv")["b"]["edited"] == "TRUE"
+
+
+def test_a_batch_of_release_0_1_0_is_resumed_and_its_edits_are_recognised(sample, command, tmp_path):
+    studies, results = tmp_path / "studies", tmp_path / "results"
+    studies.mkdir()
+    frame = "Frame 3 is unlike the frames on both sides of it, so its contours follow theirs."
+    changes = {
+        "same": None,
+        "one voxel": lambda voxels: voxels[6, 5].put(np.flatnonzero(voxels[6, 5] == 1)[0], 2),
+        "shifted": lambda voxels: np.copyto(voxels[2, 5], np.roll(voxels[2, 5], 1, 0)),
+        "measured": None,
+    }
+    for name, change in changes.items():
+        write_nifti(released_study(sample[0]), studies / f"{name}.nii.gz")
+        folder = shutil.copytree(RELEASE, results / name)
+        written = json.loads((folder / "measurements.json").read_text()) | {"batch_stamp": "0", "warnings": [frame]}
+        if name == "measured":  # the user had run `measure` on their edit
+            del written["method"], written["settings"], written["model"]
+        (folder / "measurements.json").write_text(json.dumps(written))
+        if change:
+            edit_labels(folder / "labels.nii.gz", change)
+        if name == "shifted":  # which keeps every volume, so that only the file's time tells
+            os.utime(folder / "measurements.json", (0, 0))
+    (results / "cohort.csv").write_text("study,status,error,warnings,input,method,my notes\n")
+    before = contents(results)
+    assert 'Study "same"' in command(main, "batch", studies, "-o", results, "--method", "atlas")[2]
+
+    assert command(main, "batch", studies, "-o", results)[1].startswith("4 studies done")
+    rows = table(results / "cohort.csv")
+    assert {name for name in rows if rows[name]["edited"] == "FALSE"} == {"same"}
+    assert (rows["same"]["lv_edv_ml"], rows["same"]["flag_corrupt_frame"]) == ("133.898", "TRUE")
+    assert (results / "cohort.kept-1.csv").read_bytes() == before["cohort.csv"]
+
+    def replaced():
+        return {
+            name for name in changes if contents(results / name)["labels.nii.gz"] != before[f"{name}/labels.nii.gz"]
+        }
+
+    assert not replaced()
+    assert command(main, "batch", studies, "-o", results, "--overwrite", "--papillary", "myocardium")[0] == 0
+    assert replaced() == {"same"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "options", "name"),
+    [("case 17", [], "case 17"), ("ID-4711_mr", [], "out"), ("case 17", ["--name", "<A>"], "&lt;A&gt;")],
+)
+def test_a_report_names_its_study_but_never_the_patient(sample, command, tmp_path, folder, options, name):
+    pair = replace(sample[0], voxels=sample[0].voxels[[0, 7], :, 20:130, 30:150], times_ms=(0, 315))
+    study = dicom.save(dicom.images(pair), tmp_path / folder)
+    found = command(main, "segment", study, "-o", tmp_path / "out", "--report", "--sex", "female", *options)[3]
+    assert found["sex"] == "female"
+    assert f"<h1>Cardiac cine MR: {name}</h1>" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert not [name for name, content in contents(tmp_path / "out").items() if b"ID-4711" in content]

@@ -153,6 +153,8 @@ def test_an_added_basal_slice_is_used_and_its_defects_are_named(clean, tmp_path,
     files = series(replace(clean, voxels=clean.voxels[:, :9]), 1) + series(change(clean), 2, **tags)
     assert_same(cine := read_cine(dicom.save(files, tmp_path)), clean)
     assert codes(cine) == warnings
+    if tags:  # a stack that the user names is taken alone, but not in silence
+        assert codes(read_cine(tmp_path, series="1")) == ["incomplete"]
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -220,6 +220,23 @@ def test_a_detached_nrrd_header_with_a_file_for_each_frame(clean, tmp_path, name
         read_cine(tmp_path / "a.nhdr")
 
 
+def test_nrrd_with_time_as_the_first_component_of_its_space(clean, tmp_path):
+    directions = np.diag([90.0, 0, 0, 0])
+    directions[1:, 1:] = clean.geometry.ijk_to_lps[:3, :3].T
+    header = {"space dimension": 4, "space directions": directions, "kinds": ["time", *["space"] * 3]}
+    header |= {"space origin": np.r_[0, clean.geometry.ijk_to_lps[:3, 3]], "space units": ["ms", *["mm"] * 3]}
+    nrrd.write(str(tmp_path / "a.nrrd"), np.moveaxis(clean.voxels.T, 3, 0), header)
+    assert_same(cine := read_cine(tmp_path / "a.nrrd"), clean)
+    assert cine.times_ms == clean.times_ms
+
+
+@pytest.mark.parametrize("centerings", [{}, {"centerings": ["node", "cell", "node"]}])
+def test_nrrd_without_a_space_lies_where_itk_puts_it(clean, tmp_path, centerings):
+    header = {"spacings": [4.5, 3, 9], "axis mins": [10, -20, 30], **centerings}
+    nrrd.write(path := str(tmp_path / "a.nrrd"), clean.voxels[0].T, header)
+    np.testing.assert_allclose(read_cine(path).geometry.ijk_to_lps[:3, 3], sitk.ReadImage(path).GetOrigin())
+
+
 def test_a_file_for_each_phase_as_dcm2niix_names_them(clean, tmp_path):
     for time, frame in zip(clean.times_ms, clean.voxels, strict=True):
         nifti(clean, frame).to_filename(tmp_path / f"sa_BTFE_20240102_501{f'_t{time:.0f}' if time else ''}.nii")
@@ -314,10 +331,10 @@ def test_folders_of_frames(clean, tmp_path):
     assert_same(read_cine(tmp_path), clean)
 
 
-@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.nrrd", "a.mha"])
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.nrrd", "gzip.nrrd", "a.mha"])
 def test_a_file_cut_anywhere_is_refused(clean, tmp_path, name):
     path = tmp_path / name
-    sitk.WriteImage(itk_image(clean, clean.voxels[0]), path)
+    sitk.WriteImage(itk_image(clean, clean.voxels[0]), path, useCompression="gz" in name)
     content = path.read_bytes()
     for length in [0, 30, 350, *np.random.default_rng(0).integers(0, len(content), 10), len(content) - 1]:
         path.write_bytes(content[:length])

@@ -12,12 +12,14 @@ _MOST_ERROR_VOXELS = 0.3
 
 
 def onto_grid(labels: Cine, image: Cine) -> Cine:
-    """Bring labels onto an image's grid, where they only have axes reversed or swapped, or are cropped.
+    """Give labels with the image's geometry and (slice, row, column) shape. They may be flipped, turned or cropped.
 
-    Labels of the image's size that carry a placeholder orientation are in its order; but DICOM has no order.
+    Labels with a placeholder orientation are taken voxel for voxel if they have the image's shape. That is not done
+    for a DICOM image: its slices have no stored order, so another program may have stacked them the other way.
     """
     geometry, shape = image.geometry, image.voxels.shape[1:]
     mapping = np.linalg.inv(geometry.ijk_to_lps) @ labels.geometry.ijk_to_lps
+    # Flips, turns and crops map whole voxels to whole voxels, and each axis to one axis.
     whole = np.rint(mapping[:3]).astype(int)
     error = np.abs(mapping[:3] - whole) @ [*labels.voxels.shape[:0:-1], 1]
     if error.max() < _MOST_ERROR_VOXELS and (np.abs(whole[:, :3]).sum(0) == 1).all():

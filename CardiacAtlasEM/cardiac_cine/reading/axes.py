@@ -94,6 +94,11 @@ def _check_frames(films: list[Array], stacks: list[Array]) -> None:
         raise CineError(f"The image's frames are scrambled: they are not in the order of time. {_REMEDY}")
 
 
+def are_labels(images: Array) -> bool:
+    """Tell whether (..., row, column) images hold so few values that they are labels."""
+    return len(np.unique(images[..., ::_LABEL_STRIDE, ::_LABEL_STRIDE])) <= _MOST_LABEL_VALUES
+
+
 def _spread_over(count: int) -> Array:
     """Give the middles of a few equal parts of a range."""
     return np.unique(((np.arange(_SAMPLED) + 0.5) * count / _SAMPLED).astype(int))
@@ -103,7 +108,7 @@ def _shows_anatomy(voxels: Array) -> bool:
     if min(voxels.shape[2:]) < _SMALLEST_SIDE:
         return False
     images = voxels[len(voxels) // 2, _spread_over(voxels.shape[1])]
-    if len(np.unique(images[:, ::_LABEL_STRIDE, ::_LABEL_STRIDE])) <= _MOST_LABEL_VALUES:
+    if are_labels(images):
         return False
     pixels = thumbnails(images).astype(float)
     pixels -= pixels.mean(1, keepdims=True)

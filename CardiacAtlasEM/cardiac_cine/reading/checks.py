@@ -163,9 +163,7 @@ def checked(cine: Cine) -> Cine:
     if cine.voxels.dtype.kind not in "buif":
         raise CineError("The voxels are not real numbers. Use the magnitude images.")
     cine = without_missing_values(cine)
-    # DICOM gives each image's place and time, unless a converter made it of one volume.
-    if cine.source is None or len(cine.voxels) == 1:
-        new = [warning for warning in check_axes(cine) if warning not in cine.warnings]
+    if new := [warning for warning in check_axes(cine) if warning not in cine.warnings]:
         cine = replace(cine, warnings=(*cine.warnings, *new))
     _check_spacing(cine)
     if cine.times_ms:

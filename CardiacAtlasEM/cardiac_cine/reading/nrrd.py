@@ -1,5 +1,8 @@
 """Read NRRD, with pynrrd: attached or detached headers, and Slicer's `.seq.nrrd` and `.seg.nrrd`."""
 
+import bz2
+import gzip
+import io
 import os
 import re
 import zlib
@@ -34,7 +37,8 @@ _SIGNS_TO_LPS = {
     "las": (1, -1, 1),
     "last": (1, -1, 1),
 }
-_BYTES_PER_VOXEL_OF_WIDE_TYPES = 8
+_DAMAGE = (zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, StopIteration)
+_UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
 
 
 def read_nrrd(path: Path) -> Cine:
@@ -43,13 +47,12 @@ def read_nrrd(path: Path) -> Cine:
     with path.open("rb") as file:
         try:
             header, data_files = _header(nrrd, file)
-            is_wide = re.search("double|64|long", header["type"])
-            check_size(header["sizes"].tolist(), _BYTES_PER_VOXEL_OF_WIDE_TYPES if is_wide else 1)
+            check_size(header["sizes"].tolist(), _most_bytes_per_voxel(header))
             if any("color" in kind.lower() for kind in header.get("kinds", [])):
                 raise colour_error()
-            voxels = _detached(nrrd, header, path, data_files) if data_files else nrrd.read_data(header, file)
+            voxels = _detached(nrrd, header, path, data_files) if data_files else _data(nrrd, header, file)
             return _cine(voxels, header)
-        except (nrrd.NRRDError, zlib.error, OSError, LookupError, ValueError, TypeError, StopIteration) as error:
+        except (nrrd.NRRDError, *_DAMAGE) as error:
             raise CineError("The NRRD file is damaged or cut short. Copy or export it again.") from error
 
 
@@ -67,6 +70,22 @@ def _header(nrrd: Any, file: BinaryIO) -> tuple[Header, list[str]]:
     return header, lines[list_starts:] or ([name] if name else [])
 
 
+def _most_bytes_per_voxel(header: Header) -> int:
+    return np.dtype(np.float64 if re.search("double|64|long", header["type"]) else np.float32).itemsize
+
+
+def _data(nrrd: Any, header: Header, file: BinaryIO) -> Array:
+    """Read the voxels. pynrrd would unpack all that follows, however little the header declares, so that is bounded."""
+    if header["encoding"] not in _UNPACKERS:
+        return nrrd.read_data(header, file)
+    plain = {name: value for name, value in header.items() if name not in ("line skip", "lineskip")}
+    for _ in range(header.get("line skip", header.get("lineskip", 0))):
+        file.readline()
+    most_bytes = int(header["sizes"].prod()) * _most_bytes_per_voxel(header) + max(header.get("byte skip", 0), 0)
+    unpacked = _UNPACKERS[header["encoding"]](file).read(most_bytes + 1)  # one more reaches the checksum
+    return nrrd.read_data(plain | {"encoding": "raw"}, io.BytesIO(unpacked))
+
+
 def _detached(nrrd: Any, header: Header, path: Path, names: list[str]) -> Array:
     """Join the data files, each of which holds an equal share of the voxels."""
     share = header | {"dimension": 1, "sizes": header["sizes"].prod(keepdims=True) // len(names)}
@@ -75,13 +94,14 @@ def _detached(nrrd: Any, header: Header, path: Path, names: list[str]) -> Array:
         if not (path.parent / name).is_file():
             raise CineError("A data file that the NRRD header names is missing. Copy it beside the header.")
         with (path.parent / name).open("rb") as file:
-            parts.append(nrrd.read_data(share, file))
+            parts.append(_data(nrrd, share, file))
     return np.concatenate(parts).reshape(header["sizes"], order="F")
 
 
 def _cine(voxels: Array, header: Header) -> Cine:
     """Make a cine of voxels whose axes are in the header's order."""
     kinds = [kind.lower() for kind in header.get("kinds", ["domain"] * voxels.ndim)]
+    header = _time_component_last(header, kinds)
     steps = _steps(header)
     has_directions = "space directions" in header
     spatial = [
@@ -110,6 +130,16 @@ def _cine(voxels: Array, header: Header) -> Cine:
     return Cine(voxels, geometry, times_ms=_times(header, steps, frame_axes[0]))
 
 
+def _time_component_last(header: Header, kinds: list[str]) -> Header:
+    """Reorder an unnamed four-dimensional space so that time is its fourth component, as it is in the named ones."""
+    if header.get("space dimension") != 4 or "time" not in kinds or "space directions" not in header:
+        return header
+    along_time = np.nan_to_num(_steps(header)[kinds.index("time")])
+    order = np.argsort(along_time != 0, kind="stable")
+    reordered = {name: np.take(header[name], order) for name in ("space origin", "space units") if name in header}
+    return header | reordered | {"space directions": _steps(header)[:, order]}
+
+
 def _steps(header: Header) -> Array:
     """Give each axis' step as (axis, 4): three components of space and one of time. NaN where it has none.
 
@@ -135,6 +165,10 @@ def _ijk_to_lps(header: Header, steps: Array, spatial: list[int]) -> Array:
     else:
         axes = np.arange(len(spatial))
         matrix[axes, axes] = np.nan_to_num(steps[spatial, 0], nan=1)
+        if "axis mins" in header:  # the edge of the first voxel, unless the samples are called nodes
+            centerings = header.get("centerings") or header.get("centers", "").split() or ["cell"] * len(steps)
+            halves = [(centerings[axis] != "node") / 2 for axis in spatial]
+            matrix[axes, 3] = np.nan_to_num(header["axis mins"][spatial] + matrix[axes, axes] * halves)
         units = [header["units"][axis] for axis in spatial] if "units" in header else []
     for axis, unit in enumerate(units[:3]):
         matrix[axis] *= MM_PER_UNIT.get(unit.lower(), 1)

@@ -61,10 +61,18 @@ def volumes_in(folder: Path, *, labels: bool) -> list[Path]:
 def read_volume(path: Path) -> Cine:
     """Read one file, with the height and weight in ACDC's `Info.cfg` if one lies beside it."""
     cine = _READERS[_SUFFIX.findall(path.name)[0].lower()](path)
-    info = path.with_name("Info.cfg")
-    text = info.read_text(errors="replace") if info.is_file() else ""
-    found = {key: float(value) for key, value in re.findall(r"(Height|Weight): *(\d+\.?\d*)", text)}
-    return replace(cine, height_cm=found.get("Height"), weight_kg=found.get("Weight"))
+    height_cm, weight_kg = body_size(path.with_name("Info.cfg"))
+    return replace(cine, height_cm=height_cm, weight_kg=weight_kg)
+
+
+def body_size(info: Path) -> tuple[float | None, float | None]:
+    """Give the height in cm and the weight in kg from ACDC's `Info.cfg`, where it exists and has them."""
+    text = info.read_text(encoding="utf-8-sig", errors="replace") if info.is_file() else ""
+    fields = re.findall(
+        r"^\s*(height|weight)\s*[:=]\s*(\d+(?:[.,]\d*)?)\s*(?:cm|kg)?\s*$", text, re.IGNORECASE | re.MULTILINE
+    )
+    found = {key.lower(): float(value.replace(",", ".")) for key, value in fields}
+    return found.get("height"), found.get("weight")
 
 
 def frame_number(path: Path) -> int:
@@ -82,15 +90,17 @@ def read_frames(paths: list[Path]) -> Cine:
         "Name the one to use, or put the files of one cine in a folder of their own."
     )
     paths = sorted(paths, key=lambda path: (_numbers_in(_acquisition_name(path)), _phase_ms(path), path))
+    order = _frame_order(paths)
     volumes: list[Cine] = []
     for path in paths:
         volumes.append(volume := read_volume(path))
-        if min(volume.voxels.shape[:2]) > 1:
+        frames, slices = volume.voxels.shape[:2]
+        if slices > 1 and (frames > 1 or not order):
             raise several
         check_size((len(paths), *volume.voxels.shape), volume.voxels.itemsize)
     if all(volume.voxels.shape[1] == 1 for volume in volumes) and _lie_apart(volumes):
         return _stack_of_slices(paths, volumes, several)
-    if any(len(volume.voxels) > 1 for volume in volumes) or not (order := _frame_order(paths)):
+    if any(len(volume.voxels) > 1 for volume in volumes) or not order:
         raise several
     check_no_frame_missing(order)
     is_timed = len(set(map(_acquisition_name, paths))) == 1

@@ -22,8 +22,9 @@ from cardiac_cine.reading.dicom.time_base import TimeBase, median_of
 from cardiac_cine.reading.dicom.wording import counted, listed, slices_were
 from cardiac_cine.reading.thumbnails import thumbnails
 
-_SLICES_PER_OUTER_SLICE = 5
-"""A fifth of a stack at each end may lie beyond the ventricles, so a defect there does not refuse the study."""
+_PART_LEFT_OUT, _PART_FILLED_IN = 5, 3
+"""A stack's ends may lie beyond the ventricles, so a defect there does not refuse the study. In the outer fifth a slice
+may be left out, and in the outer third a few frames filled in."""
 _CAUSES_OF_LOSS = ("damaged_files", "unreadable_folder")
 _NOTED_OFFSET, _HARMFUL_OFFSET = 0.07, 0.26
 """Offsets from the planned position, as shares of the slice distance. The second moves a volume by about 5 ml."""
@@ -89,7 +90,6 @@ def load(stack: Stack, *, progress: Progress = silent) -> Cine:
 def _plan(stack: Stack) -> _Plan:
     """Refuse a defect in the stack's middle. Near an end, fill in a few missing frames, or end the stack there."""
     positions, base = stack.positions, stack.time_base
-    outer = len(positions) // _SLICES_PER_OUTER_SLICE
     start, stop, warnings = 0, len(positions), []
     for number, position in enumerate(positions):
         if not position.acquisitions:
@@ -98,10 +98,12 @@ def _plan(stack: Stack) -> _Plan:
             fault = f"In slice {number}, {frames_fault}."
         else:
             continue
+        can_fill = bool(position.acquisitions) and base.can_fill(position.acquisitions[0])
+        outer = len(positions) // (_PART_FILLED_IN if can_fill else _PART_LEFT_OUT)
         if outer <= number < len(positions) - outer:
             causes = [warning.message for warning in stack.warnings if warning.code in _CAUSES_OF_LOSS]
             raise CineError(" ".join([fault, *causes, "Export the whole stack again."]))
-        if not (position.acquisitions and base.can_fill(position.acquisitions[0])):
+        if not can_fill:
             start, stop = (number + 1, stop) if number < outer else (start, min(stop, number))
     for left_out, end in ((positions[:start], 0), (positions[stop:], stop - start - 1)):
         if left_out:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cardiac_cine.cine import Array
+from cardiac_cine.reading.axes import are_labels
 from cardiac_cine.reading.dicom.planes import Plane
 
 _SAME_PIXEL = 0.5
@@ -40,8 +41,9 @@ class PixelGrid:
         mapping = self._projection(plane)[:2]
         if self._agree(mapping, mapping.round()):
             return ndimage.affine_transform(image, mapping.round(), output_shape=self.plane.shape, order=0)
+        order = 0 if are_labels(image) else _CUBIC
         options = {"matrix": mapping, "output_shape": self.plane.shape}
-        values = ndimage.affine_transform(image, output=np.float32, order=_CUBIC, mode="nearest", **options)
+        values = ndimage.affine_transform(image, output=np.float32, order=order, mode="nearest", **options)
         covered = ndimage.affine_transform(np.ones(image.shape, np.uint8), order=0, mode="grid-constant", **options)
         values = values.clip(image.min(), image.max()) * covered
         return values if image.dtype.kind == "f" else values.round().astype(image.dtype)

@@ -64,18 +64,18 @@ class Survey:
             for index, stack in enumerate(same)
         }
 
-    def completed(self, name: str) -> Stack:
-        """Give a stack with the slices that repeat or continue it at a tilt or with another pulse sequence."""
+    def completed(self, name: str, *, join: bool = True) -> Stack:
+        """Give a stack with the slices of smaller ones that repeat or continue it. Without `join`, only name them."""
         stack = self.stacks[name]
         rival_slices = min(stack.slices, _FEWEST_WHOLE_STACK_SLICES)  # a stack of that size is a choice of its own
         others = [o for o in self.stacks.values() if o.slices < rival_slices or o.first.kind != stack.first.kind]
-        return _completed(stack, others)
+        return _completed(stack, others, join=join)
 
     def choose(self, series: str | None = None) -> Stack:
         """Give the stack that the user named, or else the one short-axis cine. Anything less clear is refused."""
         stacks = self.stacks
         if series in stacks:
-            chosen = stacks[series]
+            chosen = self.completed(series, join=False)
         elif series is not None:
             numbers = series.replace(",", " ").split()
             planes = [plane for plane in self.planes if str(plane.series_number) in numbers]
@@ -201,7 +201,7 @@ def _short_axis(stacks: dict[str, Stack]) -> str:
     return next(iter(equals))
 
 
-def _completed(stack: Stack, others: list[Stack]) -> Stack:
+def _completed(stack: Stack, others: list[Stack], *, join: bool) -> Stack:
     """Add the cines of other stacks that lie within or next to this one, and say which such images stay out.
 
     Losing the basal slice changes the volumes most, and leaves no gap to show it.
@@ -222,20 +222,20 @@ def _completed(stack: Stack, others: list[Stack]) -> Stack:
     joined = []
     for one in sorted(nearby, key=slices_away):
         is_cine = one.first.kind == stack.first.kind and len(one) >= FEWEST_CYCLE_FRAMES and one.interval_ms
-        if is_cine and slices_away(one) < _NEXT_SLICE[1]:
+        if join and is_cine and slices_away(one) < _NEXT_SLICE[1]:
             joined.append(one)
             depths.append(grid.depth_mm(one.first))
     left_out = [one for one in nearby if one not in joined and slices_away(one) < _NEXT_SLICE[1]]
     notes, defects = list(stack.notes), list(stack.warnings)
     if passed_over := [one for one in left_out if len(one) > 1]:
         notes.append(
-            f"Series {listed(series_numbers(passed_over))}: in the stack's planes, but not its cine (such as tagging, "
+            f"Series {listed(series_numbers(passed_over))}: in the stack's planes but no part of it (such as tagging, "
             "stress or a processed copy), and passed over."
         )
     if next_slices := [one for one in left_out if one.first.could_be_cine and slices_away(one) > _NEXT_SLICE[0]]:
         message = (
-            f"Series {listed(series_numbers(next_slices))} lies where the stack's next slice would, but is a single "
-            "image or another kind of scan, and was left out. The export may be incomplete."
+            f"Series {listed(series_numbers(next_slices))} lies where the stack's next slice would, but does not "
+            "match it and was left out. The stack may be incomplete."
         )
         defects.append(QualityWarning("incomplete", message))
     return Stack([*stack.acquisitions, *joined], tuple(notes), tuple(defects)) if joined or left_out else stack

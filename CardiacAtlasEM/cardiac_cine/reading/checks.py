@@ -33,7 +33,7 @@ _SURELY_SET_SLICE_MM = 2.0
 """Slices further apart than this are no default value: a converter that loses the spacing writes 1 mm."""
 _LEAST_SLICE_TO_PIXEL = 2.0
 _LEAST_SLICE_TO_FIELD = 1 / 200
-"""Two-dimensional cines keep these proportions at any scale. ACDC's least are 2.6 and 1/75."""
+"""Two-dimensional cines keep these proportions at any scale. ACDC's least are 2.8 and 1/70."""
 _FEWEST_ISOTROPIC_SLICES = 40
 """A stack with slices as thin as its pixels needs at least this many to hold a heart."""
 

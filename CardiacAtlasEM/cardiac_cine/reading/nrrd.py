@@ -79,7 +79,7 @@ def _data(nrrd: Any, header: Header, file: BinaryIO) -> Array:
     if header["encoding"] not in _UNPACKERS:
         return nrrd.read_data(header, file)
     plain = {name: value for name, value in header.items() if name not in ("line skip", "lineskip")}
-    for _ in range(header.get("line skip", header.get("lineskip", 0))):
+    for _ in range(header.get("line skip") or header.get("lineskip") or 0):
         file.readline()
     most_bytes = int(header["sizes"].prod()) * _most_bytes_per_voxel(header) + max(header.get("byte skip", 0), 0)
     unpacked = _UNPACKERS[header["encoding"]](file).read(most_bytes + 1)  # one more reaches the checksum

@@ -27,12 +27,12 @@ _PART_LEFT_OUT, _PART_FILLED_IN = 5, 3
 may be left out, and in the outer third a few frames filled in."""
 _CAUSES_OF_LOSS = ("damaged_files", "unreadable_folder")
 _NOTED_OFFSET, _HARMFUL_OFFSET = 0.07, 0.26
-"""Offsets from the planned position, as shares of the slice distance. The second moves a volume by about 5 ml."""
+"""Offsets from the planned position, in slice distances. At 10 mm, the second is 5 ml of a 20 cm2 ventricle."""
 _HARMFUL_PACE = 1.3
 """A beat this many times longer or shorter than the others' fills the ventricles differently."""
 _NO_BEAT = 0.3
-"""A slice with less than this share of the stack's median motion does not beat. Only slices beyond the apex
-come near it: of five clean studies, the least is 0.26 and the next 0.46."""
+"""A slice with less than this share of the stack's median motion does not beat. In five clean studies, one
+end slice has 0.26, and no other less than 0.46."""
 _CLEARLY_MORE = 2.0
 """Another acquisition beats if it moves this many times more."""
 _SHORTEST_MEASURED_BEAT_MS = 60.0

@@ -138,6 +138,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/workflow/__init__.py
   cardiac_cine/workflow/batch.py
   cardiac_cine/workflow/cohort.py
+  cardiac_cine/workflow/cohort_tables.py
   cardiac_cine/workflow/commands.py
   cardiac_cine/workflow/comparison.py
   cardiac_cine/workflow/dataset.py

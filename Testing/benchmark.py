@@ -5,12 +5,14 @@ import importlib
 
 from support import real_data
 
-NAMES = ("accuracy", "robustness", "stages", "levelset", "checks", "peers", "speed")
+NAMES = ("accuracy", "robustness", "stages", "levelset", "checks", "review", "peers", "speed")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=NAMES)
-    parser.add_argument("methods", nargs="*", help="for accuracy and robustness: learned, atlas, published")
+    parser.add_argument(
+        "methods", nargs="*", help="for accuracy and robustness: learned, atlas, published; for review: a seed"
+    )
     options = parser.parse_args()
     if real_data.FOLDER is None:
         parser.error("set CARDIAC_DATA to the folder of real studies")

@@ -16,7 +16,7 @@ from atlas_em.command import main
 from cardiac_cine.errors import CineError
 from cardiac_cine.measuring.checks import CHECKS
 from cardiac_cine.report.review import review_page
-from cardiac_cine.workflow import batch, cohort
+from cardiac_cine.workflow import batch, cohort, cohort_tables
 from cardiac_cine.workflow.ranking import suspicions
 from cardiac_cine.workflow.subjects import read_subjects
 from epicardial_levelset.command import main as levelset
@@ -84,6 +84,7 @@ def test_subjects_reach_a_finished_batch_and_stay(finished, command, tmp_path):
             '"Subject ID","Height (m)","Weight (lb)",Gender,Age\n"Müller.zip","1,725",150,Male,3\n\'007,NA,-,F,4',
             "utf-8-sig",
         ),
+        ("study,height,weight,sex\n,(m),(lb),\nMüller,1.725E+00,150,m\n007,,,f", "utf-8"),
         ("study\theight\tweight\tsex\rMüller \t172.5 cm\t68.04 kg\tm\r7.0\t\t\tfemale\r", "utf-16"),
     ],
 )
@@ -139,6 +140,9 @@ def test_an_outlier_and_a_grave_warning_go_before_a_mild_one():
     order = np.argsort([-one.score for one in judged]).tolist()
     assert (set(order[:2]), order[2]) == ({3, 5}, 6)
     assert [number for number, one in enumerate(judged) if one.outliers] == [3]
+    alone, common = (suspicions([["base"]] * count + [[]] * (30 - count), [{}] * 30)[0].score for count in (1, 15))
+    assert alone == pytest.approx(CHECKS["base"].severity)
+    assert common < alone / 4
     assert not suspicions([[]] * 3, [{"noise": value} for value in noise[2:5]])[1].score
 
 
@@ -180,10 +184,10 @@ def test_the_review_page_in_a_browser(finished, command):
 
 @needs_browser
 def test_of_2000_studies_the_browser_loads_only_the_pictures_near_the_screen(finished, tmp_path):
-    row = cohort.read_row(finished[1] / "b", "b", "")
+    row = cohort_tables.read_row(finished[1] / "b", "b", "")
     names = ["b", *map(str, range(1999))]
     page = finished[1] / "review.html"
-    page.write_bytes(review_page(cohort.ranked([replace(row, name=name) for name in names])))
+    page.write_bytes(review_page(cohort_tables.ranked([replace(row, name=name) for name in names])))
     browser.run(f"--screenshot={tmp_path / 'seen.png'}", page.as_uri())
     right = np.asarray(Image.open(tmp_path / "seen.png").convert("L"))[:, 800:]
     assert (right < 100).sum() > 20_000  # the first row's picture, read from the disk

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -210,7 +211,7 @@ def test_a_batch_of_release_0_1_0_is_resumed_and_its_edits_are_recognised(sample
         if change:
             edit_labels(folder / "labels.nii.gz", change)
         if name == "shifted":  # which keeps every volume, so that only the file's time tells
-            os.utime(folder / "measurements.json", (0, 0))
+            os.utime(folder / "labels.nii.gz", (time.time() + 60,) * 2)
     (results / "cohort.csv").write_text("study,status,error,warnings,input,method,my notes\n")
     before = contents(results)
     assert 'Study "same"' in command(main, "batch", studies, "-o", results, "--method", "atlas")[2]

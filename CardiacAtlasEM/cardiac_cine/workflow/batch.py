@@ -1,4 +1,4 @@
-"""Segment a folder of studies, side by side, into a folder each. `cohort` then gathers the results."""
+"""Segment a folder of studies, side by side, into a folder each. `cohort_tables` then gathers the results."""
 
 import multiprocessing
 import os
@@ -16,7 +16,7 @@ from cardiac_cine import __version__
 from cardiac_cine.errors import CineError
 from cardiac_cine.parallel import core_count
 from cardiac_cine.progress import Progress, silent, span
-from cardiac_cine.workflow.cohort import check_cohort_files, write_cohort
+from cardiac_cine.workflow.cohort_tables import check_cohort_files, write_cohort
 from cardiac_cine.workflow.stored import has_images
 from cardiac_cine.workflow.study import Job, Study, process
 from cardiac_cine.writing.folder import DiskFullError, checksum, clear_unfinished, refusing_write_errors

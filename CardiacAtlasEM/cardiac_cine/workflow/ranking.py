@@ -1,13 +1,14 @@
 """Put a cohort in order for review: the study most likely to have a wrong number comes first."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from cardiac_cine.measuring.checks import CHECKS
-from cardiac_cine.measuring.indicators import INDICATORS
+from cardiac_cine.measuring.indicators import INDICATORS, Indicator
 
 _UNKNOWN_SEVERITY = 0.5
 """For a warning whose code `CHECKS` lacks."""
@@ -15,11 +16,11 @@ _FEWEST_TO_COMPARE = 8
 """Fewer studies do not show what is usual."""
 _MAD_TO_SD = 1.4826
 """Turns the median absolute deviation of a normal distribution into its standard deviation."""
-_LEAST_SPREAD = {"uncertainty": 0.001, "slice_shift": 0.3, "noise": 0.1, "short_heart": 0.05, "long_heart": 0.05}
-_LEAST_OTHER_SPREAD = 0.01
-"""In each indicator's unit. A cohort of near copies would otherwise make an outlier of every rounding."""
-_USUAL_SD, _OUTLYING_SD = 1.0, 4.0
-"""An indicator starts to count this many deviations above the cohort's median; and here its severity is one half."""
+_STEEPNESS = 4
+"""An indicator's weight grows with this power of its deviation, so that mild ones do not add up to a grave one."""
+_COMMON_SHARE = 1 / 15
+"""A warning that this share of the other studies have too counts half: it tells less about which one to open first.
+This and `_STEEPNESS` were chosen in the benchmark `review`."""
 
 
 @dataclass(frozen=True)
@@ -41,29 +42,34 @@ class Suspicion:
 def suspicions(codes: Sequence[Collection[str]], indicators: Sequence[Mapping[str, float]]) -> list[Suspicion]:
     """Judge each study of a cohort by the codes of its warnings, and by its indicators against the others'.
 
-    Each warning and each indicator has a severity. The score is 1 less the product of their complements, as if each
-    were an independent chance of a wrong number.
+    Each warning and each indicator has a severity, which for an indicator is one half where it becomes an outlier. The
+    score is 1 less the product of their complements, as if each were an independent chance of a wrong number.
     """
-    deviations = {key: _deviations(key, [study.get(key, math.nan) for study in indicators]) for key in INDICATORS}
+    counts = Counter(code for warned in codes for code in set(warned))
+    outlying = {
+        sign: _outlyingness(sign, [study.get(key, math.nan) for study in indicators])
+        for key, sign in INDICATORS.items()
+    }
     judged = []
     for number, warned in enumerate(codes):
-        severities = [CHECKS[code].severity if code in CHECKS else _UNKNOWN_SEVERITY for code in sorted(warned)]
-        severities += [_severity(of_all[number]) for of_all in deviations.values()]
-        outliers = [INDICATORS[key] for key, of_all in deviations.items() if of_all[number] >= _OUTLYING_SD]
-        judged.append(Suspicion(1 - math.prod(1 - severity for severity in severities), outliers))
+        complements = [_complement(code, (counts[code] - 1) / len(codes)) for code in sorted(set(warned))]
+        complements += [1 / (1 + of_all[number] ** _STEEPNESS) for of_all in outlying.values()]
+        outliers = [sign.meaning for sign, of_all in outlying.items() if of_all[number] >= 1]
+        judged.append(Suspicion(1 - math.prod(complements), outliers))
     return judged
 
 
-def _deviations(key: str, values: list[float]) -> list[float]:
-    """Give how many robust standard deviations each value lies above the median. An unknown one gives 0."""
+def _complement(code: str, share_of_others: float) -> float:
+    """Give 1 less a warning's severity, in a cohort where it is this common."""
+    severity = CHECKS[code].severity if code in CHECKS else _UNKNOWN_SEVERITY
+    return (1 - severity) ** (1 / (1 + share_of_others / _COMMON_SHARE))
+
+
+def _outlyingness(sign: Indicator, values: list[float]) -> list[float]:
+    """Place each study's value on a scale from 0, at or below the cohort's median or unknown, to 1 for an outlier."""
     known = np.array([value for value in values if not math.isnan(value)])
     if len(known) < _FEWEST_TO_COMPARE:
         return [0.0] * len(values)
     median = np.median(known)
-    spread = max(_MAD_TO_SD * np.median(np.abs(known - median)), _LEAST_SPREAD.get(key, _LEAST_OTHER_SPREAD))
-    return np.nan_to_num((np.array(values) - median) / spread).tolist()
-
-
-def _severity(deviation: float) -> float:
-    excess = (max(deviation - _USUAL_SD, 0) / (_OUTLYING_SD - _USUAL_SD)) ** 2
-    return excess / (1 + excess)
+    spread = max(_MAD_TO_SD * np.median(np.abs(known - median)), sign.least_spread)
+    return np.nan_to_num((np.array(values) - median) / (spread * sign.outlying_sd)).clip(0).tolist()

@@ -6,7 +6,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ _UNITS = {
 }
 """Centimetres or kilograms in each unit."""
 _KEYS = {"height": "height_cm", "weight": "weight_kg"}
-_QUANTITY = re.compile(r"(?P<number>\d+(?:[.,]\d*)?)\s*(?P<unit>[a-z]*)")
+_QUANTITY = re.compile(r"(?P<number>\d+(?:[.,]\d*)?(?:e[+-]?\d+)?)\s*(?P<unit>[a-z]*)")
 _SEXES = dict.fromkeys(("m", "male", "man"), "male") | dict.fromkeys(("f", "female", "w", "woman"), "female")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?", "."}
 _NEITHER_SEX = {"o", "other", "u"}
@@ -116,11 +116,16 @@ def _table(path: Path) -> tuple[_Columns, dict[int, list[str]]]:
             rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
         except csv.Error:  # it is no text
             break
-        return columns, {
+        by_line = {
             line: cells + [""] * (columns.count - len(cells))
             for line, cells in rows
             if any(cells) and _columns(cells) != columns
         }
+        for line, cells in list(by_line.items())[:1]:
+            if units := _units(cells, columns):
+                columns = replace(columns, values=columns.values | units)
+                del by_line[line]
+        return columns, by_line
     raise CineError(
         "The subjects file has no header with the column `study` and one of `height`, `weight` and `sex`. Add one, "
         "and save the sheet as CSV."
@@ -144,6 +149,12 @@ def _columns(cells: list[str]) -> _Columns | None:
                 )
             values[what] = column, unit
     return _Columns(study, values, len(cells)) if values else None
+
+
+def _units(cells: list[str], columns: _Columns) -> dict[str, tuple[int, str]]:
+    """Give the columns whose unit a row names, as one under the header may."""
+    named = {what: (column, cells[column].strip("()[] ").casefold()) for what, (column, _) in columns.values.items()}
+    return {what: (column, unit) for what, (column, unit) in named.items() if unit in _UNITS.get(what, ())}
 
 
 def _values(cells: list[str], columns: _Columns) -> dict[str, Any]:

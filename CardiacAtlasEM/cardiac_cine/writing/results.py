@@ -133,14 +133,7 @@ def write_results(
         measurements = replace(measurements, provenance=measurements.provenance | sex)
         _write_numbers(staged, measurements, len(segmentation.labels.voxels))
 
-        # Where neither the labels nor the numbers have changed, an export that is all there is still right.
-        as_before = (record.labels_digest, record.name) == (earlier.labels_digest, earlier.name) and (
-            files.checksum(staged / MEASUREMENTS) == earlier.files.get(MEASUREMENTS)
-        )
-        complete = {_export_of(name) for name in earlier.files} - {
-            _export_of(name) for name in earlier.files if not (folder / name).exists()
-        }
-        reused = complete & set(_EXPORT_NAMES.values()) if permission.update and as_before else set()
+        reused = _still_right(folder, earlier, record, staged) if permission.update else set()
         _write_exports(staged, wanted - reused, segmentation, measurements, image, record.name, progress)
         new = files.checksums(staged)
         kept = {name: value for name, value in earlier.files.items() if _export_of(name) in reused}
@@ -183,6 +176,16 @@ def write_report(
     page = report_page(segmentation, measurements, image, name)
     with files.refusing_write_errors():
         path.write_bytes(page)
+
+
+def _still_right(folder: Path, earlier: Record, record: Record, staged: Path) -> set[str]:
+    """Name the earlier exports that are all there, and that would come out the same for the staged numbers."""
+    if record.labels_digest != earlier.labels_digest:
+        return set()
+    same_numbers = files.checksum(staged / MEASUREMENTS) == earlier.files.get(MEASUREMENTS)
+    unaffected = {MESHES, DICOM_SEG} | ({REPORT, PREVIEW} if same_numbers and record.name == earlier.name else set())
+    incomplete = {_export_of(name) for name in earlier.files if not (folder / name).exists()}
+    return (unaffected & set(map(_export_of, earlier.files))) - incomplete
 
 
 def _export_of(name: str) -> str:

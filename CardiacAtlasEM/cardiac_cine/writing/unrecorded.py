@@ -46,6 +46,8 @@ _METHODS_WARNINGS = {
 """A phrase from each of release 0.1.0's warnings that the labels alone cannot give again."""
 _SAME_SAVE_S = 2
 """File times this close belong to one save or copy. It is the resolution of FAT, the coarsest file system."""
+_SAME_RUN_S = 600
+"""The exports were written after the numbers, but never this long after."""
 _ROUNDING_VOXELS = 0.45
 """How far a volume in `volumes.csv` may lie from a count of voxels. An edit moves it by at least one."""
 
@@ -64,7 +66,7 @@ def record_of(folder: Path) -> Record:
             path.relative_to(folder).as_posix(): checksum(path)
             for pattern, signature in _SIGNATURES.items()
             for path in sorted(folder.glob(pattern))
-            if path.is_file() and signature in path.read_bytes()
+            if path.is_file() and _seconds_after_numbers(path, folder) <= _SAME_RUN_S and signature in path.read_bytes()
         },
         labels_file=checksum(folder / LABELS) if digest else "",
         labels_digest=digest,
@@ -80,10 +82,14 @@ def record_of(folder: Path) -> Record:
     )
 
 
+def _seconds_after_numbers(path: Path, folder: Path) -> float:
+    return path.stat().st_mtime - (folder / MEASUREMENTS).stat().st_mtime
+
+
 def _digest_if_untouched(folder: Path) -> str:
     """Digest the labels if they are no newer than their measurements and still have the measured volumes."""
     try:
-        later_s = (folder / LABELS).stat().st_mtime - (folder / MEASUREMENTS).stat().st_mtime
+        later_s = _seconds_after_numbers(folder / LABELS, folder)
         labels = read_labels(folder / LABELS)
         with (folder / VOLUMES).open(newline="", encoding="utf-8") as file:
             untouched = later_s <= _SAME_SAVE_S and _has_volumes(labels, list(csv.DictReader(file)))

@@ -148,11 +148,14 @@ def test_a_result_of_release_0_1_0_opens_with_its_study(desk, sample, tmp_path):
     folder = shutil.copytree(RELEASE, tmp_path / "old")
     labels, logic = read_labels(folder / "labels.nii.gz"), CardiacAtlasEMLogic()
     write_nifti(released_study(sample[0]), tmp_path / "study.nii.gz")
+    written = json.loads((folder / "measurements.json").read_text())
+    (folder / "measurements.json").write_text(json.dumps(written | {"es_frame": 3}))  # as from --es-frame
     with pytest.raises(CineError, match="not found"):
         logic.openResult(folder)
     result = Result(logic.openResult(folder, tmp_path / "study.nii.gz"))
     np.testing.assert_array_equal(result.labels(), labels.voxels)
-    assert logic.measure(result.sequence).provenance["method"] == "learned"
+    found = logic.measure(result.sequence)
+    assert (found.provenance["method"], result.choices.ed_frame, found.es_frame) == ("learned", None, 3)
 
 
 def test_an_export_replaces_its_own_edits_and_no_one_elses(desk, finished, tmp_path):

@@ -138,7 +138,8 @@ class CohortSection(VTKObservationMixin):
     def _title(self, index: int) -> str:
         assert self._cohort
         verdict = {"": "", "accepted": _(" (accepted)"), "rejected": _(" (rejected)")}[self._verdicts[index]]
-        return f"{index + 1}. {self._cohort.order[index]}{verdict}"
+        rank = len(self._cohort.failures) - len(self._cohort.order) + index + 1  # failed studies come first
+        return f"{rank}. {self._cohort.order[index]}{verdict}"
 
     def _forget(self, *_: object) -> None:
         self._cohort, self._sequence, self._verdicts = None, None, []

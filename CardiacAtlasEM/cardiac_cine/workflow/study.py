@@ -88,6 +88,9 @@ def process(
     (study.choices or Choices()).check(len(cine.voxels))
     job.exports.check(cine)
 
+    origin = Origin.of(study.path, study.series, cine) if study.path else None
+    if origin and earlier.origin and origin.has_files_of(earlier.origin):
+        earlier = replace(earlier, origin=origin)  # a later release may read the same files a little differently
     segmentation, record = None, earlier if has_images(earlier, cine) else Record()
     if reuse_labels or (earlier.guards_labels(folder) and not permission.discard_edits):
         segmentation, record = _stored_labels(folder, earlier, cine, job.label_set)
@@ -95,7 +98,7 @@ def process(
             segmentation, permission = None, replace(permission, discard_edits=True)
     elif permission.discard_edits:
         record = replace(record, choices={key: value for key, value in record.choices.items() if key in _BODY})
-    record = _with_study(record, study, cine, keep_choices=segmentation is not None)
+    record = _with_study(replace(record, origin=origin), study, cine, keep_choices=segmentation is not None)
     exports = replace(job.exports, labels=segmentation is None)
     if segmentation is None:
         segmentation = job.segment(cine, span(progress, _READ, _SEGMENTED))
@@ -147,7 +150,6 @@ def _with_study(record: Record, study: Study, cine: Cine, *, keep_choices: bool)
     return replace(
         record,
         name=study.name or (impersonal_name(study.path, cine) if study.path else cine.description),
-        origin=Origin.of(study.path, study.series, cine) if study.path else None,
         choices=choices | given(study.choices or Choices()),
         subject=record.subject if study.subject is None else dict(study.subject),
     )

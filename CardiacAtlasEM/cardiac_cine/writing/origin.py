@@ -59,6 +59,10 @@ class Origin:
         shared = sum(route[:count] == list(self.route[:count]) for count in range(1, len(route) + 1))
         return replace(self, shared=shared, up=len(route) - shared)
 
+    def has_files_of(self, other: "Origin") -> bool:
+        """Tell whether both are the same series of the same files, in the same place."""
+        return (list(self.route), self.series, self.files) == (list(other.route), other.series, other.files)
+
     def is_named_like(self, path: Path) -> bool:
         """Tell whether a file or folder has the study's name, as far as the digest shows."""
         return _route(path)[-1:] == list(self.route[-1:])

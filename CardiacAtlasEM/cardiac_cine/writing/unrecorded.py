@@ -14,6 +14,7 @@ from cardiac_cine.cine import Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.labels.structures import EPICARDIUM, VENTRICLES
 from cardiac_cine.labels.values import whole_numbers
+from cardiac_cine.packages import MissingPackageError
 from cardiac_cine.reading import read_labels
 from cardiac_cine.writing.folder import checksum
 from cardiac_cine.writing.record import (
@@ -44,6 +45,8 @@ _METHODS_WARNINGS = {
     "The method's confidence": "confidence",
 }
 """A phrase from each of release 0.1.0's warnings that the labels alone cannot give again."""
+_SIZE_COLUMNS = ("lv_ml", "lv_area_mm2", "epicardial_ml", "epicardial_area_mm2")
+"""The column by which ED and ES were chosen. A table has one of these."""
 _SAME_SAVE_S = 2
 """File times this close belong to one save or copy. It is the resolution of FAT, the coarsest file system."""
 _SAME_RUN_S = 600
@@ -60,7 +63,8 @@ def record_of(folder: Path) -> Record:
     if not {"version", "warnings"} <= set(written):
         return Record(edited=(folder / LABELS).exists())
     provenance = {key: written[key] for key in _PROVENANCE if key in written}
-    digest = _digest_if_untouched(folder) if "method" in written and not written.get("edited") else ""
+    rows = _volumes(folder)
+    digest = _digest_if_untouched(folder, rows) if "method" in written and not written.get("edited") else ""
     return Record(
         files={
             path.relative_to(folder).as_posix(): checksum(path)
@@ -71,6 +75,7 @@ def record_of(folder: Path) -> Record:
         labels_file=checksum(folder / LABELS) if digest else "",
         labels_digest=digest,
         edited=not digest,
+        choices=_chosen_frames(written, rows),
         label_set=(EPICARDIUM if "region" in provenance else VENTRICLES.name) if provenance else "",
         provenance=provenance and provenance | {"segmented_by": written["version"]},
         warnings=[
@@ -86,25 +91,44 @@ def _seconds_after_numbers(path: Path, folder: Path) -> float:
     return path.stat().st_mtime - (folder / MEASUREMENTS).stat().st_mtime
 
 
-def _digest_if_untouched(folder: Path) -> str:
+def _volumes(folder: Path) -> list[dict[str, float]]:
+    """Give the known values on each row of `volumes.csv`; or no rows, if it can no longer be read."""
+    try:
+        with (folder / VOLUMES).open(newline="", encoding="utf-8") as file:
+            return [{key: float(cell) for key, cell in row.items() if cell} for row in csv.DictReader(file)]
+    except (OSError, ValueError, TypeError, csv.Error):
+        return []
+
+
+def _chosen_frames(written: dict[str, Any], rows: list[dict[str, float]]) -> dict[str, int]:
+    """Give ED and ES where the user must have set them, because they are not the largest and the smallest frame."""
+    sizes = {frame: row[key] for frame, row in enumerate(rows) for key in _SIZE_COLUMNS if key in row}
+    return {
+        key: written[key]
+        for key, extreme in (("ed_frame", max), ("es_frame", min))
+        if written.get(key) in sizes and sizes[written[key]] != extreme(sizes.values())
+    }
+
+
+def _digest_if_untouched(folder: Path, rows: list[dict[str, float]]) -> str:
     """Digest the labels if they are no newer than their measurements and still have the measured volumes."""
     try:
-        later_s = _seconds_after_numbers(folder / LABELS, folder)
         labels = read_labels(folder / LABELS)
-        with (folder / VOLUMES).open(newline="", encoding="utf-8") as file:
-            untouched = later_s <= _SAME_SAVE_S and _has_volumes(labels, list(csv.DictReader(file)))
+        untouched = _seconds_after_numbers(folder / LABELS, folder) <= _SAME_SAVE_S and _has_volumes(labels, rows)
         return labels_digest(whole_numbers(labels.voxels)) if untouched else ""
-    except (OSError, ValueError, csv.Error, CineError):
+    except MissingPackageError:
+        raise
+    except CineError:
         return ""
 
 
-def _has_volumes(labels: Cine, rows: list[dict[str, str]]) -> bool:
+def _has_volumes(labels: Cine, rows: list[dict[str, float]]) -> bool:
     """Tell whether every frame has the volumes, or for one slice the areas, of its row in `volumes.csv`."""
     is_stack = labels.voxels.shape[1] > 1
     unit, size = ("ml", labels.geometry.voxel_ml) if is_stack else ("area_mm2", np.prod(labels.geometry.pixel_mm))
     values = {"epicardial": 1} if labels.label_set else {structure.key: structure.value for structure in VENTRICLES}
     counts = np.array([np.count_nonzero(labels.voxels == value, (1, 2, 3)) for value in values.values()])
-    listed = np.array([[float(row.get(f"{key}_{unit}") or 0) for row in rows] for key in values]) / size
+    listed = np.array([[row.get(f"{key}_{unit}", 0) for row in rows] for key in values]) / size
     no_other_value = counts.sum() == np.count_nonzero(labels.voxels)
     return bool(no_other_value and listed.shape == counts.shape and np.abs(listed - counts).max() < _ROUNDING_VOXELS)
 

@@ -191,6 +191,7 @@ def test_the_dicom_plugin_offers_one_sequence_for_a_series_per_slice(sample, tmp
     assert {(len(one.files), one.selected, one.confidence > 1.05) for one in loadables} == {(50, True, True)}
     [sequence] = set(map(plugin.load, loadables))
     assert_same(images.cine_of(sequence), clean)
+    assert sequence.GetName() in {f"{one.SeriesNumber}: {one.SeriesDescription}" for one in datasets.flat}
     broken = plugin.examineForImport(lists[:1] + lists[2:])[0]
     assert "slice is missing" in broken.warning
     assert not broken.selected

@@ -54,8 +54,10 @@ class CardiacCineDICOMPlugin(DICOMPlugin):
         if loadable.warning:
             raise CineError(loadable.warning)
         if not nodes.in_scene(loadable.shared.get("sequence")):
-            cine = dicom.load(loadable.shared["stack"])
-            sequence = loadable.shared["sequence"] = images.add_cine(cine, "Cine")
+            stack = loadable.shared["stack"]
+            cine = dicom.load(stack)
+            name = f"{stack.first.series_number}: {stack.first.description or 'Cine'}"  # as Slicer names any series
+            sequence = loadable.shared["sequence"] = images.add_study(cine, name, None)
             self.addSeriesInSubjectHierarchy(loadable, nodes.proxy_of(sequence))
             views.show_cine(sequence, cine)
         return loadable.shared["sequence"]

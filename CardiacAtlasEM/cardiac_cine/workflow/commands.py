@@ -76,8 +76,9 @@ def add_exports(parser: argparse.ArgumentParser) -> None:
 
 def add_choices(parser: argparse.ArgumentParser) -> None:
     """Add what a user may set of the measurements."""
-    parser.add_argument("--ed-frame", type=int, metavar="N", help="end-diastole, from 0 (default: the largest LV)")
-    parser.add_argument("--es-frame", type=int, metavar="N", help="end-systole, from 0 (default: the smallest LV)")
+    for flag, phase, size in (("--ed-frame", "end-diastole", "largest"), ("--es-frame", "end-systole", "smallest")):
+        default = f"the {size} LV, judged without its basal slices"
+        parser.add_argument(flag, type=int, metavar="N", help=f"{phase}, from 0 (default: {default})")
     parser.add_argument("--height", type=float, metavar="CM", help="for indexed values (default: the file's)")
     parser.add_argument("--weight", type=float, metavar="KG", help="for indexed values (default: the file's)")
     parser.add_argument("--sex", choices=("male", "female"), help="recorded with the measurements")

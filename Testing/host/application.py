@@ -184,7 +184,7 @@ def _stand_in_for_slicer(desk):
     slicer.util.selectModule = desk.opened.append
     slicer.util.mainWindow = lambda: None
     slicer.util.errorDisplay = lambda text, **options: desk.errors.append(text)
-    slicer.util.confirmOkCancelDisplay = desk.answer
+    slicer.util.confirmOkCancelDisplay = slicer.util.confirmYesNoDisplay = desk.answer
 
 
 def screenshot(widget, path, width=440):

@@ -36,7 +36,7 @@ def test_the_tables(finished):
     found = json.loads((results / "b" / "measurements.json").read_text())
     found["warning_details"].append({"code": "of_a_later_check"})
     (results / "b" / "measurements.json").write_text(json.dumps(found))
-    cohort.Cohort.load(results).refresh("b")
+    cohort.refresh_cohort_of(results / "b")
     rows = table(results / "cohort.csv")
     columns = list(rows["b"])
     assert columns[:4] == ["study", "status", "error", "lv_edv_ml"]

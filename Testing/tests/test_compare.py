@@ -164,3 +164,14 @@ def test_a_cohort(finished, command, tmp_path):
             out / "comparison.html", 'return [...page.querySelectorAll("svg")].map(p => p.clientWidth);'
         )
         assert min(widths) > 250
+
+
+def test_names_that_differ_only_by_case_keep_their_own_references(sample, command, tmp_path):
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    for folder, names in ((ours, ["Aa", "aa", "B"]), (theirs, ["Aa", "aa", "b"])):
+        folder.mkdir()
+        for frame, name in zip([0, 7, 0], names, strict=True):
+            write_nifti(replace(sample[1], voxels=sample[1].voxels[[frame]], times_ms=None), folder / f"{name}.nii.gz")
+    assert command(main, "compare", ours, theirs, "-o", tmp_path / "out")[0] == 0
+    scores = {name: row["lv_dice"] for name, row in table(tmp_path / "out" / "comparison.csv").items()}
+    assert scores == {path.name.partition(".")[0]: "1.0" for path in ours.iterdir()}

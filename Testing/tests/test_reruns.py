@@ -20,6 +20,7 @@ from cardiac_cine.reading import read_labels
 from cardiac_cine.workflow import batch
 from cardiac_cine.workflow.study import Job, Study, process
 from cardiac_cine.writing.nifti import write_nifti
+from cardiac_cine.writing.record import Record
 from cardiac_cine.writing.results import EditedLabelsError, Exports, Permission
 from epicardial_levelset.command import main as levelset
 from support import dicom
@@ -242,4 +243,44 @@ def test_a_report_names_its_study_but_never_the_patient(sample, command, tmp_pat
     found = command(main, "segment", study, "-o", tmp_path / "out", "--report", "--sex", "female", *options)[3]
     assert found["sex"] == "female"
     assert f"<h1>Cardiac cine MR: {name}</h1>" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert command(main, "segment", study, "-o", tmp_path / "out" / "ID-4711", "--report", *options)[0] == 0
     assert not [name for name, content in contents(tmp_path / "out").items() if b"ID-4711" in content]
+
+
+def test_a_command_on_one_result_keeps_its_cohorts_table_true(finished, command):
+    studies, results = finished
+    folder, labels = results / "b", results / "b" / "labels.nii.gz"
+    replace(Record.load(folder), verdict="accepted", subject={"height_cm": 180, "weight_kg": 80}).save(folder)
+    voxels = edit_labels(labels, erase_base_at_es)
+    assert command(main, "measure", labels, "-o", folder, "--overwrite")[0] == 0
+    row = table(results / "cohort.csv")["b"]
+    assert float(row["lv_ef_percent"]) == pytest.approx(ejection_fraction(voxels), abs=0.01)
+    assert [row[key] for key in ("edited", "verdict", "method", "bsa_m2")] == ["TRUE", "", "learned", "2.0"]
+    assert command(main, "segment", studies / "b.nii.gz", "-o", folder, "--discard-edits")[0] == 0
+    assert table(results / "cohort.csv")["b"]["edited"] == "FALSE"
+
+
+def test_a_renamed_study_keeps_its_correction(finished, command):
+    studies, results = finished
+    voxels = edit_labels(results / "b" / "labels.nii.gz", erase_base_at_es)
+    (studies / "b.nii.gz").rename(studies / "z.nii.gz")
+    (studies / "cut.nii.gz").unlink()
+    printed = command(main, "batch", studies, "-o", results, "--overwrite")[1]
+    rows = table(results / "cohort.csv")
+    assert {name: row["edited"] for name, row in rows.items()} == {"007": "FALSE", "z": "TRUE"}
+    assert float(rows["z"]["lv_ef_percent"]) == pytest.approx(ejection_fraction(voxels), abs=0.01)
+    assert 'left out of the tables: 1, such as "cut"' in printed
+
+
+def test_a_batch_mends_results_whose_other_files_were_changed_or_lost(finished, command):
+    studies, results = finished
+    assert command(main, "batch", studies, "-o", results, "--report")[0] == 0
+    before = table(results / "cohort.csv"), table(results / "curves.csv", None)
+    (results / "007" / "cardiac-cine.json").unlink()
+    volumes = results / "b" / "volumes.csv"
+    volumes.write_text(resaved := volumes.read_text().replace(",", ";").replace(".", ","))
+    measurements = results / "cut" / "measurements.json"
+    measurements.write_text(json.dumps(json.loads(measurements.read_text()) | {"lv_ef_percent": 1}))
+    assert command(main, "batch", studies, "-o", results)[1].startswith("3 studies done")
+    assert (table(results / "cohort.csv"), table(results / "curves.csv", None)) == before
+    assert (results / "b" / "volumes.kept-1.csv").read_text() == resaved

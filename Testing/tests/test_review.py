@@ -15,6 +15,7 @@ import host
 from atlas_em.command import main
 from cardiac_cine.cine import Segmentation
 from cardiac_cine.errors import CineError, QualityWarning
+from cardiac_cine.labels.structures import EPICARDIA
 from cardiac_cine.reading import read_labels
 from cardiac_cine.writing.nifti import write_nifti
 from host.pythonqt import unwrap
@@ -115,12 +116,16 @@ def test_a_second_segmentation_that_is_accepted_counts_as_the_users(ui, desk, fi
     desk.answers.append(str(finished[1]))
     click(ui.cohortButton, ui.nextButton)
     name = ui.inputSelector.currentNode().GetName()
+    ui.weightSpinBox.value, ui.heightSpinBox.value = 80, 180
+    unwrap(ui.heightSpinBox).editingFinished.emit()
+    click(ui.saveButton)
     ui.papillaryComboBox.currentIndex = 1
     click(ui.applyButton)
     chosen = result_in(ui).labels()
     click(ui.acceptButton)
     np.testing.assert_array_equal(read_labels(finished[1] / name / "labels.nii.gz").voxels, chosen)
-    assert table(finished[1] / "cohort.csv")[name]["edited"] == "TRUE"
+    row = table(finished[1] / "cohort.csv")[name]
+    assert (row["edited"], row["bsa_m2"]) == ("TRUE", "2.0")
 
 
 def test_a_study_that_has_moved_is_asked_for_once(ui, desk, finished, finished_once, tmp_path):
@@ -210,3 +215,37 @@ def test_a_studys_dicom_files_are_forgotten_with_it(desk, sample, tmp_path, how)
     slicer.mrmlScene.Clear() if how == "close" else slicer.mrmlScene.RemoveNode(sequence)
     gc.collect()
     assert not any(reference() for reference in kept)
+
+
+@pytest.mark.parametrize("save", [True, False])
+def test_closing_the_scene_offers_to_save_the_study_under_review(ui, desk, finished, save):
+    desk.answers += [str(finished[1]), save]
+    click(ui.cohortButton)
+    before, corrected = result_in(ui).labels(), shrink_cavity_at_es(result_in(ui))
+    slicer.mrmlScene.Clear()
+    row = table(finished[1] / "cohort.csv")["cut"]
+    assert float(row["lv_ef_percent"]) == pytest.approx(ejection_fraction(corrected if save else before), abs=0.01)
+
+
+def test_an_edit_from_another_program_is_reviewed_again_and_reaches_the_table(ui, desk, finished):
+    results = finished[1]
+    desk.answers += [str(results)] * 2
+    click(ui.cohortButton, ui.acceptButton)
+    voxels = edit_labels(results / "cut" / "labels.nii.gz", erase_base_at_es)
+    click(ui.cohortButton)
+    assert ui.studyComboBox.currentText == "1. cut"
+    click(ui.nextButton)
+    row = table(results / "cohort.csv")["cut"]
+    assert (float(row["lv_ef_percent"]), row["verdict"]) == (pytest.approx(ejection_fraction(voxels), abs=0.01), "")
+
+
+def test_an_epicardium_is_not_saved_over_the_ventricles(ui, desk, finished):
+    desk.answers.append(str(finished[1]))
+    click(ui.cohortButton)
+    before, opened = contents(finished[1]), result_in(ui)
+    outline = Segmentation(opened.cine.labelled((opened.labels() > 0).view(np.uint8), EPICARDIA["lv"]))
+    ui.resultSelector.setCurrentNode(nodes.proxy_of(segment_into_scene(opened.image, "Outline", lambda _: outline)))
+    click(ui.acceptButton)
+    assert "holds the ventricles" in desk.errors.pop()
+    assert contents(finished[1]) == before
+    ui.resultSelector.setCurrentNode(nodes.proxy_of(opened.sequence))

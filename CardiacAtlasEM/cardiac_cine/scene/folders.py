@@ -15,8 +15,10 @@ from cardiac_cine.scene import images, memory, nodes, records
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.packages import installing_packages
 from cardiac_cine.scene.result import Result, segment_into_scene
+from cardiac_cine.workflow.cohort import refresh_cohort_of
+from cardiac_cine.workflow.naming import impersonal_name
 from cardiac_cine.workflow.stored import UNMEASURED, has_images, is_result, read_result, read_study_of
-from cardiac_cine.workflow.study import choices_in, given
+from cardiac_cine.workflow.study import body_size, choices_in, given
 from cardiac_cine.writing.folder import checksum
 from cardiac_cine.writing.origin import Origin
 from cardiac_cine.writing.record import LABELS, Record, Verdict, labels_digest
@@ -51,15 +53,16 @@ def open_result(
         origin = Origin.of(study, series, cine)
         if not has_images(record, cine):
             raise CineError("These are not the images that the result was made from. Choose its own study.")
+    last_measured = record.labels_digest  # another program may have changed the labels since
     segmentation, record = read_result(folder, record, cine)
     with nodes.all_or_nothing():
-        image = images.add_study(cine, record.name or folder.resolve().name, origin)
+        image = images.add_study(cine, record.name or impersonal_name(folder, cine), origin)
         sequence = segment_into_scene(image, segmentation.label_set.name.capitalize(), lambda _: segmentation)
         nodes.store(sequence, "Choices", given(choices_in(record)))
         nodes.store(sequence, "Subject", record.subject)
         is_whole = all(warning.code != UNMEASURED for warning in segmentation.warnings)
         _note_label_file(sequence, record, is_whole=is_whole)
-        nodes.store(sequence, "Saved", record.labels_digest)
+        nodes.store(sequence, "Saved", last_measured)
         nodes.store(sequence, "Opened", True)
         memory.remember(image, "folder", folder)
     return sequence
@@ -71,7 +74,7 @@ def folder_of(result: Result) -> Path | None:
 
 
 def has_unsaved_changes(result: Result) -> bool:
-    """Tell whether an opened result's labels or choices have changed since it was read or last saved."""
+    """Tell whether a result's labels or choices differ from those that its folder's numbers are for."""
     folder = folder_of(result)
     saved_choices = choices_in(record_of(folder) if folder else Record())
     return labels_digest(result.labels()) != nodes.stored(result.sequence, "Saved") or result.choices != saved_choices
@@ -81,11 +84,16 @@ def save(result: Result, verdict: Verdict = "", *, discard_edits: bool = False, 
     """Write a result back to the folder that its study was opened from, with the exports that are there."""
     if (folder := folder_of(result)) is None:
         raise CineError("This result was not opened from a folder. Export it.")
+    earlier = record_of(folder)
+    if earlier.label_set not in ("", result.label_set.name):
+        raise CineError(f"The folder holds the {earlier.label_set}, and this result does not. Export it to another.")
     if not np.allclose(images.to_world(result.image), np.eye(4)):
         raise CineError("The cine lies under a transform, so the labels would no longer fit its files. Remove that.")
     permission = Permission(overwrite=True, update=True, discard_edits=discard_edits)
     # A second segmentation that the user chose in place of the first is their work too, and no rerun may replace it.
     is_second = not nodes.stored(result.sequence, "Opened")
+    if is_second:
+        nodes.store(result.sequence, "Choices", body_size(given(choices_in(earlier))) | given(result.choices))
     export(result, folder, Exports(), permission, verdict=verdict, as_edited=is_second, progress=progress)
     nodes.store(result.sequence, "Saved", record_of(folder).labels_digest)
 
@@ -101,7 +109,7 @@ def export(
     as_edited: bool = False,
     progress: Progress = silent,
 ) -> None:
-    """Measure the labels as they are now, and write the same files as the command.
+    """Measure the labels as they are now, write the same files as the command, and refresh a cohort's tables.
 
     Edited labels in the folder are replaced only if this result was read from them or wrote them, and so holds
     their edits; or if `permission` says so.
@@ -109,11 +117,11 @@ def export(
     segmentation, earlier = result.segmentation(), record_of(folder)
     labels_file = checksum(folder / LABELS)
     known = _label_files(result.sequence).get(labels_file)
-    record = _record_for(result, earlier if has_images(earlier, result.cine) else Record())
+    is_same_study = folder == folder_of(result) or (earlier.origin and has_images(earlier, result.cine))
+    record = _record_for(result, earlier if is_same_study else Record())
     if as_edited:
         segmentation = replace(segmentation, provenance=segmentation.provenance | {"edited": True})
-    in_place = np.allclose(images.to_world(result.image), np.eye(4))
-    if permission.update and in_place and known and known["digest"] == labels_digest(segmentation.labels.voxels):
+    if permission.update and known and known["digest"] == labels_digest(segmentation.labels.voxels):
         exports, record = replace(exports, labels=False), record.describing(segmentation, labels_file)
     else:  # the file will hold our own label values, whatever those of the file that was read
         provenance = {key: value for key, value in segmentation.provenance.items() if key != "labels"}
@@ -121,7 +129,7 @@ def export(
     write_results(
         folder,
         segmentation,
-        measure(segmentation, result.choices),
+        measure(segmentation, choices_in(record)),
         image=result.cine,
         exports=exports,
         permission=replace(permission, discard_edits=permission.discard_edits or bool(known and known["is_whole"])),
@@ -131,6 +139,7 @@ def export(
     )
     if exports.labels:
         _note_label_file(result.sequence, record_of(folder), is_whole=True)
+    refresh_cohort_of(folder)
 
 
 @installing_packages

@@ -10,14 +10,14 @@ from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from cardiac_cine.errors import CineError
-from cardiac_cine.progress import Progress
+from cardiac_cine.progress import Progress, silent
 from cardiac_cine.scene import folders, nodes
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
 from cardiac_cine.ui import opening
 from cardiac_cine.ui.runner import Runner
 from cardiac_cine.workflow.cohort import REVIEW, Cohort
-from cardiac_cine.writing.record import Record, Verdict
+from cardiac_cine.writing.record import Verdict, verdict_in
 
 
 class CohortSection(VTKObservationMixin):
@@ -33,7 +33,7 @@ class CohortSection(VTKObservationMixin):
 
     def __init__(self, ui: Any, runner: Runner, open_result: Callable[[Path, Progress], Node]) -> None:
         super().__init__()
-        self._ui, self._open_result = ui, open_result
+        self._ui, self._runner, self._open_result = ui, runner, open_result
         self._cohort: Cohort | None = None
         self._verdicts: list[Verdict] = []
         self._index = 0
@@ -47,7 +47,7 @@ class CohortSection(VTKObservationMixin):
         ):
             button.connect("clicked()", lambda work=work: runner.run(work))
         ui.studyComboBox.connect("activated(int)", lambda index: runner.run(lambda p: self._pick(index, p)))
-        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self._forget)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self._close_scene)
 
     def open(self, folder: Path, progress: Progress) -> None:
         """Take up a cohort, at its first study that has no verdict."""
@@ -58,7 +58,7 @@ class CohortSection(VTKObservationMixin):
             return
         self._close_study()
         self._cohort = cohort
-        self._verdicts = [(Record.load(folder / name) or Record()).verdict for name in cohort.order]
+        self._verdicts = [verdict_in(folder / name) for name in cohort.order]
         self._ui.studyComboBox.clear()
         self._ui.studyComboBox.addItems([self._title(index) for index in range(len(cohort.order))])
         self._ui.cohortSection.collapsed = False
@@ -101,15 +101,18 @@ class CohortSection(VTKObservationMixin):
         """Save the open study, if there is anything to save. Tell whether it may now be left."""
         if self._cohort is None or not nodes.in_scene(self._sequence):
             return True
-        result = Result(self._ui.resultSelector.currentNode() if self._is_on_show() else self._sequence)
+        result = self._result()
         if not verdict and not folders.has_unsaved_changes(result):
             return True
         if not opening.save_result(result, verdict, progress):
             return False
-        record = Record.load(self._cohort.folder / self._cohort.order[self._index]) or Record()
-        self._verdicts[self._index] = record.verdict
+        self._verdicts[self._index] = verdict_in(self._cohort.folder / self._cohort.order[self._index])
         self._ui.studyComboBox.setItemText(self._index, self._title(self._index))
         return True
+
+    def _result(self) -> Result:
+        """Give the open study's result: the chosen one if it is that study's, and else the one that was opened."""
+        return Result(self._ui.resultSelector.currentNode() if self._is_on_show() else self._sequence)
 
     def _go_to(self, index: int, progress: Progress) -> None:
         assert self._cohort
@@ -141,7 +144,14 @@ class CohortSection(VTKObservationMixin):
         rank = len(self._cohort.failures) - len(self._cohort.order) + index + 1  # failed studies come first
         return f"{rank}. {self._cohort.order[index]}{verdict}"
 
-    def _forget(self, *_: object) -> None:
+    def _offer_to_save(self, progress: Progress) -> None:
+        question = _("The study under review has changes that are not saved. Save them to its result folder?")
+        if folders.has_unsaved_changes(self._result()) and slicer.util.confirmYesNoDisplay(question):
+            self._save("", silent)  # a closing scene cancels any work that reports progress
+
+    def _close_scene(self, *_: object) -> None:
+        if nodes.in_scene(self._sequence):
+            self._runner.run(self._offer_to_save)
         self._cohort, self._sequence, self._verdicts = None, None, []
         self._ui.studyComboBox.clear()
         self.update()

@@ -1,5 +1,6 @@
 """Open studies and result folders, and save results, asking the user where there is a doubt."""
 
+import html
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,9 +12,7 @@ from cardiac_cine.errors import AmbiguousStudyError
 from cardiac_cine.progress import Progress
 from cardiac_cine.scene import folders
 from cardiac_cine.scene.nodes import Node
-from cardiac_cine.scene.packages import installing_packages
 from cardiac_cine.scene.result import Result
-from cardiac_cine.workflow.cohort import COHORT_RECORD, Cohort
 from cardiac_cine.workflow.stored import StudyNotFoundError
 from cardiac_cine.writing.record import Verdict
 from cardiac_cine.writing.results import EditedLabelsError
@@ -62,26 +61,15 @@ def confirming_lost_edits(write: Callable[[bool], None]) -> bool:
 
 
 def save_result(result: Result, verdict: Verdict, progress: Progress) -> bool:
-    """Save a result to its folder, and bring its cohort's tables up to date. Tell whether it was saved."""
-    saved = confirming_lost_edits(
+    """Save a result to its folder. Tell whether it was saved."""
+    return confirming_lost_edits(
         lambda discard: folders.save(result, verdict, discard_edits=discard, progress=progress)
     )
-    if saved and (folder := folders.folder_of(result)):
-        refresh_cohort_of(folder)
-    return saved
-
-
-@installing_packages
-def refresh_cohort_of(folder: Path) -> None:
-    """Write the tables and the review page again, if a result folder is one of a cohort's."""
-    folder = folder.resolve()
-    if (folder.parent / COHORT_RECORD).is_file():
-        Cohort.load(folder.parent).refresh(mended=folder.name)
 
 
 def _choose(question: str, answers: list[str]) -> int | None:
     """Ask the user to pick one of some answers. Give its index, or None if they cancel."""
     picker = qt.QInputDialog(slicer.util.mainWindow())
-    picker.setLabelText(question)
+    picker.setLabelText(f"<qt>{html.escape(question)}</qt>")  # Qt would take a name with tags for markup
     picker.setComboBoxItems(answers)
     return answers.index(picker.textValue()) if picker.exec_() else None

@@ -185,8 +185,7 @@ class ResultsSection(VTKObservationMixin):
             permission = Permission(overwrite=True, discard_edits=discard_edits)
             folders.export(self.result(), Path(folder), exports, permission, progress=progress)
 
-        if opening.confirming_lost_edits(write):
-            opening.refresh_cohort_of(Path(folder))
+        opening.confirming_lost_edits(write)
 
     def _save(self, progress: Progress) -> None:
         opening.save_result(self.result(), "", progress)

@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -16,12 +16,13 @@ from cardiac_cine import __version__
 from cardiac_cine.errors import CineError
 from cardiac_cine.parallel import core_count
 from cardiac_cine.progress import Progress, silent, span
+from cardiac_cine.reading import read_cine
 from cardiac_cine.workflow.cohort_tables import check_cohort_files, write_cohort
-from cardiac_cine.workflow.stored import has_images
+from cardiac_cine.workflow.stored import has_images, is_result
 from cardiac_cine.workflow.study import Job, Study, process
 from cardiac_cine.writing.folder import DiskFullError, checksum, clear_unfinished, refusing_write_errors
 from cardiac_cine.writing.origin import files_digest
-from cardiac_cine.writing.record import LABELS, MEASUREMENTS, Record, read_json
+from cardiac_cine.writing.record import LABELS, MEASUREMENTS, VOLUMES, Record, read_json
 from cardiac_cine.writing.results import withdraw_numbers
 from cardiac_cine.writing.unrecorded import record_of
 
@@ -68,6 +69,7 @@ def run_batch(
     """
     check_cohort_files(output, overwrite=job.permission.overwrite)
     clear_unfinished(output)
+    _follow_renamed(studies, output)
     tasks, failures = {}, {}
     for number, (name, path) in enumerate(studies.items()):
         progress(_CHECKED * number / len(studies), "Checking earlier results")
@@ -86,11 +88,32 @@ def run_batch(
     return failures
 
 
+def results_without_study(studies: Mapping[str, Path], output: Path) -> list[Path]:
+    """Give the result folders in `output` that none of the studies is named for."""
+    return [folder for folder in sorted(output.glob("*")) if folder.name not in studies and is_result(folder)]
+
+
+def _follow_renamed(studies: Mapping[str, Path], output: Path) -> None:
+    """Give a result its study's new name, so that its edits and its verdict stay in the table."""
+    left = {folder: record for folder in results_without_study(studies, output) if (record := Record.load(folder))}
+    for name, path in studies.items():
+        if not left or (output / name).exists():
+            continue
+        with suppress(CineError, OSError):  # it cannot be read, which its row will say
+            files = files_digest(path)
+            for folder, record in left.items():
+                origin = record.origin
+                if origin and origin.files == files and has_images(record, read_cine(path, series=origin.series)):
+                    folder.rename(output / name)
+                    del left[folder]
+                    break
+
+
 def _plan(study: Study, folder: Path, job: Job) -> _Task:
     """Decide what a study needs. Refuse, before any work, a result that only `--overwrite` may replace."""
     try:
         with refusing_write_errors():
-            if any(folder.glob(".*")):
+            if any(folder.glob(".*")):  # looking above every folder would take long in a large cohort
                 clear_unfinished(folder)
             record = record_of(folder)
             if record.origin:  # a series that was chosen for `segment` or in Slicer stays chosen
@@ -120,6 +143,7 @@ def _next_step(study: Study, folder: Path, record: Record, job: Job) -> _Step:
         same_files
         and (record.name, record.version) == (study.name, __version__)
         and record.labels_file == checksum(folder / LABELS)
+        and all(record.files.get(name) == checksum(folder / name) for name in (MEASUREMENTS, VOLUMES))
         and study.subject in (None, record.subject)
         and job.exports.names <= {name.partition("/")[0] for name in record.files}
         and all((folder / name).exists() for name in record.files)

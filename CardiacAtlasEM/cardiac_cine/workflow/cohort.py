@@ -1,4 +1,4 @@
-"""What a batch's output folder remembers of its cohort, for the review in Slicer."""
+"""What a batch's output folder remembers of its cohort, for the review in Slicer and for later changes to it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,9 +38,12 @@ class Cohort:
             )
         return cls(folder, content["failures"], content["order"])
 
-    def refresh(self, mended: str) -> None:
-        """Write the tables and the review page again, now that the study `mended` has a new result."""
+
+def refresh_cohort_of(result: Path) -> None:
+    """Write the tables and the review page again, if a folder with a new result is one of a cohort's."""
+    result = result.resolve()
+    failures = read_json(result.parent / COHORT_RECORD).get("failures", {})
+    if result.name in failures:
         from cardiac_cine.workflow.cohort_tables import write_cohort  # noqa: PLC0415 - a panel opens without the pages
 
-        failures = {name: "" if name == mended else failure for name, failure in self.failures.items()}
-        write_cohort(self.folder, failures, overwrite=True)
+        write_cohort(result.parent, failures | {result.name: ""}, overwrite=True)

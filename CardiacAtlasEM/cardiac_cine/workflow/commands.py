@@ -139,6 +139,7 @@ def segment_command(
 ) -> str:
     """Read the study that the options name, segment it into `label_set`, and write the results."""
     from cardiac_cine.reading import list_series
+    from cardiac_cine.workflow.cohort import refresh_cohort_of
     from cardiac_cine.workflow.study import Job, Study, process
     from cardiac_cine.writing.results import Permission
 
@@ -151,45 +152,26 @@ def segment_command(
     measurements = process(
         study, Job(segment, label_set, exports_of(options), permission), options.output, progress=progress
     )
+    refresh_cohort_of(options.output)
     kept = "\nThe edited labels were kept and measured again. To replace them, add --discard-edits."
     return summary(measurements) + kept * bool(measurements.provenance.get("edited"))
 
 
 def measure_command(options: argparse.Namespace, progress: Progress) -> str:
     """Measure the label file that the options name."""
-    from cardiac_cine.measuring import measure
-    from cardiac_cine.reading import read_cine
-    from cardiac_cine.workflow.naming import impersonal_name
-    from cardiac_cine.workflow.stored import read_segmentation
-    from cardiac_cine.workflow.study import given
-    from cardiac_cine.writing.record import LABELS, Record
-    from cardiac_cine.writing.results import Permission, write_results
-    from cardiac_cine.writing.unrecorded import record_of
+    from cardiac_cine.workflow.cohort import refresh_cohort_of
+    from cardiac_cine.workflow.study import Study, measure_file
 
-    labels = options.output / LABELS
-    if os.path.lexists(labels) and labels.resolve() != options.input.resolve():
-        raise CineError("The output folder holds the labels of another result. Choose another folder.")
-    image = read_cine(options.image, series=options.series) if options.image else None
-    segmentation = read_segmentation(options.input, values=label_values(options), image=image)
-    measurements = measure(segmentation, choices := choices_of(options))
-    record = record_of(options.output) if labels.exists() else Record()
-    record = replace(
-        record,
-        name=options.name or record.name or (impersonal_name(options.image, image) if image else ""),
-        choices=record.choices | given(choices),
-        subject=record.subject | (subject_of(options) or {}),
-        version="",
-    )
-    write_results(
+    measurements = measure_file(
+        options.input,
+        Study(options.image, options.series, options.name, choices_of(options), subject_of(options)),
         options.output,
-        segmentation,
-        measurements,
-        image=image,
+        values=label_values(options),
         exports=exports_of(options, labels=False),
-        permission=Permission(overwrite=options.overwrite),
-        record=record,
+        overwrite=options.overwrite,
         progress=progress,
     )
+    refresh_cohort_of(options.output)
     return summary(measurements)
 
 
@@ -201,7 +183,7 @@ def batch_command(
     settings: Mapping[str, Any],
 ) -> str:
     """Segment the cohort that the options name. `settings` are the method's, by name."""
-    from cardiac_cine.workflow.batch import run_batch
+    from cardiac_cine.workflow.batch import results_without_study, run_batch
     from cardiac_cine.workflow.cohort import REVIEW, TABLE
     from cardiac_cine.workflow.naming import studies_in
     from cardiac_cine.workflow.study import Job
@@ -233,6 +215,10 @@ def batch_command(
         raise CineError(f"All {failed} studies failed. {TABLE} gives each one's cause.")
     done = f"{len(failures) - failed} studies done, {failed} failed. See {TABLE}."
     notes = [f"Note: {note}" for note in subjects.notes] if subjects else []
+    if left := results_without_study(studies, output):
+        notes.append(
+            f'Note: Results without a study are left out of the tables: {len(left)}, such as "{left[0].name}".'
+        )
     return "\n".join([done, f"To check the results, open {REVIEW}: the most suspect come first.", *notes])
 
 

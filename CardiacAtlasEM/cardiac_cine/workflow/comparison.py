@@ -1,5 +1,6 @@
 """Score one result, or a cohort's, against another reader's labels."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -123,8 +124,12 @@ def _pairs(results: Path, references: Path) -> tuple[dict[str, tuple[Path, Path]
     ours = _by_name(results)
     if _is_one_study(results) and _is_one_study(references):
         return {next(iter(ours)): (results, references)}, 0
-    theirs = {name.casefold(): path for name, path in _by_name(references).items()}
-    pairs = {name: (path, theirs[name.casefold()]) for name, path in ours.items() if name.casefold() in theirs}
+    theirs = _by_name(references)
+    # Case is ignored, except where it alone tells two results or two references apart.
+    uses = Counter(map(str.casefold, ours)) | Counter(map(str.casefold, theirs))
+    keys = {name: name if uses[name.casefold()] > 1 else name.casefold() for name in ours | theirs}
+    by_key = {keys[name]: path for name, path in theirs.items()}
+    pairs = {name: (path, by_key[keys[name]]) for name, path in ours.items() if keys[name] in by_key}
     if not pairs:
         raise CineError(
             "No result has a reference of the same name. Name each reference after its study, as a folder NAME or a "

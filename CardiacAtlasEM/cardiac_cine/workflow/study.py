@@ -1,5 +1,6 @@
 """One study, from files to files."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -11,13 +12,13 @@ from cardiac_cine.errors import CineError
 from cardiac_cine.labels.structures import LabelSet
 from cardiac_cine.measuring import Choices, Measurements, measure
 from cardiac_cine.progress import Progress, silent, span
-from cardiac_cine.reading import read_examination
+from cardiac_cine.reading import read_cine, read_examination
 from cardiac_cine.sample import synthetic_sample
 from cardiac_cine.workflow.naming import impersonal_name
-from cardiac_cine.workflow.stored import has_images, read_result
-from cardiac_cine.writing.folder import clear_unfinished
+from cardiac_cine.workflow.stored import has_images, read_result, read_segmentation
+from cardiac_cine.writing.folder import checksum, clear_unfinished
 from cardiac_cine.writing.origin import Origin
-from cardiac_cine.writing.record import Record
+from cardiac_cine.writing.record import LABELS, Record
 from cardiac_cine.writing.results import Exports, Permission, check_destination, write_results
 from cardiac_cine.writing.unrecorded import record_of
 
@@ -33,7 +34,7 @@ class Study:
     Attributes
     ----------
     path
-        None for the synthetic sample.
+        None for the synthetic sample; or, in `measure_file`, for labels that come without images.
     name
         By default, that of its file or folder.
     choices, subject
@@ -97,7 +98,7 @@ def process(
         if not (reuse_labels or record.edited):  # another program saved them again, as they were
             segmentation, permission = None, replace(permission, discard_edits=True)
     elif permission.discard_edits:
-        record = replace(record, choices={key: value for key, value in record.choices.items() if key in _BODY})
+        record = replace(record, choices=body_size(record.choices))
     record = _with_study(replace(record, origin=origin), study, cine, keep_choices=segmentation is not None)
     exports = replace(job.exports, labels=segmentation is None)
     if segmentation is None:
@@ -113,15 +114,65 @@ def process(
         image=cine,
         exports=exports,
         permission=permission,
-        record=replace(record, name=record.name or folder.resolve().name, version=__version__),
+        record=replace(record, name=record.name or impersonal_name(folder, cine), version=__version__),
         progress=span(progress, _MEASURED, 1),
+    )
+    return measurements
+
+
+def measure_file(
+    path: Path,
+    study: Study,
+    folder: Path,
+    *,
+    values: Mapping[str, int] | None,
+    exports: Exports,
+    overwrite: bool,
+    progress: Progress = silent,
+) -> Measurements:
+    """Measure a label file, whose `values` may be declared, and write the numbers and exports.
+
+    A result that is measured in its own folder keeps what was known of it, such as its method and its choices.
+    """
+    labels = folder / LABELS
+    if os.path.lexists(labels) and labels.resolve() != path.resolve():
+        raise CineError("The output folder holds the labels of another result. Choose another folder.")
+    image = read_cine(study.path, series=study.series) if study.path else None
+    record = record_of(folder) if labels.exists() else Record()
+    if record.label_set and not values:
+        segmentation, record = read_result(folder, record, image)
+    else:
+        segmentation = read_segmentation(path, values=values, image=image)
+        record = record.describing(segmentation, checksum(labels)) if record.label_set else replace(record, choices={})
+    record = replace(
+        record,
+        name=study.name or record.name or (impersonal_name(study.path, image) if study.path and image else ""),
+        choices=record.choices | given(study.choices or Choices()),
+        subject=record.subject | dict(study.subject or {}),
+        version="",  # a batch measures it again, with its images
+    )
+    measurements = measure(segmentation, choices_in(record))
+    write_results(
+        folder,
+        segmentation,
+        measurements,
+        image=image,
+        exports=exports,
+        permission=Permission(overwrite=overwrite),
+        record=record,
+        progress=progress,
     )
     return measurements
 
 
 def choices_in(record: Record) -> Choices:
     """Give what was set for a result: its own choices, and else the height and weight from the table of subjects."""
-    return Choices(**{key: record.subject[key] for key in _BODY if key in record.subject} | record.choices)
+    return Choices(**body_size(record.subject) | record.choices)
+
+
+def body_size(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the height and the weight out of some values by name."""
+    return {key: values[key] for key in _BODY if key in values}
 
 
 def given(choices: Choices) -> dict[str, Any]:

@@ -16,7 +16,7 @@ import numpy as np
 from cardiac_cine.cine import Cine
 
 _NAME_DIGITS = 4
-"""Hexadecimal digits kept of a name's digest. One name in 65,536 fits by chance, so a guess at it proves nothing."""
+"""Hexadecimal digits kept of a name's digest. One name in 65,536 fits by chance, so it cannot be worked out."""
 _DIGITS = 16
 """Hexadecimal digits kept of other digests."""
 

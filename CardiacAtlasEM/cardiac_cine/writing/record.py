@@ -103,6 +103,12 @@ class Record:
         return (folder / LABELS).exists() and (self.edited or checksum(folder / LABELS) != self.labels_file)
 
 
+def verdict_in(folder: Path) -> Verdict:
+    """Give the verdict on a folder's labels, or "" if their file has changed since it was given."""
+    record = Record.load(folder)
+    return record.verdict if record and record.verdict and record.labels_file == checksum(folder / LABELS) else ""
+
+
 def labels_digest(labels: Array) -> str:
     """Digest uint8 labels."""
     return short_digest(np.ascontiguousarray(labels).tobytes())

@@ -1,6 +1,7 @@
 """Write a result folder, without ever losing something of the user's."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -64,7 +65,8 @@ class Permission:
     overwrite
         This program's earlier files are replaced or removed. A file of the user's that is in the way is renamed.
     update
-        This program's earlier files are brought up to date, its further exports included.
+        This program's earlier files are brought up to date, its further exports included. One that the user changed
+        is renamed first.
     discard_edits
         Labels are replaced even if they were edited.
     """
@@ -93,8 +95,17 @@ def check_destination(folder: Path, earlier: Record, exports: Exports, permissio
                 "The output folder holds labels that were edited. Choose another folder, or replace them with "
                 "--discard-edits."
             )
-    files.users_files(folder, sorted(exports.names - {MESHES, DICOM_SEG}), ours, overwrite=permission.overwrite)
+    _in_the_way(folder, sorted(exports.names - {MESHES, DICOM_SEG}), ours, earlier, permission)
     return ours
+
+
+def _in_the_way(
+    folder: Path, names: Collection[str], ours: set[str], earlier: Record, permission: Permission
+) -> list[str]:
+    """Give the user's files among `names`, which must be renamed. Refuse those that `permission` does not cover."""
+    never_ours = [name for name in names if not (permission.update and name in earlier.files)]
+    files.users_files(folder, never_ours, ours, overwrite=permission.overwrite)
+    return files.users_files(folder, names, ours, overwrite=True)
 
 
 def write_results(
@@ -153,7 +164,7 @@ def write_results(
             folder,
             [RECORD, *sorted(new, key=lambda name: name == MEASUREMENTS)],
             remove=sorted(ours - set(kept), key=lambda name: name != MEASUREMENTS),
-            keep_aside=files.users_files(folder, new, {*ours, LABELS}, overwrite=permission.overwrite),
+            keep_aside=_in_the_way(folder, new, {*ours, LABELS}, earlier, permission),
         )
 
 

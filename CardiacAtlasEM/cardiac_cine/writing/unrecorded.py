@@ -1,4 +1,4 @@
-"""Work out the record of a result folder that has none: one from release 0.1.0, or one that a user filled.
+"""Work out a record for a folder that has none: one from release 0.1.0, one that lost it, or one that a user filled.
 
 Wherever the files leave a doubt, the labels count as edited and other files as the user's, so that they are kept.
 """
@@ -22,6 +22,7 @@ from cardiac_cine.writing.record import (
     LABELS,
     MEASUREMENTS,
     MESHES,
+    PREVIEW,
     REPORT,
     VOLUMES,
     Record,
@@ -32,11 +33,12 @@ from cardiac_cine.writing.record import (
 _SIGNATURES = {
     MEASUREMENTS: b'"version"',
     VOLUMES: b"frame,",
-    REPORT: b"<title>Cardiac cine MR</title>",
+    REPORT: b"<title>Cardiac cine MR",
+    PREVIEW: b"WEBP",
     f"{MESHES}/*cardium_[0-9][0-9][0-9].ply": b"1.0\ncomment SPACE=LPS\nelement vertex",
     f"{DICOM_SEG}/frame_[0-9][0-9][0-9].dcm": b"Cardiac Cine",
 }
-"""The names of the files that release 0.1.0 wrote, and something that each of them holds."""
+"""The names of the files that this program writes, and something that each of them holds."""
 _PROVENANCE = ("method", "settings", "model", "region", "start", "drawn_frames")
 _METHODS_WARNINGS = {
     "is unlike the frames on both sides": "corrupt_frame",
@@ -47,8 +49,8 @@ _METHODS_WARNINGS = {
 """A phrase from each of release 0.1.0's warnings that the labels alone cannot give again."""
 _SIZE_COLUMNS = ("lv_ml", "lv_area_mm2", "epicardial_ml", "epicardial_area_mm2")
 """The column by which ED and ES were chosen. A table has one of these."""
-_SAME_SAVE_S = 2
-"""File times this close belong to one save or copy. It is the resolution of FAT, the coarsest file system."""
+_SAME_COPY_S = 0.1
+"""The labels are written before the numbers. A copy may take them in the other order, but within about this time."""
 _SAME_RUN_S = 600
 """The exports were written after the numbers, but never this long after."""
 _ROUNDING_VOXELS = 0.45
@@ -114,7 +116,7 @@ def _digest_if_untouched(folder: Path, rows: list[dict[str, float]]) -> str:
     """Digest the labels if they are no newer than their measurements and still have the measured volumes."""
     try:
         labels = read_labels(folder / LABELS)
-        untouched = _seconds_after_numbers(folder / LABELS, folder) <= _SAME_SAVE_S and _has_volumes(labels, rows)
+        untouched = _seconds_after_numbers(folder / LABELS, folder) <= _SAME_COPY_S and _has_volumes(labels, rows)
         return labels_digest(whole_numbers(labels.voxels)) if untouched else ""
     except MissingPackageError:
         raise

@@ -99,6 +99,15 @@ def test_subjects_as_spreadsheets_save_them(tmp_path, text, encoding):
 
 
 @pytest.mark.parametrize(
+    ("listed", "other", "encoding"), [("Иванов", "Петров", "cp1251"), ("症例一", "症例二", "cp932")]
+)
+def test_a_name_in_a_local_encoding_finds_its_own_study_only(tmp_path, listed, other, encoding):
+    (tmp_path / "s.csv").write_bytes(f"study;weight\r\na;60\r\n{listed};70,5\r\n".encode(encoding))
+    assert read_subjects(tmp_path / "s.csv", ["a", listed, other]).by_study[listed] == {"weight_kg": 70.5}
+    assert list(read_subjects(tmp_path / "s.csv", ["a", other]).by_study) == ["a"]
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("study,height,weight\na,80,180", "Line 2.*BMI"),

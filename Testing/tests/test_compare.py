@@ -82,6 +82,9 @@ def test_the_same_labels_agree_however_they_are_filed(sample, scored, tmp_path):
     assert (row["slices"], row["notes"]) == ("all", "")
     assert_perfect(row := scored(replace(truth, voxels=truth.voxels[:, ::-1] * 10)))
     assert "were reversed" in row["notes"]
+    large = replace(truth, voxels=np.int16([0, 500, 205, 600])[truth.voxels[:2]], times_ms=None)
+    for options in ([], ["--labels", "lv=500,myocardium=205,rv=600"]):
+        assert_perfect(scored(large, *options, result=replace(large, voxels=truth.voxels[:2])))
 
     (tmp_path / "frames").mkdir()
     for frame in (2, 11):

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 
@@ -258,6 +259,16 @@ def test_a_command_on_one_result_keeps_its_cohorts_table_true(finished, command)
     assert [row[key] for key in ("edited", "verdict", "method", "bsa_m2")] == ["TRUE", "", "learned", "2.0"]
     assert command(main, "segment", studies / "b.nii.gz", "-o", folder, "--discard-edits")[0] == 0
     assert table(results / "cohort.csv")["b"]["edited"] == "FALSE"
+
+
+def test_labels_that_nibabel_scaled_on_saving_are_measured(finished, command):
+    studies, results = finished
+    before, image = table(results / "cohort.csv")["b"], nibabel.load(path := results / "b" / "labels.nii.gz")
+    nibabel.save(nibabel.Nifti1Image(image.get_fdata() % 3, image.affine, image.header), path)  # without the RV
+    assert 1 not in nibabel.load(path).get_fdata()
+    assert command(main, "batch", studies, "-o", results)[1].startswith("3 studies done")
+    row = table(results / "cohort.csv")["b"]
+    assert (row["edited"], row["lv_edv_ml"], row["rv_edv_ml"]) == ("TRUE", before["lv_edv_ml"], "")
 
 
 def test_a_renamed_study_keeps_its_correction(finished, command):

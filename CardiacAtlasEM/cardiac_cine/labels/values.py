@@ -13,6 +13,8 @@ from cardiac_cine.labels.structures import LV, RV, VENTRICLES
 
 STRUCTURES = {structure.key: structure.value for structure in VENTRICLES}
 _VALUES = 256
+_SCALING_ERROR = 0.02
+"""nibabel scales floats to store them as bytes, which moves label values up to 10 by no more than this."""
 # Shares of a label's in-plane border, set well between what the experts' labels and other labellings give.
 _DECLARED_ENCLOSURE, _GUESSED_ENCLOSURE = 0.5, 0.6
 """The least of the cavity's border that touches the wall, where the values are declared and where they are not."""
@@ -32,8 +34,8 @@ def parse_values(text: str) -> dict[str, int]:
 
 def whole_numbers(voxels: Array) -> Array:
     """Give labels as uint8, and refuse an image that was given in their place."""
-    labels = voxels.astype(np.uint8, copy=False)
-    if labels is not voxels and not np.array_equal(labels, voxels):
+    labels = (voxels.round() if voxels.dtype.kind == "f" else voxels).astype(np.uint8, copy=False)
+    if labels is not voxels and not np.abs(voxels - labels).max() <= _SCALING_ERROR:
         raise CineError("These are not labels: their values are not whole numbers from 0 to 255. Give the label file.")
     return labels
 

@@ -21,6 +21,9 @@ from cardiac_cine.writing.unrecorded import record_of
 _ENDOCARDIUM_NAME, _EPICARDIUM_NAME = "endo", "epi"
 _CLEARLY_BETTER_DICE = 0.1
 """How much better the slices must fit in reverse order before the header is disbelieved."""
+_LARGEST_BYTE = 255
+_MOST_STRUCTURES = 16
+"""More than any labelling of the heart has, and fewer than the grey values of any image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +92,20 @@ def _read(path: Path, result: Segmentation, values: Mapping[str, int] | None) ->
         labels = replace(frames[0], voxels=np.concatenate([onto_grid(frame, frames[0]).voxels for frame in frames]))
     else:
         labels = read_labels(path)
-    present = values_in(whole_numbers(labels.voxels))
+    voxels, values = _as_bytes(labels.voxels, values)
+    present = values_in(voxels)
     if not values and result.label_set.name == EPICARDIUM and len(present) == 1:
         values = {EPICARDIUM: present[0]}
-    return interpreted(labels, values).labels
+    return interpreted(replace(labels, voxels=voxels), values).labels
+
+
+def _as_bytes(voxels: Array, values: Mapping[str, int] | None) -> tuple[Array, Mapping[str, int] | None]:
+    """Give labels as uint8, with their declared values. A few values above 255, such as 500 and 600, are renumbered."""
+    if voxels.max() > _LARGEST_BYTE and len(present := np.unique(voxels[voxels != 0])) <= _MOST_STRUCTURES:
+        numbers = {value: number for number, value in enumerate(present.tolist(), 1)}
+        voxels = np.select([voxels == value for value in numbers], np.array([*numbers.values()], np.uint8))
+        values = values and {key: numbers.get(value, _LARGEST_BYTE) for key, value in values.items()}
+    return whole_numbers(voxels), values
 
 
 def _outline_files(folder: Path) -> list[Path]:

@@ -5,7 +5,7 @@ import io
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -44,8 +44,8 @@ _TALLEST_M = 3
 """A height without a unit is in metres below this, and in centimetres above."""
 _BMI_RANGE = (7, 100)
 """In kg/m². Beyond it, the height and weight were swapped or are in other units."""
-_UNDECODED = "\ufffd"
-"""What a letter becomes where the file is in one of Windows' older encodings."""
+_CODE_PAGES = (*(f"cp{page}" for page in (874, 932, 936, 949, 950, *range(1250, 1259))), "mac_roman")
+"""The encodings in which Excel saves plain CSV. It takes the computer's own, and the file does not say which."""
 _MOST_LINES_LISTED = 5
 
 
@@ -105,9 +105,8 @@ def _table(path: Path) -> tuple[_Columns, dict[int, list[str]]]:
         content = path.read_bytes()
     except OSError as error:
         raise CineError(f"The subjects file cannot be opened ({error.strerror}). Check its path.") from error
-    text = content.decode(
-        json.detect_encoding(content), "replace"
-    )  # UTF-8, 16 or 32, with or without a byte-order mark
+    encoding = json.detect_encoding(content)  # UTF-8, 16 or 32, with or without a byte-order mark
+    text = content.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
         try:
@@ -198,17 +197,18 @@ class _Names:
         """Give the study that a cell names, or None."""
         if cell in self._studies:
             return cell
-        found = self._lookalikes(_loose(cell), self._loosely) if cell else []
+        found = {study for reading in _readings(cell) for study in self._loosely.get(_loose(reading), [])}
         if len(found) > 1:
             raise CineError("Its name fits several studies. Write it exactly as in cohort.csv.")
-        return found[0] if found else None
+        return found.pop() if found else None
 
-    @staticmethod
-    def _lookalikes(key: str, loosely: Mapping[str, list[str]]) -> list[str]:
-        if _UNDECODED not in key:
-            return loosely.get(key, [])
-        pattern = re.compile(re.escape(key).replace(_UNDECODED, r"[^\x00-\x7f]"))
-        return [study for other, studies in loosely.items() if pattern.fullmatch(other) for study in studies]
+
+def _readings(cell: str) -> set[str]:
+    """Give a cell's text; or, where its bytes are not UTF-8, what they spell in each of Excel's other encodings."""
+    stored = cell.encode(errors="surrogateescape")
+    if stored.decode(errors="replace") == cell:
+        return {cell}
+    return {stored.decode(page, "replace") for page in _CODE_PAGES}
 
 
 def _loose(name: str) -> str:

@@ -271,16 +271,32 @@ def test_labels_that_nibabel_scaled_on_saving_are_measured(finished, command):
     assert (row["edited"], row["lv_edv_ml"], row["rv_edv_ml"]) == ("TRUE", before["lv_edv_ml"], "")
 
 
+def test_an_edit_is_measured_where_the_spacing_was_in_pixdim_alone(finished, command):
+    studies, results = finished
+    image = nibabel.load(studies / "b.nii.gz")
+    as_acdc = nibabel.Nifti1Image(np.asarray(image.dataobj), np.diag([-1, -1, 1, 1]))
+    as_acdc.header["pixdim"] = image.header["pixdim"]
+    nibabel.save(as_acdc, studies / "b.nii.gz")
+    arguments = ["segment", studies / "b.nii.gz", "-o", results / "b", "--overwrite"]
+    before = command(main, *arguments)[3]
+    voxels = edit_labels(results / "b" / "labels.nii.gz", erase_base_at_es)
+    assert nibabel.load(results / "b" / "labels.nii.gz").header.get_zooms()[:3] == (1, 1, 1)
+    after = command(main, *arguments)[3]
+    assert (after["edited"], after["lv_edv_ml"]) == (True, before["lv_edv_ml"])
+    assert after["lv_ef_percent"] == pytest.approx(ejection_fraction(voxels), abs=0.01)
+
+
 def test_a_renamed_study_keeps_its_correction(finished, command):
     studies, results = finished
     voxels = edit_labels(results / "b" / "labels.nii.gz", erase_base_at_es)
     (studies / "b.nii.gz").rename(studies / "z.nii.gz")
     (studies / "cut.nii.gz").unlink()
+    (results / "007").rename(results / "put aside")
     printed = command(main, "batch", studies, "-o", results, "--overwrite")[1]
     rows = table(results / "cohort.csv")
     assert {name: row["edited"] for name, row in rows.items()} == {"007": "FALSE", "z": "TRUE"}
     assert float(rows["z"]["lv_ef_percent"]) == pytest.approx(ejection_fraction(voxels), abs=0.01)
-    assert 'left out of the tables: 1, such as "cut"' in printed
+    assert 'left out of the tables: 2, such as "cut"' in printed
 
 
 def test_a_batch_mends_results_whose_other_files_were_changed_or_lost(finished, command):

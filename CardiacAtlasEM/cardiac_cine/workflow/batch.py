@@ -95,7 +95,9 @@ def results_without_study(studies: Mapping[str, Path], output: Path) -> list[Pat
 
 def _follow_renamed(studies: Mapping[str, Path], output: Path) -> None:
     """Give a result its study's new name, so that its edits and its verdict stay in the table."""
-    left = {folder: record for folder in results_without_study(studies, output) if (record := Record.load(folder))}
+    records = {folder: Record.load(folder) for folder in results_without_study(studies, output)}
+    # A folder that no longer has its own name was copied or put aside by the user, and stays where it is.
+    left = {folder: record for folder, record in records.items() if record and record.name == folder.name}
     for name, path in studies.items():
         if not left or (output / name).exists():
             continue

@@ -15,6 +15,7 @@ from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM, VENTRICLES, La
 from cardiac_cine.labels.values import meaning_of, standard_labels, values_in, whole_numbers
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_cine, read_labels
+from cardiac_cine.reading.volumes import read_volume
 from cardiac_cine.workflow.naming import studies_in
 from cardiac_cine.writing.folder import checksum
 from cardiac_cine.writing.origin import Origin, images_digest
@@ -22,6 +23,7 @@ from cardiac_cine.writing.record import LABELS, MEASUREMENTS, RECORD, Record, la
 
 UNMEASURED = "added_segments"
 """The code of the warning that labels hold more than their label set's structures."""
+_SFORM_ROWS = ("srow_x", "srow_y", "srow_z")
 
 
 class StudyNotFoundError(CineError):
@@ -67,7 +69,7 @@ def read_result(
     set of labels that somebody else put in the folder.
     """
     labels_file = checksum(folder / LABELS)
-    labels = _on_image(read_labels(folder / LABELS), image)
+    labels = _on_image(_read_beside(folder / LABELS, image), image)
     labels = replace(labels, voxels=whole_numbers(labels.voxels))
     changed = labels_file != record.labels_file and labels_digest(labels.voxels) != record.labels_digest
     provenance: dict[str, Any] = record.provenance | ({"edited": True} if record.edited or changed else {})
@@ -116,6 +118,20 @@ def _candidates(folder: Path, record: Record, look_in: Iterable[Path]) -> Iterat
             for name, path in studies_in(place, folder).items():
                 if name == (record.name or folder.name) or (record.origin and record.origin.is_named_like(path)):
                     yield path
+
+
+def _read_beside(path: Path, image: Cine | None) -> Cine:
+    """Read a result's label file. If it has the sform and the size of its NIfTI image, it has that image's spacing too.
+
+    ACDC's spacing is in pixdim alone, which is lost when edited labels are saved with only nibabel's `affine`.
+    """
+    if image and (header := image.geometry.stored_header) and header["sform_code"]:
+        labels = read_volume(path)
+        own = labels.geometry.stored_header
+        same_sform = own and not own["qform_code"] and all(own[row] == header[row] for row in _SFORM_ROWS)
+        if same_sform and labels.voxels.shape == image.voxels.shape:
+            return replace(labels, geometry=image.geometry)
+    return read_labels(path)
 
 
 def _on_image(labels: Cine, image: Cine | None) -> Cine:

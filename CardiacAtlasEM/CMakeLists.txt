@@ -95,6 +95,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/dicom/pixels.py
   cardiac_cine/reading/dicom/planes.py
   cardiac_cine/reading/dicom/positions.py
+  cardiac_cine/reading/dicom/retakes.py
   cardiac_cine/reading/dicom/source.py
   cardiac_cine/reading/dicom/stacks.py
   cardiac_cine/reading/dicom/survey.py

@@ -115,6 +115,10 @@ def test_a_rotated_and_finer_retake_is_interpolated(sample, tmp_path):
     assert "Slice 5 was resampled" in cine.notes[1]
 
 
+def half_the_field(part):
+    return replace(part, voxels=part.voxels[:, :, : part.voxels.shape[2] // 2])
+
+
 @pytest.mark.parametrize(
     ("spoil", "tags", "reason"),
     [
@@ -123,12 +127,34 @@ def test_a_rotated_and_finer_retake_is_interpolated(sample, tmp_path):
         (lambda part: with_frames(part, np.arange(4)), {}, "lacks frames"),
         (lambda part: with_frames(part, np.arange(8)), {"CardiacNumberOfImages": 10}, "was broken off"),
         (lambda part: replace(part, voxels=part.voxels // 2), {"SequenceName": "*fl2d1"}, "has another pulse sequence"),
+        (lambda part: replace(part, voxels=part.voxels * (np.arange(part.voxels.shape[3]) % 4 > 0)), {}, "is tagged"),
+        (half_the_field, {}, "leaves out part of the heart"),
     ],
 )
 def test_a_bad_retake_is_passed_over(clean, tmp_path, spoil, tags, reason):
     cine = read_cine(dicom.save(series(clean, 1) + series(spoil(slice_of(clean, 5)), 2, **tags), tmp_path))
     assert_same(cine, clean)
     assert f"the later {reason}, so the earlier (series 1) is used" in cine.notes[0]
+    assert codes(cine) == ["unused_retake"] * ("SequenceName" in tags)
+
+
+def test_a_field_of_view_that_cuts_the_heart_is_warned_of(clean, tmp_path):
+    parts = [half_the_field(part) if index == 5 else part for index, part in enumerate(slices_of(clean))]
+    assert codes(read_cine(dicom.save(one_by_one(parts), tmp_path))) == ["small_field"]
+
+
+def test_two_halves_of_different_sequences_are_one_stack(clean, tmp_path):
+    basal = replace(slice_of(clean, 5), voxels=clean.voxels[:, 5:])
+    files = series(replace(clean, voxels=clean.voxels[:, :5]), 1) + series(basal, 2, SequenceName="*fl2d1")
+    assert_same(cine := read_cine(dicom.save(files, tmp_path)), clean)
+    assert codes(cine) == ["mixed_sequences"]
+
+
+def test_another_days_slice_is_not_passed_over_in_silence(clean, tmp_path):
+    later = slice_of(replace(clean, voxels=clean.voxels // 2), 5)
+    cine = read_cine(dicom.save(series(clean, 1) + series(later, 2, StudyDate="20240101"), tmp_path))
+    assert_same(cine, clean)
+    assert cine.notes[0].startswith("Series 2: ")
 
 
 def tilted(part, degrees):

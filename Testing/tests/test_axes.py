@@ -8,6 +8,12 @@ import pytest
 from cardiac_cine.errors import CineError
 from cardiac_cine.reading.checks import checked
 
+
+def with_sizes_exchanged(voxels):
+    """The images in their stored order, under a header that has the numbers of slices and frames the wrong way."""
+    return voxels.swapaxes(0, 1).reshape(voxels.shape).swapaxes(0, 1)
+
+
 MIX_UPS = {
     "time as slices": (lambda v: v[None, :, v.shape[1] // 2], "time is stored where depth belongs"),
     "slices as time": (lambda v: v[0, :, None], "step through the slices"),
@@ -17,7 +23,12 @@ MIX_UPS = {
     "stack after stack": (lambda v: v.reshape(1, -1, *v.shape[2:]), "one after another"),
     "film after film": (lambda v: v.swapaxes(0, 1).reshape(1, -1, *v.shape[2:]), "one after another"),
     "all as frames": (lambda v: v.swapaxes(0, 1).reshape(-1, 1, *v.shape[2:]), "one after another"),
-    "frames shuffled": (lambda v: v[np.argsort(np.arange(len(v)) * 8 % 27)], "not in the order of time"),
+    "frames shuffled": (lambda v: v[np.random.default_rng(0).permutation(len(v))], "not in the order of time"),
+    "systole as slices": (lambda v: v[None, :9, v.shape[1] // 2], "time is stored where depth belongs"),
+    "sizes exchanged": (lambda v: with_sizes_exchanged(v[:, :: v.shape[1] // 5]), "scrambled|swapped"),
+    "two frames by slice": (lambda v: v[[0, 7]].reshape(-1, 2, *v.shape[2:]).swapaxes(0, 1), "scrambled"),
+    "axes reversed": (lambda v: v.T, "axes are in the wrong order"),
+    "time first": (lambda v: v.transpose(1, 2, 3, 0), "axes are in the wrong order"),
 }
 
 
@@ -25,6 +36,9 @@ def sound_forms(voxels):
     middle = voxels.shape[1] // 2
     yield from (voxels, voxels[:1], voxels[-1:], voxels[[0, len(voxels) // 3]], voxels[:, middle - 1 : middle + 2])
     yield from (voxels[:, middle : middle + 1], np.concatenate([voxels, voxels]), voxels.max() - voxels)
+    rows, columns = np.unravel_index(voxels.std(axis=0).mean(axis=0).argmax(), voxels.shape[2:])
+    cropped = voxels[:, middle : middle + 1, max(rows - 32, 0) : rows + 32, max(columns - 32, 0) : columns + 32]
+    yield from (cropped[:8], np.concatenate([cropped] * 3), np.concatenate([cropped[::3]] * 3))
 
 
 def assert_refused(cine, name):
@@ -52,9 +66,22 @@ def test_the_sample_and_any_labels_are_accepted(sample):
     assert checked(replace(sample[1], voxels=sample[1].voxels[None, :, 5], times_ms=None)).warnings == ()
 
 
-def test_slices_out_of_order_are_warned_of_once(sample):
-    shuffled = replace(sample[0], voxels=sample[0].voxels[:, np.arange(11) * 4 % 11])
-    assert [warning.code for warning in checked(checked(shuffled)).warnings] == ["slice_order"]
+def as_text(count):
+    return sorted(range(count), key=lambda index: str(index + 1))
+
+
+@pytest.mark.parametrize(
+    ("order", "code"),
+    [
+        (np.s_[:, np.arange(11) * 4 % 11], "slice_order"),
+        (np.s_[:, np.r_[0:11:2, 1:11:2]], "slice_order"),
+        (np.s_[:, as_text(11)], "slice_order"),
+        (as_text(20), "frame_order"),
+    ],
+)
+def test_images_out_of_order_are_warned_of_once(sample, order, code):
+    disordered = replace(sample[0], voxels=sample[0].voxels[order])
+    assert [warning.code for warning in checked(checked(disordered)).warnings] == [code]
 
 
 def test_real_studies(real):

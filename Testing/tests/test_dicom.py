@@ -215,7 +215,7 @@ def test_a_stress_series_a_derived_copy_and_recoded_duplicates_stay_out(clean, t
     dicom.save(dicom.images(other, 9, ImageType=["DERIVED", "SECONDARY", "M"]), tmp_path / "derived")
     (tmp_path / "viewer.zip").write_bytes(b"PK\3\4")
     assert_same(cine := read_cine(tmp_path), clean)
-    assert [warning.code for warning in cine.warnings] == ["damaged_files"]
+    assert [warning.code for warning in cine.warnings] == ["damaged_files", "unused_retake"]
     assert "the later has a very different heart rate" in cine.notes[-1]
 
 

@@ -5,8 +5,10 @@ import re
 import unittest
 from dataclasses import replace
 
+import nibabel
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import slicer
 import vtk
 
@@ -26,7 +28,7 @@ from cardiac_cine.scene import images, nodes, segments  # noqa: E402
 from cardiac_cine.scene.result import Result  # noqa: E402
 from CardiacAtlasEM import CardiacAtlasEMLogic  # noqa: E402
 from EpicardialLevelSet import EpicardialLevelSetLogic  # noqa: E402
-from support.scene import node_ids  # noqa: E402
+from support.scene import node_ids, save_and_reopen  # noqa: E402
 
 pytestmark = pytest.mark.usefixtures("desk")
 
@@ -179,6 +181,27 @@ def test_another_tools_segmentation_sequence_is_measured_and_exported(sample, tm
     CardiacAtlasEMLogic().export(sequence, tmp_path)
     assert_same(read_labels(tmp_path / "labels.nii.gz"), truth)
     assert json.loads((tmp_path / "measurements.json").read_text())["es_frame"] == 7
+
+
+@pytest.mark.parametrize("is_reopened", [False, True])
+def test_exported_labels_overlay_an_input_with_acdcs_header(sample, tmp_path, is_reopened):
+    cine, truth = sample
+    source, written = tmp_path / "in.nii.gz", tmp_path / "out" / "labels.nii.gz"
+    image = nibabel.Nifti1Image(cine.voxels[[0, 7]].T, LPS_TO_RAS)
+    image.header["pixdim"][1:4] = [*cine.geometry.pixel_mm[::-1], cine.geometry.slice_mm]
+    image.to_filename(source)
+    study = CardiacAtlasEMLogic().loadStudy(source)
+    geometry = images.cine_of(study).geometry
+    frames = [segments.new_frame(frame, geometry, VENTRICLES.structures) for frame in truth.voxels[[0, 7]]]
+    name = nodes.add_alongside(study, "Labels", frames).GetName()
+    if is_reopened:
+        save_and_reopen(tmp_path / "scene.mrb")
+    (labels,) = (node for node in nodes.nodes_of("vtkMRMLSequenceNode") if node.GetName() == name)
+    CardiacAtlasEMLogic().export(labels, written.parent)
+    np.testing.assert_array_equal(nibabel.load(written).dataobj, truth.voxels[[0, 7]].T)
+    np.testing.assert_allclose(nibabel.load(written).affine, LPS_TO_RAS)
+    points = [sitk.ReadImage(path).TransformIndexToPhysicalPoint((58, 79, 4, 0))[:3] for path in (source, written)]
+    np.testing.assert_allclose(*points, atol=1e-3)
 
 
 def test_the_dicom_plugin_offers_one_sequence_for_a_series_per_slice(sample, tmp_path):

@@ -179,6 +179,14 @@ def test_nan_outside_the_body_is_black(clean, tmp_path):
     assert [warning.code for warning in read_cine(tmp_path / "a.nii").warnings] == ["missing_voxels"]
 
 
+@pytest.mark.parametrize("lost", [np.s_[:, 2], np.s_[3], np.s_[:, 1:4, :40]])
+def test_nan_that_reaches_from_the_border_into_the_body_is_warned_of(clean, tmp_path, lost):
+    voxels = clean.voxels.astype(np.float32)
+    voxels[lost] = np.nan
+    nifti(clean, voxels).to_filename(tmp_path / "a.nii")
+    assert "missing_voxels" in [warning.code for warning in read_cine(tmp_path / "a.nii").warnings]
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_nrrd_with_time_at_any_place_in_any_space(clean, tmp_path, seed):
     random = np.random.default_rng(seed)
@@ -265,6 +273,18 @@ def test_a_file_for_each_slice_is_stacked_by_place(clean, tmp_path, also_for_eac
         path.unlink()
     with pytest.raises(CineError, match="slice is missing"):
         read_cine(tmp_path)
+
+
+def test_a_converted_examination_gives_its_short_axis(clean, tmp_path):
+    for index in range(clean.voxels.shape[1]):
+        nifti(dicom.slice_of(clean, index)).to_filename(tmp_path / f"cine_seg_{index + 8}.nii")
+    assert_same(read_cine(tmp_path), clean)
+    for path in list(tmp_path.iterdir()):
+        path.rename(tmp_path / path.name.replace("_seg", ""))
+    across = Geometry(clean.geometry.ijk_to_lps[:, [0, 2, 1, 3]] * [1, 0.5, 2, 1])
+    nifti(replace(dicom.slice_of(clean, 0), geometry=across)).to_filename(tmp_path / "cine_2.nii")
+    nifti(replace(clean, geometry=across), clean.voxels[0]).to_filename(tmp_path / "localizer_1.nii")
+    assert_same(read_cine(tmp_path), clean)
 
 
 def test_nrrd(clean, tmp_path):

@@ -9,7 +9,7 @@ from cardiac_cine.cine import Cine, Examination
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading.checks import checked
-from cardiac_cine.reading.volumes import header_of, is_volume, read_frames, read_volume, volumes_in
+from cardiac_cine.reading.volumes import header_of, images_in, is_volume, read_frames, read_volume, volumes_in
 
 
 def read_cine(path: str | os.PathLike[str], *, series: str | None = None, progress: Progress = silent) -> Cine:
@@ -40,7 +40,7 @@ def read_examination(
         from cardiac_cine.reading import dicom  # noqa: PLC0415 - pydicom is slow to import
 
         survey = dicom.scan([path], progress=progress)
-        if not survey.planes and path.is_dir() and (volumes := volumes_in(path, labels=False)):
+        if not survey.planes and path.is_dir() and (volumes := images_in(path)):
             return Examination.of(checked(read_frames(volumes)))
         return Examination.of(dicom.load(survey.choose(series), progress=progress))
 

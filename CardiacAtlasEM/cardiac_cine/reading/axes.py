@@ -7,6 +7,8 @@ The limits come from the 99 ACDC subjects, five whole studies and seven long-axi
 heart. They lie well clear of those: a doubtful volume is let through.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cardiac_cine.cine import FEWEST_STACK_SLICES, Array, Cine
@@ -34,18 +36,34 @@ _SCRAMBLED, _SWAPPED = 0.7, 2.0
 """The frames' background change over the slices', from which both axes hold slices, or only the frames do."""
 _FEWEST_TO_COMPARE = 5
 """Fewer slices are too alike to set the frames against."""
+_NARROWEST_CHEST_MM = 180.0
+"""A narrower field is cropped to the heart, so all of it may move. Its frames are judged only against its slices."""
 _RETURNS, _CLEARLY_RETURNS = 0.7, 0.45
 """Limits for `_closest_return`, which is at most 0.33 over a cycle and at least 0.77 through a whole-field stack."""
 _SAME_SLICE = 0.35
 """Two frames of a slice differ in background by less than this share of what two neighbouring slices do."""
+_MANY_STEPS = 0.3
+"""The share of a stack's steps that stay in one slice if it holds about every second slice twice."""
+_BETWEEN = 0.75
+"""An image that differs from a slice by less than this share of the step between slices lies nearer than the next."""
 _MOST_THICK_SLICES, _LONGEST_STACK = 40, 3.0
 """No stack has more slices than this and is also so many times longer than its field of view is wide."""
 
 _FEWEST_TO_ORDER = 8
 _RANDOM_STEP = 0.75
 """Images in order differ from the next far less than from any other. From this share on, the order is random."""
-_FRAMES_HAVE_NEIGHBOURS, _SLICES_HAVE_NEIGHBOURS = 0.3, 0.6
-"""In a shuffled set, the most similar image is nearer than this share of the step to the next. In noise, it is not."""
+_HAVE_NEIGHBOURS = 0.3
+"""Among shuffled frames, the most similar is nearer than this share of the step to the next. In noise, it is not."""
+_LONG_DETOUR = 1.25
+"""The limit for `_detour`. It is at most 1.14 in whole-field stacks, and at least 1.5 where they are interleaved."""
+_LEAP = 2.5
+"""A step this many times a usual large one is a leap. With frames sorted as text, it is typically 4 or more."""
+_USUAL_LARGE_STEP = 0.75
+"""The quantile of a film's steps that ejection and rapid filling reach."""
+_SAME_IMAGE = 1e-6
+"""A smaller distance between two images is rounding."""
+_MOST_TO_ORDER = 64
+"""Only so many slices are checked for their order, which bounds the time."""
 
 _REMEDY = "Convert the study again, as slices by frames, or give its DICOM files."
 
@@ -57,14 +75,21 @@ def check_axes(cine: Cine) -> tuple[QualityWarning, ...]:
     """
     voxels = cine.voxels
     frames, slices = voxels.shape[:2]
+    if slices > _MOST_THICK_SLICES >= min(voxels.shape[2:]) and slices > 2 * min(voxels.shape[2:]):
+        raise CineError(
+            f"The image's axes are in the wrong order: it has {slices} slices of {voxels.shape[3]} x {voxels.shape[2]} "
+            "pixels. Save it with its columns first, then rows, slices and frames."
+        )
     if frames * slices < FEWEST_CYCLE_FRAMES or not _shows_anatomy(voxels):
         return ()
     stacks = [_normalised(voxels[frame]) for frame in _spread_over(frames)]
-    films = [_normalised(voxels[:, index]) for index in _spread_over(slices)] if frames > 1 else []
+    films = [_normalised(voxels[:, index]) for index in _spread_over(slices)]
     stacks, films = ([images for images in group if len(images) > 1] for group in (stacks, films))
     field_mm = max(np.multiply(cine.geometry.pixel_mm, voxels.shape[2:]))
+    shows_chest = field_mm > _NARROWEST_CHEST_MM
     too_long = slices > _MOST_THICK_SLICES and slices * cine.geometry.slice_mm > _LONGEST_STACK * field_mm
-    if too_long or (min(frames, slices) == 1 and any(map(_holds_slices_and_frames, stacks + films))):
+    only_axis = stacks if frames == 1 else films if slices == 1 and shows_chest else []
+    if too_long or any(map(_holds_slices_and_frames, only_axis)):
         raise CineError(f"The image holds the frames of all slices one after another, along one axis. {_REMEDY}")
     if frames == 1 and any(map(_is_film, stacks)):
         raise CineError(
@@ -72,31 +97,42 @@ def check_axes(cine: Cine) -> tuple[QualityWarning, ...]:
             "fourth axis; and for volumes, give the whole short-axis stack."
         )
     if films:
-        _check_frames(films, stacks)
-    if _is_shuffled(stacks, _SLICES_HAVE_NEIGHBOURS):
+        _check_frames(films, stacks, shows_chest=shows_chest)
+    warnings = []
+    if stacks and np.median([_detour(stack[:_MOST_TO_ORDER]) for stack in stacks]) > _LONG_DETOUR:
         message = "Neighbouring slices do not resemble each other: they are out of order, or badly misaligned."
-        return (QualityWarning("slice_order", message),)
-    return ()
+        warnings.append(QualityWarning("slice_order", message))
+    if _holds_for_most(_leaps, films):
+        message = "The film jumps: its frames may be out of order, as when 10 is sorted before 2."
+        warnings.append(QualityWarning("frame_order", message))
+    return tuple(warnings)
 
 
-def _check_frames(films: list[Array], stacks: list[Array]) -> None:
+def _check_frames(films: list[Array], stacks: list[Array], *, shows_chest: bool) -> None:
     in_time = np.median([_background_change(film) for film in films])
-    if not stacks:
-        if in_time > _NEARLY_STILL and len(films[0]) >= FEWEST_CYCLE_FRAMES and _closest_return(films[0]) > _RETURNS:
-            raise CineError(f"The image's frames step through the slices, not through time. {_REMEDY}")
-    elif in_time > _NEARLY_STILL:
-        in_depth = np.median([_background_change(stack) for stack in stacks])
+    is_film = len(films[0]) >= FEWEST_CYCLE_FRAMES
+    is_scrambled = _holds_for_most(_dwells_on_slices, stacks) or (shows_chest and _lie_between(stacks))
+    if in_time > _NEARLY_STILL:
+        in_depth = np.median([_background_change(stack) for stack in stacks]) if stacks else np.inf
         if in_time > _SWAPPED * in_depth:
             raise CineError(f"The image's slices and frames are swapped: its frames step through the slices. {_REMEDY}")
-        if in_time > _SCRAMBLED * in_depth and len(stacks[0]) >= _FEWEST_TO_COMPARE:
-            raise CineError(f"The image's slices and frames are scrambled: its frames show different slices. {_REMEDY}")
-    if _is_shuffled(films, _FRAMES_HAVE_NEIGHBOURS):
+        if stacks and len(stacks[0]) >= _FEWEST_TO_COMPARE:
+            is_scrambled |= in_time > _SCRAMBLED * in_depth and (shows_chest or is_film)
+        elif shows_chest and is_film and _closest_return(films[0]) > _RETURNS:
+            raise CineError(f"The image's frames step through the slices, not through time. {_REMEDY}")
+    if is_scrambled:
+        raise CineError(f"The image's slices and frames are scrambled: each axis holds some of both. {_REMEDY}")
+    if _is_shuffled(films):
         raise CineError(f"The image's frames are scrambled: they are not in the order of time. {_REMEDY}")
 
 
 def are_labels(images: Array) -> bool:
     """Tell whether (..., row, column) images hold so few values that they are labels."""
     return len(np.unique(images[..., ::_LABEL_STRIDE, ::_LABEL_STRIDE])) <= _MOST_LABEL_VALUES
+
+
+def _holds_for_most(test: Callable[[Array], bool], rows: list[Array]) -> bool:
+    return sum(map(test, rows)) > len(rows) / 2
 
 
 def _spread_over(count: int) -> Array:
@@ -153,11 +189,16 @@ def _closest_return(images: Array) -> float:
     return min(returns)
 
 
+def _period(distances: Array, shortest: int) -> int:
+    """Give the number of images after which they repeat best, from the distances of at least twice `shortest`."""
+    return min(range(shortest, len(distances) // 2 + 1), key=lambda lag: np.median(distances.diagonal(lag)))
+
+
 def _is_film(images: Array) -> bool:
     if len(images) < FEWEST_CYCLE_FRAMES:
         return False
-    change, nearest = _background_change(images), _closest_return(images)
-    return (change < _STILL and nearest < _RETURNS) or (change < _NEARLY_STILL and nearest < _CLEARLY_RETURNS)
+    change = _background_change(images)
+    return change < _STILL or (change < _NEARLY_STILL and _closest_return(images) < _CLEARLY_RETURNS)
 
 
 def _holds_slices_and_frames(images: Array) -> bool:
@@ -165,8 +206,7 @@ def _holds_slices_and_frames(images: Array) -> bool:
     if len(images) < 2 * FEWEST_CYCLE_FRAMES or _background_change(images) < _NEARLY_STILL:
         return False
     steps = _background_difference(images[:-1], images[1:])
-    distances = _distances(images)
-    lag = min(range(FEWEST_STACK_SLICES, len(images) // 2 + 1), key=lambda lag: np.median(distances.diagonal(lag)))
+    lag = _period(_distances(images), FEWEST_STACK_SLICES)
     usual_step = np.median(steps)
     if (
         usual_step > _STILL
@@ -179,10 +219,67 @@ def _holds_slices_and_frames(images: Array) -> bool:
     return bool(jumps.sum() >= max(FEWEST_STACK_SLICES - 1, (steps > _STILL).sum() / 2))
 
 
-def _is_shuffled(rows: list[Array], have_neighbours: float) -> bool:
-    """Tell whether rows of images could be put in a far smoother order than they have."""
-    distances = [_distances(images) for images in rows if len(images) >= _FEWEST_TO_ORDER]
+def _dwells_on_slices(stack: Array) -> bool:
+    """Tell whether many of a stack's steps lead only to another frame of the same slice. Exact repeats do not count."""
+    if len(stack) < _FEWEST_TO_ORDER:
+        return False
+    background, whole = _background_difference(stack[:-1], stack[1:]), _distances(stack).diagonal(1)
+    stays = (background > 0) & (background < _STILL)
+    for steps in (background, whole):  # in a negative, the still air round the body counts as background
+        stays &= steps < _SAME_SLICE * np.sort(steps)[-FEWEST_STACK_SLICES]
+    return bool(stays.mean() > _MANY_STEPS)
+
+
+def _lie_between(stacks: list[Array]) -> bool:
+    """Tell whether one frame's slices lie between another's: alternate slices were taken as frames."""
+    if len(stacks) < 2 or len(stacks[0]) != len(stacks[1]) or len(stacks[0]) < _FEWEST_TO_COMPARE:
+        return False
+    for first, second in (stacks[:2], stacks[1::-1]):
+        step, to_same, to_previous = (
+            np.median(_background_difference(first[1:], others)) for others in (first[:-1], second[1:], second[:-1])
+        )
+        if to_previous < _BETWEEN * step and to_same > _SAME_SLICE * step:
+            return True
+    return False
+
+
+def _is_shuffled(films: list[Array]) -> bool:
+    """Tell whether frames could be put in a far smoother order than they have."""
+    distances = [_distances(images) for images in films if len(images) >= _FEWEST_TO_ORDER]
+    distances = [pairs for pairs in distances if not _shows_several_beats(pairs)]
     step = sum(pairs.diagonal(1).mean() for pairs in distances)
     to_any = sum(pairs[np.triu_indices(len(pairs), 1)].mean() for pairs in distances)
     to_nearest = sum(np.partition(pairs, 1, axis=1)[:, 1].mean() for pairs in distances)
-    return bool(step > _RANDOM_STEP * to_any and to_nearest < have_neighbours * step)
+    return bool(step > _RANDOM_STEP * to_any and to_nearest < _HAVE_NEIGHBOURS * step)
+
+
+def _shows_several_beats(distances: Array) -> bool:
+    if len(distances) < 2 * FEWEST_CYCLE_FRAMES:
+        return False
+    a_beat_apart = distances.diagonal(_period(distances, FEWEST_CYCLE_FRAMES))
+    return bool(a_beat_apart.mean() < _HAVE_NEIGHBOURS * distances.diagonal(1).mean())
+
+
+def _detour(stack: Array) -> float:
+    """Give how many times larger the steps between slices are than they need be: 1 for slices in order.
+
+    A step need be no larger than the largest on the smoothest way through other slices. So a spoilt slice, or a shift
+    between breath-holds, makes no detour: there is no smoother way to it.
+    """
+    needed = distances = _distances(stack)
+    for through in range(len(stack)):
+        needed = np.minimum(needed, np.maximum.outer(needed[through], needed[through]))
+    least = needed.diagonal(1).sum()
+    return float(distances.diagonal(1).sum() / least) if least > _SAME_IMAGE else 1.0
+
+
+def _leaps(film: Array) -> bool:
+    """Tell whether a film leaps across much of the beat in one step. A spoilt frame, like no other, is no leap."""
+    if len(film) < _FEWEST_TO_ORDER:
+        return False
+    distances = _distances(film)
+    if _shows_several_beats(distances):  # a real-time scan's frames are few enough to leap
+        return False
+    steps, nearest = distances.diagonal(1), np.partition(distances, 1, axis=1)[:, 1]
+    usual = np.maximum(nearest[:-1], nearest[1:]).clip(max(np.quantile(steps, _USUAL_LARGE_STEP), _SAME_IMAGE))
+    return bool(((steps > _LEAP * usual) & (steps > distances.max() / 2)).any())

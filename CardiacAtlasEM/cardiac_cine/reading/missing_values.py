@@ -9,6 +9,8 @@ from cardiac_cine.errors import CineError, QualityWarning
 
 _MOST_LOST_TISSUE = 0.002
 """The share of the image that may be holes in bright tissue. A left ventricle is about 0.01."""
+_MOST_LOST_BETWEEN_NEIGHBOURS = 0.3
+"""The share of a slice's or frame's bright tissue that the next may lack, as the body's outline changes."""
 
 
 def without_missing_values(cine: Cine) -> Cine:
@@ -22,11 +24,22 @@ def without_missing_values(cine: Cine) -> Cine:
     lost = sum(map(_holes_in_tissue, voxels, known))
     if not known.any() or lost > _MOST_LOST_TISSUE * known.sum():
         raise CineError("The image holds NaN or infinite voxels where there should be tissue. Export it again.")
-    if lost:
-        message = f"{lost} voxels within the body were NaN or infinite, and were made black."
+    if lost or _lacks_what_neighbours_show(voxels, known):
+        message = "Voxels within the body were NaN or infinite, and were made black."
         return replace(cine, voxels=voxels, warnings=(*cine.warnings, QualityWarning("missing_voxels", message)))
     note = "Voxels outside the body or in air were NaN or infinite, and were made black."
     return replace(cine, voxels=voxels, notes=(*cine.notes, note))
+
+
+def _lacks_what_neighbours_show(voxels: Array, known: Array) -> bool:
+    """Tell whether an image is unknown where the next slice or frame has much of its bright tissue."""
+    bright = voxels > voxels.mean(where=known)
+    for axis in (0, 1):
+        tissue, has_value = bright.swapaxes(0, axis), known.swapaxes(0, axis)
+        for shown, neighbour in ((tissue[:-1], has_value[1:]), (tissue[1:], has_value[:-1])):
+            if ((shown & ~neighbour).sum((2, 3)) > _MOST_LOST_BETWEEN_NEIGHBOURS * shown.sum((2, 3))).any():
+                return True
+    return False
 
 
 def _holes_in_tissue(frame: Array, known: Array) -> int:

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from cardiac_cine.cine import FEWEST_STACK_SLICES, Cine
+from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import CineError
+from cardiac_cine.reading.axes import are_labels
 from cardiac_cine.reading.checks import (
     at_each_depth,
     check_no_frame_missing,
@@ -58,6 +60,13 @@ def volumes_in(folder: Path, *, labels: bool) -> list[Path]:
     )
 
 
+def images_in(folder: Path) -> list[Path]:
+    """List a folder's image volumes. If all are named as labels, their values decide: "seg" may be a protocol's."""
+    if images := volumes_in(folder, labels=False):
+        return images
+    return [path for path in volumes_in(folder, labels=True) if not are_labels(read_volume(path).voxels)]
+
+
 def read_volume(path: Path) -> Cine:
     """Read one file, with the height and weight in ACDC's `Info.cfg` if one lies beside it."""
     cine = _READERS[_SUFFIX.findall(path.name)[0].lower()](path)
@@ -91,15 +100,18 @@ def read_frames(paths: list[Path]) -> Cine:
     )
     paths = sorted(paths, key=lambda path: (_numbers_in(_acquisition_name(path)), _phase_ms(path), path))
     order = _frame_order(paths)
-    volumes: list[Cine] = []
+    volumes = []
     for path in paths:
         volumes.append(volume := read_volume(path))
-        frames, slices = volume.voxels.shape[:2]
-        if slices > 1 and (frames > 1 or not order):
+        if min(volume.voxels.shape[:2]) > 1:
             raise several
-        check_size((len(paths), *volume.voxels.shape), volume.voxels.itemsize)
-    if all(volume.voxels.shape[1] == 1 for volume in volumes) and _lie_apart(volumes):
-        return _stack_of_slices(paths, volumes, several)
+        check_size((len(volumes), *volume.voxels.shape), volume.voxels.itemsize)
+    films = {path: one for path, one in zip(paths, volumes, strict=True) if len(one.voxels) >= FEWEST_CYCLE_FRAMES}
+    slices = films or dict(zip(paths, volumes, strict=True))  # beside films, a still is a localiser or the like
+    if all(one.voxels.shape[1] == 1 for one in slices.values()) and _lie_apart(list(slices.values())):
+        cine = _stack_of_slices(list(slices), list(slices.values()), several)
+        notes = ["Volumes that are no cine were passed over."] if len(slices) < len(paths) else []
+        return replace(cine, notes=(*cine.notes, *notes))
     if any(len(volume.voxels) > 1 for volume in volumes) or not order:
         raise several
     check_no_frame_missing(order)
@@ -132,9 +144,9 @@ def _frame_order(paths: list[Path]) -> list[int]:
 
 
 def _lie_apart(slices: list[Cine]) -> bool:
-    first = slices[0].geometry
-    depths = np.array([one.geometry.ijk_to_lps[:3, 3] for one in slices]) @ first.normal
-    return len(at_each_depth(depths, first.pixel_mm)) > 1
+    """Tell whether single slices lie at several depths, along the normal of any of them."""
+    origins = np.array([one.geometry.ijk_to_lps[:3, 3] for one in slices])
+    return any(len(at_each_depth(origins @ one.geometry.normal, one.geometry.pixel_mm)) > 1 for one in slices)
 
 
 def _stack_of_slices(paths: list[Path], volumes: list[Cine], refusal: CineError) -> Cine:

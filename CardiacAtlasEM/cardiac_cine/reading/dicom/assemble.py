@@ -15,12 +15,12 @@ from cardiac_cine.reading.dicom.acquisitions import Acquisition, earliest_first
 from cardiac_cine.reading.dicom.files import StoredFile
 from cardiac_cine.reading.dicom.pixels import PixelReader, UnreadableImageError, voxel_type
 from cardiac_cine.reading.dicom.planes import without_remarks
+from cardiac_cine.reading.dicom.retakes import Judge, Take
 from cardiac_cine.reading.dicom.source import DicomSource
 from cardiac_cine.reading.dicom.stacks import PARALLEL_DEGREES, Position, Stack, described, series_numbers
 from cardiac_cine.reading.dicom.survey import SCAN_SHARE, damaged_files_warning
 from cardiac_cine.reading.dicom.time_base import TimeBase, median_of
 from cardiac_cine.reading.dicom.wording import counted, listed, slices_were
-from cardiac_cine.reading.thumbnails import thumbnails
 
 _PART_LEFT_OUT, _PART_FILLED_IN = 5, 3
 """A stack's ends may lie beyond the ventricles, so a defect there does not refuse the study. In the outer fifth a slice
@@ -30,11 +30,6 @@ _NOTED_OFFSET, _HARMFUL_OFFSET = 0.07, 0.26
 """Offsets from the planned position, in slice distances. At 10 mm, the second is 5 ml of a 20 cm2 ventricle."""
 _HARMFUL_PACE = 1.3
 """A beat this many times longer or shorter than the others' fills the ventricles differently."""
-_NO_BEAT = 0.3
-"""A slice with less than this share of the stack's median motion does not beat. In five clean studies, one
-end slice has 0.26, and no other less than 0.46."""
-_CLEARLY_MORE = 2.0
-"""Another acquisition beats if it moves this many times more."""
 _SHORTEST_MEASURED_BEAT_MS = 60.0
 """Trigger times are measured, so they are believed down to the beat of a mouse."""
 _TALLEST_M = 3.0
@@ -63,7 +58,7 @@ def load(stack: Stack, *, progress: Progress = silent) -> Cine:
     while True:
         plan = _plan(stack)
         try:
-            voxels, used = _read(plan, reader, span(progress, SCAN_SHARE, 1))
+            voxels, used, rejections = _read(plan, reader, span(progress, SCAN_SHARE, 1))
             break
         except UnreadableImageError:
             stack = _without_unreadable_files(stack, reader)
@@ -80,8 +75,8 @@ def load(stack: Stack, *, progress: Progress = silent) -> Cine:
         description=described(used, plan.frames),
         height_cm=height_cm or None,
         weight_kg=first.weight_kg or None,
-        notes=(*stack.notes, *_notes(plan, used)),
-        warnings=(*stack.warnings, *plan.warnings, *_warnings(plan, used)),
+        notes=(*stack.notes, *_notes(plan, used, rejections)),
+        warnings=(*stack.warnings, *plan.warnings, *_warnings(plan, used, voxels)),
         source=DicomSource(tuple(planes), stack.grid, geometry),
     )
     return checked(cine)
@@ -130,10 +125,12 @@ def _geometry(plan: _Plan) -> Geometry:
     return Geometry(matrix, oriented=True)
 
 
-def _read(plan: _Plan, reader: PixelReader, progress: Progress) -> tuple[Array, list[Acquisition]]:
-    """Give the (frame, slice, row, column) voxels, and the acquisition of each slice.
+def _read(
+    plan: _Plan, reader: PixelReader, progress: Progress
+) -> tuple[Array, list[Acquisition], dict[Acquisition, str]]:
+    """Give the (frame, slice, row, column) voxels, each slice's acquisition, and why the images of others are worse.
 
-    Only the images show that an acquisition is blank or mistriggered. It then gives way to one that beats.
+    An acquisition that the headers prefer gives way to another if its images are worse.
     """
     grid = plan.stack.grid
     kind = voxel_type([plane for position in plan.positions for one in position.acquisitions for plane in one.planes])
@@ -148,30 +145,18 @@ def _read(plan: _Plan, reader: PixelReader, progress: Progress) -> tuple[Array, 
     with without_remarks():
         for done, _ in enumerate(in_threads(lambda number: fill(voxels[:, number], used[number]), range(len(used)))):
             progress(done / len(used), "Reading images")
-        if any(len(position.acquisitions) > 1 for position in plan.positions):
-            motions = np.array([_motion(voxels[:, number]) for number in range(len(used))])
-            for number in np.flatnonzero(motions < _NO_BEAT * np.median(motions)):
-                for other in plan.positions[number].acquisitions[1:]:
-                    if plan.time_base.fault_of(other):
-                        continue
-                    images = fill(np.empty_like(voxels[:, number]), other)
-                    if _motion(images) > _CLEARLY_MORE * motions[number] and _changes_smoothly(images):
-                        voxels[:, number], used[number] = images, other
-                        break
+        judge, rejections = Judge(voxels, grid), {}
+        for number, position in enumerate(plan.positions):
+            for other in position.acquisitions[1:]:
+                if plan.time_base.fault_of(other):
+                    continue
+                images = fill(np.empty_like(voxels[:, number]), other)
+                if reason := judge.why_worse(Take(used[number], voxels[:, number]), Take(other, images)):
+                    rejections[used[number]] = reason
+                    voxels[:, number], used[number] = images, other
     if grid.plane.encoding.photometric == "MONOCHROME1":  # the lowest value is shown as white
         voxels = voxels.max() - voxels + voxels.min()
-    return voxels, used
-
-
-def _motion(images: Array) -> float:
-    """Give the root mean square change of (frame, row, column) images over time, with the noise averaged out."""
-    return float(np.sqrt(thumbnails(images).var(axis=0).mean()))
-
-
-def _changes_smoothly(images: Array) -> bool:
-    """Tell a beat from ghosts and noise: each frame is nearer to the next than to the mean of all."""
-    pixels = thumbnails(images)
-    return bool(np.mean(np.diff(pixels, axis=0) ** 2) < pixels.var(axis=0).mean())
+    return voxels, used, rejections
 
 
 def _without_unreadable_files(stack: Stack, reader: PixelReader) -> Stack:
@@ -193,7 +178,7 @@ def _without_unreadable_files(stack: Stack, reader: PixelReader) -> Stack:
     return replace(stack, acquisitions=acquisitions, warnings=(*stack.warnings, damaged_files_warning(len(errors))))
 
 
-def _notes(plan: _Plan, used: list[Acquisition]) -> Iterator[str]:
+def _notes(plan: _Plan, used: list[Acquisition], rejections: dict[Acquisition, str]) -> Iterator[str]:
     """Say what was used, passed over and resampled."""
     stack = plan.stack
     in_beats = []
@@ -203,9 +188,10 @@ def _notes(plan: _Plan, used: list[Acquisition]) -> Iterator[str]:
             in_beats.append(number)
         elif len(turns) > 1:
             others = listed(series_numbers([other for other in turns if other is not one]))
-            which = (
-                "the later" if one is turns[-1] else f"the later {_why_not(plan, position, turns[-1])}, so the earlier"
-            )
+            which = "the later"
+            if one is not turns[-1]:
+                reason = rejections.get(turns[-1]) or stack.gravest_drawback(turns[-1], position.depth_mm)
+                which = f"the later {reason}, so the earlier"
             yield (
                 f"Slice {number} was acquired more than once: {which} (series {one.first.series_number}) is used, "
                 f"and series {others} is passed over."
@@ -225,10 +211,11 @@ def _notes(plan: _Plan, used: list[Acquisition]) -> Iterator[str]:
         yield f"{slices_were(shifted)} moved by up to {distance:.2g} mm, onto evenly spaced positions."
 
 
-def _why_not(plan: _Plan, position: Position, one: Acquisition) -> str:
-    if one is position.acquisitions[0]:
-        return "is blank or does not beat"
-    return next(text for text, holds in plan.stack.drawbacks(one, position.depth_mm).items() if holds)
+def _has_unused_retake(plan: _Plan, position: Position, used: Acquisition) -> bool:
+    """Tell whether a whole retake was passed over for its header alone. The operator may have had cause to take it."""
+    latest = earliest_first(position.acquisitions)[-1]
+    is_whole = not plan.time_base.fault_of(latest) and not plan.time_base.is_cut_short(latest)
+    return latest is not used and is_whole and bool(plan.stack.gravest_drawback(latest, position.depth_mm))
 
 
 def _offsets(plan: _Plan, used: list[Acquisition]) -> Array:
@@ -236,9 +223,9 @@ def _offsets(plan: _Plan, used: list[Acquisition]) -> Array:
     return np.array([plan.stack.offset_of(one, at.depth_mm) for one, at in zip(used, plan.positions, strict=True)])
 
 
-def _warnings(plan: _Plan, used: list[Acquisition]) -> Iterator[QualityWarning]:
+def _warnings(plan: _Plan, used: list[Acquisition], voxels: Array) -> Iterator[QualityWarning]:
     """Warn of the slices that were used for want of better."""
-    stack, base = plan.stack, plan.time_base
+    stack, base, judge = plan.stack, plan.time_base, Judge(voxels, plan.stack.grid)
     tilts = np.array([stack.grid.tilt_degrees(one.first) for one in used])
     defects: dict[str, tuple[Array | list[bool], str]] = {
         "missing_frames": (
@@ -252,6 +239,14 @@ def _warnings(plan: _Plan, used: list[Acquisition]) -> Iterator[QualityWarning]:
         "mixed_sequences": (
             [one.first.sequence != stack.sequence for one in used],
             "acquired with another pulse sequence than the rest, so the contrast may differ.",
+        ),
+        "small_field": (
+            [judge.cuts_heart(one) for one in used],
+            "acquired with a field of view that leaves out part of the heart.",
+        ),
+        "unused_retake": (
+            [_has_unused_retake(plan, position, one) for position, one in zip(plan.positions, used, strict=True)],
+            "acquired again, but the retake does not match the stack and is not used. The first may be spoilt.",
         ),
         "mixed_heart_rates": (
             [base.pace_of(one) > _HARMFUL_PACE for one in used],

@@ -17,7 +17,7 @@ from cardiac_cine.cine import Array
 from cardiac_cine.reading.dicom.files import StoredFile
 
 _NOT_CINE = re.compile(
-    r"flow|venc|(?<![a-z])(pc|tag\w*|grid)(?![a-z])"
+    r"flow|venc|spamm|(?<![a-z])(pc|tag\w*|grid)(?![a-z])"
     r"|^(?!.*cine).*(perf|molli|sasha|t[12]\W?(map|star)|(?<![a-z])(lge|psir)(?![a-z])|scout|locali[sz]|survey)",
     re.IGNORECASE,
 )
@@ -26,6 +26,7 @@ _STRESS = re.compile(r"stress|dobut|exercise", re.IGNORECASE)
 _NOT_MAGNITUDE = frozenset({"P", "PHASE", "PHASE MAP", "VELOCITY", "VELOCITY MAP", "R", "REAL", "I", "IMAGINARY"})
 _NOT_CINE_TYPES = frozenset(
     {"PCA", "M_PCA", "MAG", "FLOW_ENCODED", "TAGGING", "PERFUSION", "DIFFUSION", "LOCALIZER"}
+    | {"ANGIO_TIME", "MAX_IP", "MIN_IP", "M_MODE", "METABOLITE_MAP", "STIR", "TEMPERATURE", "TOF"}
     | {f"{time}{space}MAP" for time in ("T1", "T2", "T2_STAR") for space in " _"}
 )
 """Values of Image Type, Frame Type and Acquisition Contrast (PS3.3 C.8.13.3 and C.8.16.1), and vendors' for flow."""

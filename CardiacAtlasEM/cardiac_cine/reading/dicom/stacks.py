@@ -129,6 +129,10 @@ class Stack:
             "was broken off": self.time_base.is_cut_short(one),
         }
 
+    def gravest_drawback(self, one: Acquisition, depth_mm: float) -> str:
+        """Give the first of an acquisition's `drawbacks` that holds, or ""."""
+        return next((text for text, holds in self.drawbacks(one, depth_mm).items() if holds), "")
+
     @property
     def preferred(self) -> list[Acquisition]:
         """The preferred acquisition of each slice."""

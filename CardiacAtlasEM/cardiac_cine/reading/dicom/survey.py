@@ -9,7 +9,7 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from cardiac_cine.cine import FEWEST_STACK_SLICES
+from cardiac_cine.cine import FEWEST_STACK_SLICES, Array
 from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import AmbiguousStudyError, CineError, QualityWarning
 from cardiac_cine.progress import Progress, silent
@@ -67,8 +67,7 @@ class Survey:
     def completed(self, name: str, *, join: bool = True) -> Stack:
         """Give a stack with the slices of smaller ones that repeat or continue it. Without `join`, only name them."""
         stack = self.stacks[name]
-        rival_slices = min(stack.slices, _FEWEST_WHOLE_STACK_SLICES)  # a stack of that size is a choice of its own
-        others = [o for o in self.stacks.values() if o.slices < rival_slices or o.first.kind != stack.first.kind]
+        others = [other for other in self.stacks.values() if other is not stack and not _is_rival(other, stack)]
         return _completed(stack, others, join=join)
 
     def choose(self, series: str | None = None) -> Stack:
@@ -196,9 +195,38 @@ def _short_axis(stacks: dict[str, Stack]) -> str:
         raise _question("The input holds more than one patient.", stacks)
     best = max(map(merit, stacks.values()))
     equals = {name: stack for name, stack in stacks.items() if merit(stack) == best}
-    if len(equals) > 1:
+    largest = max(equals, key=lambda name: equals[name].slices)
+    if not all(_continues(stack, equals[largest]) for name, stack in equals.items() if name != largest):
         raise _question("More than one stack could be the short-axis cine.", equals)
-    return next(iter(equals))
+    return largest
+
+
+def _is_rival(other: Stack, stack: Stack) -> bool:
+    """Tell whether another stack is a choice of its own, and not a few slices that repeat or continue this one."""
+    is_large = other.slices >= min(stack.slices, _FEWEST_WHOLE_STACK_SLICES)
+    return is_large and other.first.kind == stack.first.kind and not _continues(other, stack)
+
+
+def _continues(other: Stack, stack: Stack) -> bool:
+    """Tell whether another cine of the same examination starts where a stack ends, and mostly lies beyond it."""
+    if stack.slices < 2 or not all(_could_join(one, stack) for one in other.preferred):
+        return False
+    away = np.array([_slices_away(one, stack, stack.depths_mm) for one in other.preferred])
+    return bool(away.min() < _NEXT_SLICE[1] and np.median(away) > _NEXT_SLICE[0])
+
+
+def _is_nearly_parallel(one: Acquisition, stack: Stack) -> bool:
+    return stack.grid.tilt_degrees(one.first) < _NEARLY_PARALLEL_DEGREES
+
+
+def _could_join(one: Acquisition, stack: Stack) -> bool:
+    is_alike = (one.first.examination, one.first.kind) == (stack.first.examination, stack.first.kind)
+    return is_alike and len(one) >= FEWEST_CYCLE_FRAMES and bool(one.interval_ms) and _is_nearly_parallel(one, stack)
+
+
+def _slices_away(one: Acquisition, stack: Stack, depths_mm: Array | list[float]) -> float:
+    """Give how far an acquisition lies from the nearest of some depths, in slice distances."""
+    return float(np.abs(np.subtract(depths_mm, stack.grid.depth_mm(one.first))).min()) / stack.slice_mm
 
 
 def _completed(stack: Stack, others: list[Stack], *, join: bool) -> Stack:
@@ -208,29 +236,28 @@ def _completed(stack: Stack, others: list[Stack], *, join: bool) -> Stack:
     """
     if stack.slices < 2:
         return stack
-    grid, depths = stack.grid, list(stack.depths_mm)
+    depths = list(stack.depths_mm)
     nearby = [
         one
         for other in others
         for one in other.acquisitions
-        if one.first.examination == stack.first.examination and grid.tilt_degrees(one.first) < _NEARLY_PARALLEL_DEGREES
+        if one.first.examination.patient == stack.first.examination.patient and _is_nearly_parallel(one, stack)
     ]
 
     def slices_away(one: Acquisition) -> float:
-        return float(np.abs(np.subtract(depths, grid.depth_mm(one.first))).min()) / stack.slice_mm
+        return _slices_away(one, stack, depths)
 
     joined = []
     for one in sorted(nearby, key=slices_away):
-        is_cine = one.first.kind == stack.first.kind and len(one) >= FEWEST_CYCLE_FRAMES and one.interval_ms
-        if join and is_cine and slices_away(one) < _NEXT_SLICE[1]:
+        if join and _could_join(one, stack) and slices_away(one) < _NEXT_SLICE[1]:
             joined.append(one)
-            depths.append(grid.depth_mm(one.first))
+            depths.append(stack.grid.depth_mm(one.first))
     left_out = [one for one in nearby if one not in joined and slices_away(one) < _NEXT_SLICE[1]]
     notes, defects = list(stack.notes), list(stack.warnings)
     if passed_over := [one for one in left_out if len(one) > 1]:
         notes.append(
             f"Series {listed(series_numbers(passed_over))}: in the stack's planes but no part of it (such as tagging, "
-            "stress or a processed copy), and passed over."
+            "stress, a processed copy or another day's scan), and passed over."
         )
     if next_slices := [one for one in left_out if one.first.could_be_cine and slices_away(one) > _NEXT_SLICE[0]]:
         message = (

@@ -91,6 +91,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/dicom/acquisitions.py
   cardiac_cine/reading/dicom/assemble.py
   cardiac_cine/reading/dicom/files.py
+  cardiac_cine/reading/dicom/joining.py
   cardiac_cine/reading/dicom/pixel_grid.py
   cardiac_cine/reading/dicom/pixels.py
   cardiac_cine/reading/dicom/planes.py
@@ -101,10 +102,12 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/dicom/survey.py
   cardiac_cine/reading/dicom/time_base.py
   cardiac_cine/reading/dicom/wording.py
+  cardiac_cine/reading/likeness.py
   cardiac_cine/reading/metaimage.py
   cardiac_cine/reading/missing_values.py
   cardiac_cine/reading/nifti.py
   cardiac_cine/reading/nrrd.py
+  cardiac_cine/reading/order.py
   cardiac_cine/reading/regroup.py
   cardiac_cine/reading/thumbnails.py
   cardiac_cine/reading/volumes.py

@@ -204,6 +204,16 @@ def test_exported_labels_overlay_an_input_with_acdcs_header(sample, tmp_path, is
     np.testing.assert_allclose(*points, atol=1e-3)
 
 
+def test_the_dicom_plugin_offers_a_stack_in_two_parts_once(sample, tmp_path):
+    cine = replace(sample[0], voxels=sample[0].voxels[::3, :6, 40:120, 50:130], times_ms=sample[0].times_ms[::3])
+    parts = [replace(dicom.slice_of(cine, start), voxels=cine.voxels[:, start : start + 3]) for start in (0, 3)]
+    series = [dicom.images(parts[0], 1), dicom.images(parts[1], 2, SequenceName="*fl2d1")]
+    lists = [list(map(str, dicom.save(run, tmp_path / str(n)).iterdir())) for n, run in enumerate(series)]
+    plugin = slicer.modules.dicomPlugins["CardiacCineDICOMPlugin"]()
+    [sequence] = set(map(plugin.load, plugin.examineForImport(lists)))
+    assert_same(images.cine_of(sequence), cine)
+
+
 def test_the_dicom_plugin_offers_one_sequence_for_a_series_per_slice(sample, tmp_path):
     clean = dicom.small(sample[0])
     datasets = dicom.series_per_slice(dicom.images(clean), [3, 1, 5, 2, 4])

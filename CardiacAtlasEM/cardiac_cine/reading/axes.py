@@ -7,13 +7,21 @@ The limits come from the 99 ACDC subjects, five whole studies and seven long-axi
 heart. They lie well clear of those: a doubtful volume is let through.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from cardiac_cine.cine import FEWEST_STACK_SLICES, Array, Cine
 from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import CineError, QualityWarning
+from cardiac_cine.reading.likeness import (
+    background_change,
+    background_difference,
+    closest_return,
+    holds_for_most,
+    normalised,
+    pair_distances,
+    period,
+)
+from cardiac_cine.reading.order import FEWEST_TO_ORDER, is_shuffled, order_warnings
 from cardiac_cine.reading.thumbnails import thumbnails
 
 _SMALLEST_SIDE = 24
@@ -24,10 +32,6 @@ _LEAST_SMOOTHNESS = 0.4
 """The correlation of neighbouring thumbnail pixels, below which an image is noise and not anatomy."""
 _SAMPLED = 5
 """How many slices, or frames, are looked at along the other axis."""
-_BODY_LEVEL = 0.7
-"""Pixels brighter than this share of the mean are the body."""
-_STILLEST_SHARE = 0.3
-"""This share of the body is taken to lie outside the heart, even in a cropped image."""
 
 _STILL, _NEARLY_STILL = 0.04, 0.08
 """Background changes, as shares of the mean brightness. Over a cycle it is at most 0.02, or 0.07 in a cropped image;
@@ -39,7 +43,7 @@ _FEWEST_TO_COMPARE = 5
 _NARROWEST_CHEST_MM = 180.0
 """A narrower field is cropped to the heart, so all of it may move. Its frames are judged only against its slices."""
 _RETURNS, _CLEARLY_RETURNS = 0.7, 0.45
-"""Limits for `_closest_return`, which is at most 0.33 over a cycle and at least 0.77 through a whole-field stack."""
+"""Limits for `closest_return`, which is at most 0.33 over a cycle and at least 0.77 through a whole-field stack."""
 _SAME_SLICE = 0.35
 """Two frames of a slice differ in background by less than this share of what two neighbouring slices do."""
 _MANY_STEPS = 0.3
@@ -49,47 +53,33 @@ _BETWEEN = 0.75
 _MOST_THICK_SLICES, _LONGEST_STACK = 40, 3.0
 """No stack has more slices than this and is also so many times longer than its field of view is wide."""
 
-_FEWEST_TO_ORDER = 8
-_RANDOM_STEP = 0.75
-"""Images in order differ from the next far less than from any other. From this share on, the order is random."""
-_HAVE_NEIGHBOURS = 0.3
-"""Among shuffled frames, the most similar is nearer than this share of the step to the next. In noise, it is not."""
-_LONG_DETOUR = 1.25
-"""The limit for `_detour`. It is at most 1.14 in whole-field stacks, and at least 1.5 where they are interleaved."""
-_LEAP = 2.5
-"""A step this many times a usual large one is a leap. With frames sorted as text, it is typically 4 or more."""
-_USUAL_LARGE_STEP = 0.75
-"""The quantile of a film's steps that ejection and rapid filling reach."""
-_SAME_IMAGE = 1e-6
-"""A smaller distance between two images is rounding."""
-_MOST_TO_ORDER = 64
-"""Only so many slices are checked for their order, which bounds the time."""
 
 _REMEDY = "Convert the study again, as slices by frames, or give its DICOM files."
 
 
 def check_axes(cine: Cine) -> tuple[QualityWarning, ...]:
-    """Refuse images in which time and space are mixed up, and warn of disordered slices.
+    """Refuse images in which time and space are mixed up, and warn of slices or frames that are out of order.
 
     Labels, noise and very small images pass unjudged.
     """
     voxels = cine.voxels
     frames, slices = voxels.shape[:2]
-    if slices > _MOST_THICK_SLICES >= min(voxels.shape[2:]) and slices > 2 * min(voxels.shape[2:]):
+    shortest_side = min(voxels.shape[2:])
+    if shortest_side <= _MOST_THICK_SLICES < slices and slices > 2 * shortest_side:
         raise CineError(
             f"The image's axes are in the wrong order: it has {slices} slices of {voxels.shape[3]} x {voxels.shape[2]} "
             "pixels. Save it with its columns first, then rows, slices and frames."
         )
     if frames * slices < FEWEST_CYCLE_FRAMES or not _shows_anatomy(voxels):
         return ()
-    stacks = [_normalised(voxels[frame]) for frame in _spread_over(frames)]
-    films = [_normalised(voxels[:, index]) for index in _spread_over(slices)]
+    stacks = [normalised(voxels[frame]) for frame in _spread_over(frames)]
+    films = [normalised(voxels[:, index]) for index in _spread_over(slices)]
     stacks, films = ([images for images in group if len(images) > 1] for group in (stacks, films))
     field_mm = max(np.multiply(cine.geometry.pixel_mm, voxels.shape[2:]))
     shows_chest = field_mm > _NARROWEST_CHEST_MM
     too_long = slices > _MOST_THICK_SLICES and slices * cine.geometry.slice_mm > _LONGEST_STACK * field_mm
-    only_axis = stacks if frames == 1 else films if slices == 1 and shows_chest else []
-    if too_long or any(map(_holds_slices_and_frames, only_axis)):
+    has_one_axis = frames == 1 or (slices == 1 and shows_chest)
+    if too_long or (has_one_axis and any(map(_holds_slices_and_frames, stacks + films))):
         raise CineError(f"The image holds the frames of all slices one after another, along one axis. {_REMEDY}")
     if frames == 1 and any(map(_is_film, stacks)):
         raise CineError(
@@ -98,41 +88,30 @@ def check_axes(cine: Cine) -> tuple[QualityWarning, ...]:
         )
     if films:
         _check_frames(films, stacks, shows_chest=shows_chest)
-    warnings = []
-    if stacks and np.median([_detour(stack[:_MOST_TO_ORDER]) for stack in stacks]) > _LONG_DETOUR:
-        message = "Neighbouring slices do not resemble each other: they are out of order, or badly misaligned."
-        warnings.append(QualityWarning("slice_order", message))
-    if _holds_for_most(_leaps, films):
-        message = "The film jumps: its frames may be out of order, as when 10 is sorted before 2."
-        warnings.append(QualityWarning("frame_order", message))
-    return tuple(warnings)
+    return order_warnings(stacks, films)
 
 
 def _check_frames(films: list[Array], stacks: list[Array], *, shows_chest: bool) -> None:
-    in_time = np.median([_background_change(film) for film in films])
+    in_time = np.median([background_change(film) for film in films])
     is_film = len(films[0]) >= FEWEST_CYCLE_FRAMES
-    is_scrambled = _holds_for_most(_dwells_on_slices, stacks) or (shows_chest and _lie_between(stacks))
+    is_scrambled = holds_for_most(_dwells_on_slices, stacks) or (shows_chest and _lie_between(stacks))
     if in_time > _NEARLY_STILL:
-        in_depth = np.median([_background_change(stack) for stack in stacks]) if stacks else np.inf
+        in_depth = np.median([background_change(stack) for stack in stacks]) if stacks else np.inf
         if in_time > _SWAPPED * in_depth:
             raise CineError(f"The image's slices and frames are swapped: its frames step through the slices. {_REMEDY}")
         if stacks and len(stacks[0]) >= _FEWEST_TO_COMPARE:
             is_scrambled |= in_time > _SCRAMBLED * in_depth and (shows_chest or is_film)
-        elif shows_chest and is_film and _closest_return(films[0]) > _RETURNS:
+        elif shows_chest and is_film and closest_return(films[0]) > _RETURNS:
             raise CineError(f"The image's frames step through the slices, not through time. {_REMEDY}")
     if is_scrambled:
         raise CineError(f"The image's slices and frames are scrambled: each axis holds some of both. {_REMEDY}")
-    if _is_shuffled(films):
+    if is_shuffled(films):
         raise CineError(f"The image's frames are scrambled: they are not in the order of time. {_REMEDY}")
 
 
 def are_labels(images: Array) -> bool:
     """Tell whether (..., row, column) images hold so few values that they are labels."""
     return len(np.unique(images[..., ::_LABEL_STRIDE, ::_LABEL_STRIDE])) <= _MOST_LABEL_VALUES
-
-
-def _holds_for_most(test: Callable[[Array], bool], rows: list[Array]) -> bool:
-    return sum(map(test, rows)) > len(rows) / 2
 
 
 def _spread_over(count: int) -> Array:
@@ -151,67 +130,21 @@ def _shows_anatomy(voxels: Array) -> bool:
     return bool((pixels[:, 1:] * pixels[:, :-1]).sum() > _LEAST_SMOOTHNESS * (pixels**2).sum())
 
 
-def _normalised(images: Array) -> Array:
-    """Give (image, row, column) images as (image, pixel) thumbnails with black at 0 and mean 1. Blanks drop out."""
-    pixels = thumbnails(images)
-    pixels = pixels[np.ptp(pixels, axis=1) > 0]
-    pixels -= pixels.min(1, keepdims=True)
-    return pixels / pixels.mean(1, keepdims=True)
-
-
-def _background_difference(images: Array, others: Array) -> Array:
-    """Give for each pair of (image, pixel) thumbnails how much the stillest part of the body differs."""
-    mean = images.mean(0)
-    body = mean > _BODY_LEVEL
-    return np.quantile(np.abs(images - others)[:, body], _STILLEST_SHARE, axis=1) / mean[body].mean()
-
-
-def _background_change(images: Array) -> float:
-    """Give how much the stillest part of the body differs between a typical image and the mean image."""
-    return float(np.median(_background_difference(images, images.mean(0))))
-
-
-def _distances(images: Array) -> Array:
-    """Give one minus the correlation of each (image, image) pair."""
-    centred = images - images.mean(1, keepdims=True, dtype=float)
-    centred /= np.linalg.norm(centred, axis=1, keepdims=True)
-    return (1 - centred @ centred.T).clip(0)
-
-
-def _closest_return(images: Array) -> float:
-    """Give how near the images come back to the first, once they have gone far: 0 for a cycle, and 1 for no return."""
-    distances = _distances(images)
-    returns = [1.0]
-    for away in (distances[0], distances[-1, ::-1]):
-        furthest = np.maximum.accumulate(away)
-        gone_far = furthest > furthest[-1] / 2
-        returns += (away[gone_far] / furthest[gone_far]).tolist()
-    return min(returns)
-
-
-def _period(distances: Array, shortest: int) -> int:
-    """Give the number of images after which they repeat best, from the distances of at least twice `shortest`."""
-    return min(range(shortest, len(distances) // 2 + 1), key=lambda lag: np.median(distances.diagonal(lag)))
-
-
 def _is_film(images: Array) -> bool:
     if len(images) < FEWEST_CYCLE_FRAMES:
         return False
-    change = _background_change(images)
-    return change < _STILL or (change < _NEARLY_STILL and _closest_return(images) < _CLEARLY_RETURNS)
+    change = background_change(images)
+    return change < _STILL or (change < _NEARLY_STILL and closest_return(images) < _CLEARLY_RETURNS)
 
 
 def _holds_slices_and_frames(images: Array) -> bool:
     """Tell whether a row of images is several stacks one after another, or several films."""
-    if len(images) < 2 * FEWEST_CYCLE_FRAMES or _background_change(images) < _NEARLY_STILL:
+    if len(images) < 2 * FEWEST_CYCLE_FRAMES or background_change(images) < _NEARLY_STILL:
         return False
-    steps = _background_difference(images[:-1], images[1:])
-    lag = _period(_distances(images), FEWEST_STACK_SLICES)
+    steps = background_difference(images[:-1], images[1:])
+    lag = period(pair_distances(images), FEWEST_STACK_SLICES)
     usual_step = np.median(steps)
-    if (
-        usual_step > _STILL
-        and np.median(_background_difference(images[:-lag], images[lag:])) < _SAME_SLICE * usual_step
-    ):
+    if usual_step > _STILL and np.median(background_difference(images[:-lag], images[lag:])) < _SAME_SLICE * usual_step:
         return True
     # Between films, a large step lies between two small ones. Where those are 0, slices were merely repeated.
     beside = np.maximum(steps[:-2], steps[2:])
@@ -221,9 +154,9 @@ def _holds_slices_and_frames(images: Array) -> bool:
 
 def _dwells_on_slices(stack: Array) -> bool:
     """Tell whether many of a stack's steps lead only to another frame of the same slice. Exact repeats do not count."""
-    if len(stack) < _FEWEST_TO_ORDER:
+    if len(stack) < FEWEST_TO_ORDER:
         return False
-    background, whole = _background_difference(stack[:-1], stack[1:]), _distances(stack).diagonal(1)
+    background, whole = background_difference(stack[:-1], stack[1:]), pair_distances(stack).diagonal(1)
     stays = (background > 0) & (background < _STILL)
     for steps in (background, whole):  # in a negative, the still air round the body counts as background
         stays &= steps < _SAME_SLICE * np.sort(steps)[-FEWEST_STACK_SLICES]
@@ -236,50 +169,8 @@ def _lie_between(stacks: list[Array]) -> bool:
         return False
     for first, second in (stacks[:2], stacks[1::-1]):
         step, to_same, to_previous = (
-            np.median(_background_difference(first[1:], others)) for others in (first[:-1], second[1:], second[:-1])
+            np.median(background_difference(first[1:], others)) for others in (first[:-1], second[1:], second[:-1])
         )
         if to_previous < _BETWEEN * step and to_same > _SAME_SLICE * step:
             return True
     return False
-
-
-def _is_shuffled(films: list[Array]) -> bool:
-    """Tell whether frames could be put in a far smoother order than they have."""
-    distances = [_distances(images) for images in films if len(images) >= _FEWEST_TO_ORDER]
-    distances = [pairs for pairs in distances if not _shows_several_beats(pairs)]
-    step = sum(pairs.diagonal(1).mean() for pairs in distances)
-    to_any = sum(pairs[np.triu_indices(len(pairs), 1)].mean() for pairs in distances)
-    to_nearest = sum(np.partition(pairs, 1, axis=1)[:, 1].mean() for pairs in distances)
-    return bool(step > _RANDOM_STEP * to_any and to_nearest < _HAVE_NEIGHBOURS * step)
-
-
-def _shows_several_beats(distances: Array) -> bool:
-    if len(distances) < 2 * FEWEST_CYCLE_FRAMES:
-        return False
-    a_beat_apart = distances.diagonal(_period(distances, FEWEST_CYCLE_FRAMES))
-    return bool(a_beat_apart.mean() < _HAVE_NEIGHBOURS * distances.diagonal(1).mean())
-
-
-def _detour(stack: Array) -> float:
-    """Give how many times larger the steps between slices are than they need be: 1 for slices in order.
-
-    A step need be no larger than the largest on the smoothest way through other slices. So a spoilt slice, or a shift
-    between breath-holds, makes no detour: there is no smoother way to it.
-    """
-    needed = distances = _distances(stack)
-    for through in range(len(stack)):
-        needed = np.minimum(needed, np.maximum.outer(needed[through], needed[through]))
-    least = needed.diagonal(1).sum()
-    return float(distances.diagonal(1).sum() / least) if least > _SAME_IMAGE else 1.0
-
-
-def _leaps(film: Array) -> bool:
-    """Tell whether a film leaps across much of the beat in one step. A spoilt frame, like no other, is no leap."""
-    if len(film) < _FEWEST_TO_ORDER:
-        return False
-    distances = _distances(film)
-    if _shows_several_beats(distances):  # a real-time scan's frames are few enough to leap
-        return False
-    steps, nearest = distances.diagonal(1), np.partition(distances, 1, axis=1)[:, 1]
-    usual = np.maximum(nearest[:-1], nearest[1:]).clip(max(np.quantile(steps, _USUAL_LARGE_STEP), _SAME_IMAGE))
-    return bool(((steps > _LEAP * usual) & (steps > distances.max() / 2)).any())

@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 from cardiac_cine.errors import CineError
 
 if TYPE_CHECKING:
-    from cardiac_cine.reading.dicom.survey import Survey
+    from cardiac_cine.reading.dicom.stacks import Stack
 
 _CLAIMED, _OFFERED = 1.1, 0.1
 """Confidences. Slicer's image-sequence plugin claims a cine with 1.05. Other dynamic scans are left to others."""
@@ -40,10 +40,14 @@ class CardiacCineDICOMPlugin(DICOMPlugin):
         from cardiac_cine.reading import dicom
 
         survey, loadables = dicom.scan(paths), []
-        for name, stack in (survey.stacks if survey.planes else {}).items():
+        stacks = survey.stacks if survey.planes else {}
+        offered: set[object] = set()
+        for name, stack in sorted(stacks.items(), key=lambda named: -named[1].slices):
             is_large_enough = stack.slices >= FEWEST_STACK_SLICES and stack.frames >= FEWEST_CYCLE_FRAMES
-            if is_large_enough and stack.first.could_be_cine:
-                loadables += _loadables(survey, name)
+            if is_large_enough and stack.first.could_be_cine and not offered.issuperset(stack.acquisitions):
+                whole = survey.with_file_defects(survey.completed(name))
+                offered.update(whole.acquisitions)
+                loadables += _loadables(whole)
         return loadables
 
     def load(self, loadable: Any) -> Any:
@@ -63,7 +67,7 @@ class CardiacCineDICOMPlugin(DICOMPlugin):
         return loadable.shared["sequence"]
 
 
-def _loadables(survey: "Survey", name: str) -> list[Any]:
+def _loadables(stack: "Stack") -> list[Any]:
     """Give a stack once for each of its series, all loading one sequence.
 
     The browser picks a plugin series by series, going by a loadable's first file.
@@ -71,7 +75,7 @@ def _loadables(survey: "Survey", name: str) -> list[Any]:
     from cardiac_cine.reading import dicom
     from cardiac_cine.reading.dicom.acquisitions import grouped
 
-    stack, warning = survey.with_file_defects(survey.completed(name)), ""
+    warning = ""
     try:
         dicom.check(stack)
     except CineError as error:

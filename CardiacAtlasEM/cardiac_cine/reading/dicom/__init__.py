@@ -1,7 +1,8 @@
 """Read DICOM.
 
 Files give planes (`planes`), the planes at one place form acquisitions (`acquisitions`), and parallel acquisitions form
-stacks (`stacks`). The survey chooses one stack (`survey`), and only then are its voxels read (`assemble`).
+stacks (`stacks`). The survey chooses one stack (`survey`) and adds nearby slices to it (`joining`). Only then are its
+voxels read (`assemble`), and a slice's acquisitions compared by their images (`retakes`).
 """
 
 from cardiac_cine.reading.dicom.assemble import check, load

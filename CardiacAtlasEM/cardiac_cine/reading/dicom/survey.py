@@ -7,28 +7,23 @@ from functools import cached_property
 from pathlib import Path
 from string import ascii_lowercase
 
-import numpy as np
-
-from cardiac_cine.cine import FEWEST_STACK_SLICES, Array
+from cardiac_cine.cine import FEWEST_STACK_SLICES
 from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import AmbiguousStudyError, CineError, QualityWarning
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading.checks import colour_error
-from cardiac_cine.reading.dicom.acquisitions import Acquisition, grouped
+from cardiac_cine.reading.dicom.acquisitions import grouped
 from cardiac_cine.reading.dicom.files import StoredFile, stored_files
+from cardiac_cine.reading.dicom.joining import continues, with_nearby_slices
 from cardiac_cine.reading.dicom.planes import ColourImageError, NotDicomError, Plane, read_planes, without_remarks
-from cardiac_cine.reading.dicom.stacks import Stack, find_stacks, series_numbers
-from cardiac_cine.reading.dicom.wording import counted, listed
+from cardiac_cine.reading.dicom.stacks import Stack, find_stacks
+from cardiac_cine.reading.dicom.wording import counted
 
 SCAN_SHARE = 0.6
 """The share of the reading time that the headers take."""
 _FILES_PER_REPORT = 32
 _FEWEST_WHOLE_STACK_SLICES = 5
 """Fewer slices, such as the three of a stress or tagging protocol, do not cover the ventricles."""
-_NEARLY_PARALLEL_DEGREES = 18.0
-"""A slice at a larger angle to a stack shows another view."""
-_NEXT_SLICE = (0.6, 1.4)
-"""The distances from a stack's nearest slice, as shares of the slice distance, at which its next slice would lie."""
 _DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 
 
@@ -68,7 +63,7 @@ class Survey:
         """Give a stack with the slices of smaller ones that repeat or continue it. Without `join`, only name them."""
         stack = self.stacks[name]
         others = [other for other in self.stacks.values() if other is not stack and not _is_rival(other, stack)]
-        return _completed(stack, others, join=join)
+        return with_nearby_slices(stack, others, join=join)
 
     def choose(self, series: str | None = None) -> Stack:
         """Give the stack that the user named, or else the one short-axis cine. Anything less clear is refused."""
@@ -196,7 +191,7 @@ def _short_axis(stacks: dict[str, Stack]) -> str:
     best = max(map(merit, stacks.values()))
     equals = {name: stack for name, stack in stacks.items() if merit(stack) == best}
     largest = max(equals, key=lambda name: equals[name].slices)
-    if not all(_continues(stack, equals[largest]) for name, stack in equals.items() if name != largest):
+    if not all(continues(stack, equals[largest]) for name, stack in equals.items() if name != largest):
         raise _question("More than one stack could be the short-axis cine.", equals)
     return largest
 
@@ -204,65 +199,4 @@ def _short_axis(stacks: dict[str, Stack]) -> str:
 def _is_rival(other: Stack, stack: Stack) -> bool:
     """Tell whether another stack is a choice of its own, and not a few slices that repeat or continue this one."""
     is_large = other.slices >= min(stack.slices, _FEWEST_WHOLE_STACK_SLICES)
-    return is_large and other.first.kind == stack.first.kind and not _continues(other, stack)
-
-
-def _continues(other: Stack, stack: Stack) -> bool:
-    """Tell whether another cine of the same examination starts where a stack ends, and mostly lies beyond it."""
-    if stack.slices < 2 or not all(_could_join(one, stack) for one in other.preferred):
-        return False
-    away = np.array([_slices_away(one, stack, stack.depths_mm) for one in other.preferred])
-    return bool(away.min() < _NEXT_SLICE[1] and np.median(away) > _NEXT_SLICE[0])
-
-
-def _is_nearly_parallel(one: Acquisition, stack: Stack) -> bool:
-    return stack.grid.tilt_degrees(one.first) < _NEARLY_PARALLEL_DEGREES
-
-
-def _could_join(one: Acquisition, stack: Stack) -> bool:
-    is_alike = (one.first.examination, one.first.kind) == (stack.first.examination, stack.first.kind)
-    return is_alike and len(one) >= FEWEST_CYCLE_FRAMES and bool(one.interval_ms) and _is_nearly_parallel(one, stack)
-
-
-def _slices_away(one: Acquisition, stack: Stack, depths_mm: Array | list[float]) -> float:
-    """Give how far an acquisition lies from the nearest of some depths, in slice distances."""
-    return float(np.abs(np.subtract(depths_mm, stack.grid.depth_mm(one.first))).min()) / stack.slice_mm
-
-
-def _completed(stack: Stack, others: list[Stack], *, join: bool) -> Stack:
-    """Add the cines of other stacks that lie within or next to this one, and say which such images stay out.
-
-    Losing the basal slice changes the volumes most, and leaves no gap to show it.
-    """
-    if stack.slices < 2:
-        return stack
-    depths = list(stack.depths_mm)
-    nearby = [
-        one
-        for other in others
-        for one in other.acquisitions
-        if one.first.examination.patient == stack.first.examination.patient and _is_nearly_parallel(one, stack)
-    ]
-
-    def slices_away(one: Acquisition) -> float:
-        return _slices_away(one, stack, depths)
-
-    joined = []
-    for one in sorted(nearby, key=slices_away):
-        if join and _could_join(one, stack) and slices_away(one) < _NEXT_SLICE[1]:
-            joined.append(one)
-            depths.append(stack.grid.depth_mm(one.first))
-    left_out = [one for one in nearby if one not in joined and slices_away(one) < _NEXT_SLICE[1]]
-    notes, defects = list(stack.notes), list(stack.warnings)
-    if passed_over := [one for one in left_out if len(one) > 1]:
-        notes.append(
-            f"Series {listed(series_numbers(passed_over))}: in the stack's planes but no part of it (such as tagging, "
-            "stress, a processed copy or another day's scan), and passed over."
-        )
-    if next_slices := [one for one in left_out if one.first.could_be_cine and slices_away(one) > _NEXT_SLICE[0]]:
-        message = (
-            f"Series {listed(series_numbers(next_slices))} lies where the stack's next slice would, but does not "
-            "match it and was left out. The stack may be incomplete."
-        )
-        defects.append(QualityWarning("incomplete", message))
-    return Stack([*stack.acquisitions, *joined], tuple(notes), tuple(defects)) if joined or left_out else stack
+    return is_large and other.first.kind == stack.first.kind and not continues(other, stack)

@@ -1,0 +1,76 @@
+"""Join to a stack the slices that repeat or continue it, though they differ in tilt, pulse sequence or study."""
+
+import numpy as np
+
+from cardiac_cine.cine import Array
+from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
+from cardiac_cine.errors import QualityWarning
+from cardiac_cine.reading.dicom.acquisitions import Acquisition
+from cardiac_cine.reading.dicom.stacks import Stack, series_numbers
+from cardiac_cine.reading.dicom.wording import listed
+
+_NEARLY_PARALLEL_DEGREES = 18.0
+"""A slice at a larger angle to a stack shows another view."""
+_NEAREST_NEXT_SLICE, _FURTHEST_NEXT_SLICE = 0.6, 1.4
+"""The distances from a stack's nearest slice, as shares of the slice distance, at which its next slice would lie."""
+
+
+def with_nearby_slices(stack: Stack, others: list[Stack], *, join: bool) -> Stack:
+    """Add the cines of other stacks that lie within or next to this one, and say which such images stay out.
+
+    Losing the basal slice changes the volumes most, and leaves no gap to show it.
+    """
+    if stack.slices < 2:
+        return stack
+    depths = list(stack.depths_mm)
+    nearby = [
+        one
+        for other in others
+        for one in other.acquisitions
+        if one.first.examination.patient == stack.first.examination.patient and _is_nearly_parallel(one, stack)
+    ]
+
+    def slices_away(one: Acquisition) -> float:
+        return _slices_away(one, stack, depths)
+
+    joined = []
+    for one in sorted(nearby, key=slices_away):
+        if join and _could_join(one, stack) and slices_away(one) < _FURTHEST_NEXT_SLICE:
+            joined.append(one)
+            depths.append(stack.grid.depth_mm(one.first))
+    left_out = [one for one in nearby if one not in joined and slices_away(one) < _FURTHEST_NEXT_SLICE]
+    notes, defects = list(stack.notes), list(stack.warnings)
+    if passed_over := [one for one in left_out if len(one) > 1]:
+        notes.append(
+            f"Series {listed(series_numbers(passed_over))}: in the stack's planes but no part of it (such as tagging, "
+            "stress, a processed copy or another day's scan), and passed over."
+        )
+    if next_slices := [one for one in left_out if one.first.could_be_cine and slices_away(one) > _NEAREST_NEXT_SLICE]:
+        message = (
+            f"Series {listed(series_numbers(next_slices))} lies where the stack's next slice would, but does not "
+            "match it and was left out. The stack may be incomplete."
+        )
+        defects.append(QualityWarning("incomplete", message))
+    return Stack([*stack.acquisitions, *joined], tuple(notes), tuple(defects)) if joined or left_out else stack
+
+
+def continues(other: Stack, stack: Stack) -> bool:
+    """Tell whether another cine of the same examination starts where a stack ends, and mostly lies beyond it."""
+    if stack.slices < 2 or not all(_could_join(one, stack) for one in other.preferred):
+        return False
+    away = np.array([_slices_away(one, stack, stack.depths_mm) for one in other.preferred])
+    return bool(away.min() < _FURTHEST_NEXT_SLICE and np.median(away) > _NEAREST_NEXT_SLICE)
+
+
+def _is_nearly_parallel(one: Acquisition, stack: Stack) -> bool:
+    return stack.grid.tilt_degrees(one.first) < _NEARLY_PARALLEL_DEGREES
+
+
+def _could_join(one: Acquisition, stack: Stack) -> bool:
+    is_alike = (one.first.examination, one.first.kind) == (stack.first.examination, stack.first.kind)
+    return is_alike and len(one) >= FEWEST_CYCLE_FRAMES and bool(one.interval_ms) and _is_nearly_parallel(one, stack)
+
+
+def _slices_away(one: Acquisition, stack: Stack, depths_mm: Array | list[float]) -> float:
+    """Give how far an acquisition lies from the nearest of some depths, in slice distances."""
+    return float(np.abs(np.subtract(depths_mm, stack.grid.depth_mm(one.first))).min()) / stack.slice_mm

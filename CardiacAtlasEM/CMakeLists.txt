@@ -146,6 +146,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/workflow/commands.py
   cardiac_cine/workflow/comparison.py
   cardiac_cine/workflow/dataset.py
+  cardiac_cine/workflow/flags.py
   cardiac_cine/workflow/methods.py
   cardiac_cine/workflow/naming.py
   cardiac_cine/workflow/ranking.py
@@ -153,6 +154,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/workflow/stored.py
   cardiac_cine/workflow/study.py
   cardiac_cine/workflow/subjects.py
+  cardiac_cine/workflow/terminal.py
   cardiac_cine/writing/__init__.py
   cardiac_cine/writing/archive.py
   cardiac_cine/writing/dicom_seg.py

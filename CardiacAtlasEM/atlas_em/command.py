@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress, span
-from cardiac_cine.workflow import commands
+from cardiac_cine.workflow import commands, flags, terminal
 
 if TYPE_CHECKING:
     from atlas_em.pipeline import VentricleMethod
@@ -17,28 +17,30 @@ if TYPE_CHECKING:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status."""
-    parser = commands.new_parser("cardiac-atlas-em", "Segment and measure the ventricles in short-axis cine MR.")
+    parser = flags.new_parser("cardiac-atlas-em", "Segment and measure the ventricles in short-axis cine MR.")
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     segment = subcommands.add_parser("segment", help="label and measure one study")
     segment.set_defaults(run=_segment)
-    commands.add_input(segment)
-    commands.add_output(segment, "DIR", required=False)
+    flags.add_input(segment)
+    flags.add_output(segment, "DIR", required=False)
 
     measure = subcommands.add_parser("measure", help="measure a label file, ours or another tool's")
     measure.set_defaults(run=commands.measure_command)
     measure.add_argument("input", type=Path, metavar="LABELS", help="NIfTI or NRRD labels, 3D or 4D")
     measure.add_argument("--image", type=Path, metavar="INPUT", help="their study, for the report and DICOM SEG")
     measure.add_argument("--series", metavar="NAME", help="the DICOM series of --image")
-    commands.add_output(measure, "DIR")
-    commands.add_labels(measure)
-    commands.add_name(measure)
+    flags.add_output(measure, "DIR")
+    flags.add_labels(measure)
+    flags.add_name(measure)
 
     batch = subcommands.add_parser("batch", help="segment a folder of studies; run again to resume")
     batch.set_defaults(run=_batch)
-    commands.add_cohort(batch)
+    flags.add_cohort(batch)
 
-    commands.add_comparison(subcommands.add_parser("compare", help="score results against another reader's labels"))
+    compare = subcommands.add_parser("compare", help="score results against another reader's labels")
+    compare.set_defaults(run=commands.compare_command)
+    flags.add_comparison(compare)
 
     for subcommand in (segment, batch):
         subcommand.add_argument("--method", choices=("learned", "atlas", "published"), default="learned")
@@ -48,24 +50,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
             "--papillary", choices=("cavity", "myocardium"), default="cavity", help="where they count"
         )
     for subcommand in (segment, measure):
-        commands.add_choices(subcommand)
+        flags.add_choices(subcommand)
     for subcommand in (segment, measure, batch):
-        commands.add_exports(subcommand)
+        flags.add_exports(subcommand)
 
     build = subcommands.add_parser("build-atlas", help="build an atlas from labelled studies")
     build.set_defaults(run=_build_atlas)
-    commands.add_dataset(build)
+    flags.add_dataset(build)
 
     train = subcommands.add_parser("train-prior", help="train the learned prior; run again to resume")
     train.set_defaults(run=_train_prior)
-    commands.add_dataset(train)
+    flags.add_dataset(train)
     train.add_argument(
         "--fine-tune", nargs="?", const="", metavar="FILE", help="start from this prior, or the shipped one"
     )
     train.add_argument("--steps", type=int, metavar="N", help="default: 42000, or 2000 when fine-tuning")
     train.add_argument("--validation", type=Path, metavar="DATASET", help="other studies, scored for the log")
     train.add_argument("--seed", type=int, default=0, metavar="N")
-    return commands.run(parser, arguments)
+    return terminal.run(parser, arguments)
 
 
 def _method(options: argparse.Namespace) -> "VentricleMethod":
@@ -94,8 +96,8 @@ def _batch(options: argparse.Namespace, progress: Progress) -> str:
 def _subjects(options: argparse.Namespace, progress: Progress) -> "list[Subject]":
     from cardiac_cine.workflow.dataset import read_dataset
 
-    commands.check_new_file(options)
-    return read_dataset(options.dataset, values=commands.label_values(options), progress=progress)
+    flags.check_new_file(options)
+    return read_dataset(options.dataset, values=flags.label_values(options), progress=progress)
 
 
 def _build_atlas(options: argparse.Namespace, progress: Progress) -> str:
@@ -122,9 +124,7 @@ def _train_prior(options: argparse.Namespace, progress: Progress) -> str:
     model = train_prior(
         subjects,
         checkpoints,
-        validation=read_dataset(options.validation, values=commands.label_values(options))
-        if options.validation
-        else (),
+        validation=read_dataset(options.validation, values=flags.label_values(options)) if options.validation else (),
         start=start,
         steps=options.steps,
         seed=options.seed,

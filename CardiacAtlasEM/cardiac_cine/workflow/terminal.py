@@ -1,0 +1,49 @@
+"""Run a subcommand in a terminal: its progress bar, what it prints, and how it refuses."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from cardiac_cine.errors import CineError
+from cardiac_cine.progress import silent
+
+_BAR_WIDTH, _STEP_WIDTH, _LINE_WIDTH = 30, 32, 72
+"""Characters of the progress bar, of the step's name beside it, and of their whole line."""
+_INTERRUPTED = 130
+"""The exit status that shells give after Ctrl-C."""
+
+
+def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
+    """Run the chosen subcommand, print what it returns, and turn a refusal into one message."""
+    options = parser.parse_args(arguments)
+    if not hasattr(options, "dataset"):  # only learning has large matrices; elsewhere BLAS's threads spin against ours
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    on_terminal = sys.stderr.isatty()
+    try:
+        try:
+            message = options.run(options, _bar if on_terminal else silent)
+        finally:
+            if on_terminal:
+                print(f"\r{'':{_LINE_WIDTH}}\r", end="", file=sys.stderr)
+    except CineError as error:
+        print(f"{parser.prog}: {_printable(str(error))}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print(f"{parser.prog}: The study does not fit in memory. Crop it to the heart.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"{parser.prog}: Interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    print(_printable(message))
+    return 0
+
+
+def _printable(text: str) -> str:
+    """Keep control characters in a series' name from reaching the terminal."""
+    return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
+
+
+def _bar(fraction: float, step: str) -> None:
+    bar = ("#" * round(_BAR_WIDTH * fraction)).ljust(_BAR_WIDTH)
+    print(f"\r[{bar}] {fraction:4.0%} {step[:_STEP_WIDTH]:<{_STEP_WIDTH}}", end="", file=sys.stderr, flush=True)

@@ -115,6 +115,10 @@ def test_a_rotated_and_finer_retake_is_interpolated(sample, tmp_path):
     assert "Slice 5 was resampled" in cine.notes[1]
 
 
+def flickering(part):
+    return replace(part, voxels=part.voxels[[0, 4, 8, 3, 9, 5, 1, 6, 2, 7]])
+
+
 def half_the_field(part):
     return replace(part, voxels=part.voxels[:, :, : part.voxels.shape[2] // 2])
 
@@ -128,6 +132,7 @@ def half_the_field(part):
         (lambda part: with_frames(part, np.arange(8)), {"CardiacNumberOfImages": 10}, "was broken off"),
         (lambda part: replace(part, voxels=part.voxels // 2), {"SequenceName": "*fl2d1"}, "has another pulse sequence"),
         (lambda part: replace(part, voxels=part.voxels * (np.arange(part.voxels.shape[3]) % 4 > 0)), {}, "is tagged"),
+        (flickering, {}, "changes erratically from frame to frame"),
         (half_the_field, {}, "leaves out part of the heart"),
     ],
 )
@@ -136,6 +141,20 @@ def test_a_bad_retake_is_passed_over(clean, tmp_path, spoil, tags, reason):
     assert_same(cine, clean)
     assert f"the later {reason}, so the earlier (series 1) is used" in cine.notes[0]
     assert codes(cine) == ["unused_retake"] * ("SequenceName" in tags)
+
+
+def test_still_retakes_of_most_slices_are_passed_over(clean, tmp_path):
+    retakes = [image for part in slices_of(clean)[2:8] for image in series(mistriggered(part), 2)]
+    assert_same(read_cine(dicom.save(series(clean, 1) + retakes, tmp_path)), clean)
+
+
+def test_a_retake_that_names_no_pulse_sequence_is_used(clean, tmp_path):
+    first = clean.voxels.copy()
+    first[:, 5] //= 2
+    files = series(replace(clean, voxels=first), 1, SequenceName="*tfi2d1")
+    files += series(slice_of(clean, 5), 2, SequenceName="")
+    assert_same(cine := read_cine(dicom.save(files, tmp_path)), clean)
+    assert cine.warnings == ()
 
 
 def test_a_field_of_view_that_cuts_the_heart_is_warned_of(clean, tmp_path):

@@ -237,7 +237,7 @@ def _warnings(plan: _Plan, used: list[Acquisition], voxels: Array) -> Iterator[Q
             "acquired at an uneven gap or a tilt, and taken as in line with the rest. Volumes may be a few ml off.",
         ),
         "mixed_sequences": (
-            [one.first.sequence != stack.sequence for one in used],
+            [stack.has_other_sequence(one) for one in used],
             "acquired with another pulse sequence than the rest, so the contrast may differ.",
         ),
         "small_field": (

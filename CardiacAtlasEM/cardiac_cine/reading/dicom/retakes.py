@@ -15,6 +15,8 @@ _NO_BEAT = 0.3
 end slice has 0.26, and no other less than 0.46."""
 _CLEARLY_MORE = 2.0
 """One acquisition has more motion or stripes than another if it has this many times as much."""
+_SMOOTH, _ERRATIC = 1.0, 1.5
+"""Limits for `_roughness`. In a beat each frame is nearer to the next than to the mean of all; in ghosts it is not."""
 _WIDEST_TAGS = 14
 """The largest distance between tag lines, in pixels. They are usually 5 to 8 mm apart."""
 _TAGGED = 0.08
@@ -54,11 +56,15 @@ class Judge:
 
     def why_worse(self, this: Take, other: Take) -> str:
         """Say why one take is worse than another of the same slice, to follow the words "the later"; or give ""."""
-        if not _changes_smoothly(other.images):
+        if _roughness(other.images) >= _SMOOTH:
             return ""
-        usual_motion = np.sqrt(np.median(self._variances.mean(axis=1)))
-        if _motion(this.images) < min(_NO_BEAT * usual_motion, _motion(other.images) / _CLEARLY_MORE):
+        motion, other_motion = _motion(this.images), _motion(other.images)
+        # The other take sets the measure where most of the stack's slices are as still as this one.
+        usual_motion = max(np.sqrt(np.median(self._variances.mean(axis=1))), other_motion / _CLEARLY_MORE)
+        if motion < min(_NO_BEAT * usual_motion, other_motion / _CLEARLY_MORE):
             return "is blank or does not beat"
+        if _roughness(this.images) > _ERRATIC:
+            return "changes erratically from frame to frame"
         if self.cuts_heart(this.acquisition):
             return "" if self.cuts_heart(other.acquisition) else "leaves out part of the heart"
         is_tagged = _stripes(this.images[0]) > max(_TAGGED, _CLEARLY_MORE * _stripes(other.images[0]))
@@ -70,10 +76,11 @@ def _motion(images: Array) -> float:
     return float(np.sqrt(thumbnails(images).var(axis=0).mean()))
 
 
-def _changes_smoothly(images: Array) -> bool:
-    """Tell a beat from ghosts and noise: each frame is nearer to the next than to the mean of all."""
+def _roughness(images: Array) -> float:
+    """Give the mean squared step between frames over their variance. It is 2 for noise, and taken as 2 for a still."""
     pixels = thumbnails(images)
-    return bool(np.mean(np.diff(pixels, axis=0) ** 2) < pixels.var(axis=0).mean())
+    variance = pixels.var(axis=0).mean()
+    return float(np.mean(np.diff(pixels, axis=0) ** 2) / variance) if variance else 2.0
 
 
 def _stripes(image: Array) -> float:

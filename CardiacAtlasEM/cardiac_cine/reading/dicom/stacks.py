@@ -118,13 +118,17 @@ class Stack:
         """Give how far an acquisition lies from a depth, as a share of the slice distance."""
         return abs(self.grid.depth_mm(one.first) - depth_mm) / self.slice_mm
 
+    def has_other_sequence(self, one: Acquisition) -> bool:
+        """Tell whether an acquisition records another pulse sequence than the stack's. One that records none does not."""
+        return any(own and own != usual for own, usual in zip(one.first.sequence, self.sequence, strict=True))
+
     def drawbacks(self, one: Acquisition, depth_mm: float) -> dict[str, bool]:
         """Tell what speaks against an acquisition at a position, the gravest first. Of equals, the latest is used."""
         return {
             "lacks frames": bool(self.time_base.fault_of(one)),
             "is tilted": self.grid.tilt_degrees(one.first) > PARALLEL_DEGREES,
             "lies between two slices": self.offset_of(one, depth_mm) > _RETAKE_OFFSET,
-            "has another pulse sequence": one.first.sequence != self.sequence,
+            "has another pulse sequence": self.has_other_sequence(one),
             "has a very different heart rate": self.time_base.pace_of(one) > _STRESS_PACE,
             "was broken off": self.time_base.is_cut_short(one),
         }

@@ -15,8 +15,8 @@ _NO_BEAT = 0.3
 end slice has 0.26, and no other less than 0.46."""
 _CLEARLY_MORE = 2.0
 """One acquisition has more motion or stripes than another if it has this many times as much."""
-_SMOOTH, _ERRATIC = 1.0, 1.5
-"""Limits for `_roughness`. In a beat each frame is nearer to the next than to the mean of all; in ghosts it is not."""
+_SMOOTH, _ERRATIC = 1.0, 1.7
+"""Limits for `_roughness`. In five clean studies it is typically 0.3, and at most 1.4."""
 _WIDEST_TAGS = 14
 """The largest distance between tag lines, in pixels. They are usually 5 to 8 mm apart."""
 _TAGGED = 0.08

@@ -119,7 +119,7 @@ class Stack:
         return abs(self.grid.depth_mm(one.first) - depth_mm) / self.slice_mm
 
     def has_other_sequence(self, one: Acquisition) -> bool:
-        """Tell whether an acquisition records another pulse sequence than the stack's. One that records none does not."""
+        """Tell whether an acquisition records a pulse sequence, and it is not the stack's."""
         return any(own and own != usual for own, usual in zip(one.first.sequence, self.sequence, strict=True))
 
     def drawbacks(self, one: Acquisition, depth_mm: float) -> dict[str, bool]:

@@ -216,8 +216,11 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         index: int,
         end: Literal["base", "apex"],
         ventricle: Literal["lv", "rv"] = "lv",
-    ) -> None:
-        """Make slice `index` the basal or the apical one of a ventricle, on `frame` and on the frames like it."""
+    ) -> bool:
+        """Make slice `index` the basal or the apical one of a ventricle on `frame`, and move that end for the cycle.
+
+        Return False if the ventricle already ended there, so that nothing changed.
+        """
         import numpy as np
 
         from atlas_em.correction.end_slice import set_end_slice
@@ -226,7 +229,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
             ended = set_end_slice(result.cine, labels, frame, index, end, ventricle)
             return ended, np.where(ended != labels, ended, result.baseline)
 
-        self._correct(segmentation, correct)
+        return self._correct(segmentation, correct)
 
     def canUndo(self, segmentation: Node) -> bool:
         """Tell whether a segmentation has a correction to take back."""
@@ -257,8 +260,8 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         subjects = read_dataset(Path(dataset), values=labels, progress=span(progress, 0, 0.05))
         build_atlas(subjects, progress=span(progress, 0.05, 1)).save(Path(file))
 
-    def _correct(self, segmentation: Node, correct: "Callable[[Result, Array], tuple[Array, Array]]") -> None:
-        """Apply a correction that gives new labels and their baseline, and remember how to take it back."""
+    def _correct(self, segmentation: Node, correct: "Callable[[Result, Array], tuple[Array, Array]]") -> bool:
+        """Apply a correction that gives new labels and their baseline, and tell whether the labels changed."""
         from cardiac_cine.labels.structures import VENTRICLES
         from cardiac_cine.scene.result import Result
 
@@ -269,6 +272,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         corrected, accepted = correct(result, labels)
         result.change(labels, corrected, accepted)
         self._history = [*self._history[1 - _UNDO_STEPS :], (result.sequence, corrected, labels, baseline)]
+        return bool((corrected != labels).any())
 
     def _settings(self, method: "str | Settings") -> "Settings":
         from atlas_em.settings import METHODS
@@ -348,9 +352,9 @@ class CardiacAtlasEMWidget(ScriptedLoadableModuleWidget):
 
         result = self.panel.results.result()
         frame, index = result.browser.GetSelectedItemNumber(), views.shown_slice(result)
-        self.logic.setEndSlice(
-            result.sequence, frame, index, end, "rv" if self.ui.ventricleComboBox.currentIndex else "lv"
-        )
+        ventricle: Literal["lv", "rv"] = "rv" if self.ui.ventricleComboBox.currentIndex else "lv"
+        if not self.logic.setEndSlice(result.sequence, frame, index, end, ventricle):
+            raise CineError(_("The ventricle already ends at that slice on this frame, so nothing has changed."))
         self.panel.results.refresh()
 
     def onPriors(self, progress: Progress) -> None:

@@ -1,6 +1,5 @@
 """From a cine to labels: prior, EM, anatomy."""
 
-import hashlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -43,13 +42,11 @@ class VentricleMethod:
 
     def fingerprint(self) -> str:
         """Give text that changes with the settings or the files. Refuse a missing file or package."""
-        load_ed_maps(self.atlas)
-        identities = [hashlib.sha256(self.atlas.read_bytes()).hexdigest()] if self.atlas else []
-        if self.settings.prior == "network":
-            model = PriorModel.load(self.model)
-            Session(model.locator)
-            identities.append(model.identity)
-        return repr((self.settings, identities))
+        if self.settings.prior != "network":
+            return repr((self.settings, Atlas.load(self.atlas).identity))
+        model = PriorModel.load(self.model)
+        Session(model.locator)  # refuses here, once, if onnxruntime is missing
+        return repr((self.settings, model.identity))
 
 
 def segment(
@@ -85,9 +82,9 @@ def segment(
         trusted=found.trusted,
         progress=span(progress, 0.8, 0.97),
     )
-    labels = valid_anatomy(result.labels) if settings.valid_anatomy else result.labels.copy()
+    labels = valid_anatomy(result.labels, cine.geometry) if settings.valid_anatomy else result.labels.copy()
     if settings.papillary == "myocardium":
-        labels[(labels == LV) & result.muscle_like(LV, MYOCARDIUM)] = MYOCARDIUM
+        labels[(labels == LV) & result.muscle_like(LV, MYOCARDIUM) & found.trusted[..., None, None]] = MYOCARDIUM
     if not (labels == LV).any():
         raise no_heart()
     progress(1, "Segmented")
@@ -156,7 +153,8 @@ def make_prior(
             temporal_smoothing=settings.temporal_smoothing or registered,
             valve_plane=settings.valve_plane or registered,
         )
-        plausibility = assess(cine, found.prior, ed_maps, poor_fit=bool(warnings))
+        presence = candidate.presence if settings.prior == "network" else None
+        plausibility = assess(cine, found.prior, ed_maps, presence=presence, poor_fit=bool(warnings))
         if plausibility.is_heart:
             break
     else:

@@ -15,6 +15,10 @@ from cardiac_cine.labels.ventricles import inside_epicardium
 # These were set between the hearts of ACDC and Sunnybrook and the images without one in the benchmark `robustness`.
 _OVERLAP_WEIGHT, _ELONGATION_COST, _ROUND_ENOUGH = 0.25, 0.4, 1.25
 _LEAST_SCORE, _LEAST_SUSPECT_SCORE = 1.02, 1.09
+_CONVICTION_WEIGHT, _USUAL_CONVICTION, _FULL_CONVICTION = 0.08, 4.05, 4.5
+"""In log-odds. Hearts reach 4 or more, and other organs seldom 3.5."""
+_TUBE_LENGTH, _TUBE_TAPER = 1.3, 0.75
+"""An LV that is this many times as long as it is wide narrows somewhere to less than this share of its width."""
 _LEAST_DECISIVENESS = 0.8
 _LEAST_PART = 0.02
 _UNUSUAL_OVERLAP = 0.65
@@ -41,6 +45,10 @@ class Plausibility:
         Mean probability of the chosen class within the epicardium.
     elongation
         Long over short diameter of the epicardium, in the median slice. A long-axis view has a long LV.
+    conviction
+        The network's log-odds that both ventricles are there, in their clearest third of the slices.
+    is_tube
+        Whether it is long and does not taper, like a vessel or the gut.
     suspect
         Whether other signs call for a higher bar: it does not beat, the file's orientation speaks against a short
         axis, or the method itself reports a poor fit.
@@ -52,19 +60,22 @@ class Plausibility:
     decisiveness: float = 0.0
     elongation: float = 0.0
     diameter_mm: float = 0.0
+    conviction: float = _USUAL_CONVICTION
+    is_tube: bool = False
     suspect: bool = False
 
     @property
     def score(self) -> float:
         """Clarity and likeness together. A stomach can have the shape or the clarity of an LV, but seldom both."""
         too_long = max(self.elongation - _ROUND_ENOUGH, 0)
-        return self.decisiveness + _OVERLAP_WEIGHT * self.overlap - _ELONGATION_COST * too_long
+        conviction = _CONVICTION_WEIGHT * (min(self.conviction, _FULL_CONVICTION) - _USUAL_CONVICTION)
+        return self.decisiveness + _OVERLAP_WEIGHT * self.overlap - _ELONGATION_COST * too_long + conviction
 
     @property
     def is_heart(self) -> bool:
         """Whether to go on."""
         convincing = self.score >= (_LEAST_SUSPECT_SCORE if self.suspect else _LEAST_SCORE)
-        complete = self.slices >= 2 and self.smallest_part >= _LEAST_PART
+        complete = self.slices >= 2 and self.smallest_part >= _LEAST_PART and not self.is_tube
         return convincing and complete and self.decisiveness >= _LEAST_DECISIVENESS
 
     @property
@@ -95,8 +106,11 @@ def check_is_stack(cine: Cine) -> None:
         raise CineError(f"The slices are under {_SMALLEST_SIDE} pixels across, too small to show a heart.")
 
 
-def assess(cine: Cine, prior: Prior, ed_maps: Array, *, poor_fit: bool = False) -> Plausibility:
-    """Measure a finished prior against the atlas's (structure, ...) maps at ED."""
+def assess(cine: Cine, prior: Prior, ed_maps: Array, *, presence: Array | None, poor_fit: bool) -> Plausibility:
+    """Measure a finished prior against the atlas's (structure, ...) maps at ED.
+
+    `presence` is a network's (frame, slice, chamber) log-odds, if the prior came from one.
+    """
     geometry = cine.geometry
     volumes = prior.maps[LV].sum((1, 2, 3))
     maps = prior.maps[:, volumes.argmax()]
@@ -106,13 +120,21 @@ def assess(cine: Cine, prior: Prior, ed_maps: Array, *, poor_fit: bool = False) 
         return Plausibility()
     still = cine.cycle.is_film and not cine.cycle.is_partial and volumes.min() > _STILL * volumes.max()
     diameters = np.array([_diameters(mask, geometry.pixel_mm) for mask in inside if mask.sum() > _FEWEST_PIXELS])
+    widths = diameters.mean(1)
+    conviction = _USUAL_CONVICTION
+    if presence is not None:
+        clearest = np.sort(presence[volumes.argmax()], 0)[-max(1, len(widths) // 3) :]
+        conviction = float(clearest.mean())
     return Plausibility(
         slices=int((labels == LV).any((1, 2)).sum()),
         smallest_part=min(parts) / sum(parts),
         overlap=fit_by_moments(ed_maps, labels, spacing_of(geometry))[1],
         decisiveness=float(maps.max(0)[inside].mean()),
         elongation=float(np.median(diameters[:, 1] / diameters[:, 0])),
-        diameter_mm=float(diameters.mean(1).max()),
+        diameter_mm=float(widths.max()),
+        conviction=conviction,
+        is_tube=len(widths) * geometry.slice_mm > _TUBE_LENGTH * widths.max()
+        and widths.min() > _TUBE_TAPER * widths.max(),
         suspect=poor_fit or still or geometry.is_off_axis,
     )
 

@@ -49,7 +49,8 @@ def subclasses_of(label_set: LabelSet) -> tuple[int, ...]:
     return tuple(_GAUSSIANS.get(key, 2) for key in ("background", *label_set.keys))
 
 
-def _adapting(likelihood_power: float, spatial_weight: float, temporal_weight: float) -> EMSettings:
+def _refining(*, likelihood_power: float, spatial_weight: float, temporal_weight: float) -> EMSettings:
+    """Give the EM that refines a sharp prior. Its weights were chosen on acdc/validation and Sunnybrook."""
     return EMSettings(
         subclasses=subclasses_of(VENTRICLES),
         best_subclass=False,
@@ -64,8 +65,13 @@ def _adapting(likelihood_power: float, spatial_weight: float, temporal_weight: f
 METHODS = {
     settings.method: settings
     for settings in (
-        Settings("learned", "network", _adapting(0.05, 0.2, 0.1), augmentation_passes=2),
-        Settings("atlas", "refitted", _adapting(0.6, 0.4, 0.3)),
+        Settings(
+            "learned",
+            "network",
+            _refining(likelihood_power=0.05, spatial_weight=0.2, temporal_weight=0.1),
+            augmentation_passes=2,
+        ),
+        Settings("atlas", "refitted", _refining(likelihood_power=0.6, spatial_weight=0.4, temporal_weight=0.3)),
         Settings("published", "registered", temporal_smoothing=False, valve_plane=False, valid_anatomy=False),
     )
 }

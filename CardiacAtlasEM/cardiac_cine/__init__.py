@@ -1,3 +1,3 @@
-"""What both modules share: the cine type, readers and writers, the heart finder and the measurements."""
+"""What both modules share: the cine type, readers and writers, measurements, workflows and panels."""
 
 __version__ = "0.1.0"

@@ -54,11 +54,17 @@ class Cycle:
         """Whether the frames are a film that stops short of a whole beat, as prospective gating does."""
         return self.is_film and self.beat_frames / self.frames > _CLOSED_RANGE[1]
 
+    @property
+    def has_several_beats(self) -> bool:
+        """Whether the frames are a film that goes on into another beat."""
+        return self.is_film and not (self.is_closed or self.is_partial)
+
 
 def beat_frames_of(voxels: NDArray[Any], recorded: float | None) -> float:
     """Give the length of a beat in frames, from (frame, slice, row, column) images or labels.
 
-    `recorded` is the scanner's R-R interval, in frames. It decides, unless the images contradict it.
+    `recorded` is the scanner's R-R interval, in frames. If it is near the frames' span, it decides. Otherwise the
+    images do, unless they show neither a repeat nor a closed cycle.
     """
     frames = len(voxels)
     if frames < FEWEST_CYCLE_FRAMES:
@@ -66,9 +72,7 @@ def beat_frames_of(voxels: NDArray[Any], recorded: float | None) -> float:
     if recorded and _CLOSED_RANGE[0] <= recorded / frames < _MOST_UNSEEN:
         return recorded
     seen = _seen_beat(_frame_distances(voxels))
-    if recorded and math.isinf(seen) and recorded > frames:
-        return recorded
-    return seen
+    return recorded if recorded and recorded >= FEWEST_CYCLE_FRAMES and math.isinf(seen) else seen
 
 
 def _frame_distances(voxels: NDArray[Any]) -> NDArray[Any]:

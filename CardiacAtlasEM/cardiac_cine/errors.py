@@ -1,5 +1,6 @@
 """How the user is told of trouble: an error refuses the work, and a warning goes with its result."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 _MOST_CHOICES_LISTED = 4
@@ -25,6 +26,12 @@ class QualityWarning:
     def __str__(self) -> str:
         places = [f"{name} {at}" for name, at in (("frame", self.frame), ("slice", self.slice)) if at is not None]
         return f"{self.message} Look at {', '.join(places)}." if places else self.message
+
+
+def listed(noun: str, numbers: Iterable[int]) -> str:
+    """Give "slice 4", or "slices 4, 5", for a message."""
+    texts = list(map(str, numbers))
+    return f"{noun}{'s' * (len(texts) > 1)} {', '.join(texts)}"
 
 
 class CineError(Exception):

@@ -110,7 +110,7 @@ def drawn():
     """Draw the cavity at ED and score it at ES, both by the experts; and likewise a model-labelled epicardium."""
     cases = []
     for study in sunnybrook():
-        es = next(int(frame) for frame in np.flatnonzero(study.endo.any((1, 2, 3))) if frame != study.ed)
+        es = study.es
         modelled = inside_epicardium(segment_ventricles(study.cine).labels.voxels)
         cases.append([(study.cine, masks, study.ed, es) for masks in (study.endo, modelled)])
 

@@ -68,12 +68,13 @@ def myopari(study):
 
 def network(study):
     """Only the calls of our segmenter, on as many windows as the study has images."""
-    from atlas_em.network.inputs import SEGMENTER_SIDE
-    from atlas_em.network.model import Network, PriorModel
+    from atlas_em.network.model import PriorModel
+    from atlas_em.network.session import Session
 
-    run, (frames, slices) = Network(PriorModel.load().segmenter), study.cine.voxels.shape[:2]
-    images = np.random.default_rng(0).standard_normal((slices, 3, SEGMENTER_SIDE, SEGMENTER_SIDE), np.float32)
-    return timed(lambda: list(in_threads(run, [images] * frames * METHODS["learned"].views)), 3)[0], "", ""
+    session, (frames, slices) = Session(PriorModel.load().segmenter), study.cine.voxels.shape[:2]
+    side, passes = session.network.input.side, METHODS["learned"].augmentation_passes
+    images = np.random.default_rng(0).standard_normal((slices, side, side), np.float32)
+    return timed(lambda: list(in_threads(lambda _: session.predict(images, 1, passes), range(frames))), 3)[0], "", ""
 
 
 def our_em(study):

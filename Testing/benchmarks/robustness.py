@@ -14,6 +14,10 @@ from support.real_data import class_dice, validation
 ALTERATIONS = {
     "Turned by 37 degrees, labels too": alterations.rotated,
     "Contrast inverted": alterations.inverted,
+    "Saturated to 8 bits": alterations.saturated,
+    "Wall brightened, as by contrast agent": alterations.enhanced_wall,
+    **{f"All spacings times {factor}": partial(alterations.scaled, factor=factor) for factor in (0.1, 0.3, 1.4)},
+    "Half the size in the same pixels and field": partial(alterations.small_heart, factor=0.5),
     "Heart at a corner": alterations.near_edge,
     "Cropped to the heart": alterations.tight,
     "Four times the field": alterations.large_field,
@@ -32,31 +36,36 @@ def labels_or_none(cine, method):
 
 
 def scores(method, alter):
-    """Give (subject, 3) Dice of those that were not refused."""
+    """Give (subject, 4): the three Dice scores and the error in mass, of those that were not refused."""
     cases = [alter(subject.cine, subject.labels) for subject in validation()]
     found = [(labels_or_none(cine, method), truth) for cine, truth in cases]
-    return np.reshape([class_dice(labels, truth).mean(0) for labels, truth in found if labels is not None], (-1, 3))
+    rows = [
+        [*class_dice(labels, truth).mean(0), abs((labels[0] == 2).sum() / (truth[0] == 2).sum() - 1)]
+        for labels, truth in found
+        if labels is not None
+    ]
+    return np.reshape(rows, (-1, 4))
+
+
+def summary(found):
+    if not len(found):
+        return "", "", "", len(validation())
+    dice, mass = found[:, :3], found[:, 3]
+    return triple(dice.mean(0)), dice.mean(1).min(), f"{mass.mean():.1%}", len(validation()) - len(found)
 
 
 def rows(method):
-    turned = np.array(
-        [scores(method, lambda *s, o=o: alterations.reoriented(*s, *o)) for o in alterations.ORIENTATIONS]
-    )
-    yield "As they are", triple(turned[0].mean(0)), turned[0].mean(1).min(), 0
-    most = np.abs(turned.mean(1) - turned[0].mean(0)).max(0)
-    yield "Largest change in 16 orientations", triple(most), turned.mean(2).min(), 0
+    usual = scores(method, lambda *same: same)
+    yield "As they are", *summary(usual)
+    turned = [scores(method, lambda *s, o=o: alterations.reoriented(*s, *o)) for o in alterations.ORIENTATIONS[1::3]]
+    yield "Largest change of a subject in five other orientations", f"{np.abs(turned - usual).max():.4f}", "", "", 0
     for name, alter in ALTERATIONS.items():
-        found = scores(method, alter)
-        yield (
-            name,
-            *((triple(found.mean(0)), found.mean(1).min()) if len(found) else ("", "")),
-            len(validation()) - len(found),
-        )
+        yield name, *summary(scores(method, alter))
 
 
 def main(*methods):
     heartless = [cine for s in validation() for cine in alterations.heartless(s.cine, s.labels).values()]
     for method in methods or ("learned", "atlas"):
-        table(f"`{method}`", ["Copy", "Dice", "Worst subject", "Refused"], rows(method))
+        table(f"`{method}`", ["Copy", "Dice", "Worst subject", "Error in mass", "Refused"], rows(method))
         refused = sum(labels_or_none(cine, method) is None for cine in heartless)
         print(f"\nImages with no heart: {refused} of {len(heartless)} refused")

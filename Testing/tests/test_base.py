@@ -106,7 +106,7 @@ def test_rates_that_cannot_be_known_are_absent(sample):
         known = [word for word in ("heart", "output", "ejection_rate", "filling") if word in " ".join(found.values)]
         return known, [warning.code for warning in found.warnings]
 
-    assert keys(20) == keys(40) == (["heart", "output", "ejection_rate", "filling"], [])
+    assert keys(20) == keys(40) == keys(26, 900) == (["heart", "output", "ejection_rate", "filling"], [])
     assert keys(17, 900) == (["heart", "output", "ejection_rate"], ["cycle"])
     assert keys(17) == (["ejection_rate"], ["cycle"])
     assert keys(6, 900) == (["heart"], ["cycle"])
@@ -151,9 +151,11 @@ def test_every_way_to_store_a_stack_has_one_canonical_order(sample):
 def test_a_blank_slice_is_filled_from_its_neighbours_and_flagged(sample, method):
     cine, truth = (replace(part, voxels=part.voxels[[0, 7]], times_ms=None) for part in sample)
     result = segment(alterations.blank_slice(cine, truth.voxels, 6)[0], METHODS[method])
-    assert ("failed_slice", 6) in [(warning.code, warning.slice) for warning in result.warnings]
+    assert [(warning.code, "6" in warning.message) for warning in result.warnings] == [("failed_slice", True)]
     assert class_dice(result.labels.voxels[:, 6], truth.voxels[:, 6]).mean() > 0.85
     assert class_dice(result.labels.voxels, truth.voxels).mean() > 0.85
+    apart = segment(alterations.blank_slice(cine, truth.voxels, 6)[0], replace(METHODS[method], papillary="myocardium"))
+    np.testing.assert_array_equal(apart.labels.voxels[:, 6], result.labels.voxels[:, 6])
 
 
 @pytest.mark.parametrize(

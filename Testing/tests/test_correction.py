@@ -44,8 +44,7 @@ def test_setting_the_base_moves_the_plane_on_the_frames_like_this_one(sample):
     assert not (set_end_slice(cine, truth, 0, 5, "apex", "rv")[:, :5] == 3).any()
     with pytest.raises(CineError, match="other end"):
         set_end_slice(cine, truth, 7, 0, "base")
-    with pytest.raises(CineError, match="already ends"):
-        set_end_slice(cine, truth, 7, 8, "base")
+    np.testing.assert_array_equal(set_end_slice(cine, truth, 7, 8, "base"), truth)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -59,6 +58,13 @@ def test_the_base_is_where_it_is_set_on_any_frame_and_a_slice_still_leaves_once(
     assert np.flatnonzero(present[frame])[-1] == index
     assert (present & ~np.roll(present, 1, 0)).sum(0).max() <= 1
     assert (present[0] >= present[7]).all()
+
+
+def test_setting_the_base_at_es_leaves_ed_where_only_those_two_are_labelled(sample):
+    labels = sample[1].voxels * np.isin(range(20), [0, 7])[:, None, None, None]
+    np.testing.assert_array_equal(set_end_slice(sample[0], labels, 7, 7, "base")[0], labels[0])
+    with pytest.raises(CineError, match="slice from 0 to 10"):
+        set_end_slice(sample[0], labels, 7, 99, "apex")
 
 
 def test_an_edit_does_not_wrap_round_a_part_of_a_cycle(sample):

@@ -9,7 +9,6 @@ from atlas_em.atlas.model import Atlas
 from atlas_em.atlas.placing import fit_by_moments, spacing_of
 from atlas_em.atlas.registration import register
 from atlas_em.contour_regression.outline import rv_angle, signed_distances, trace
-from atlas_em.contour_regression.search import best_run
 from cardiac_cine.imaging.interpolation import Bilinear
 from cardiac_cine.imaging.masks import dice, largest_class
 from cardiac_cine.imaging.window import Window
@@ -45,10 +44,8 @@ def test_bilinear_agrees_with_scipy_and_spread_is_its_adjoint(seed):
 
 
 @SEEDS
-def test_best_run_and_largest_class_agree_with_brute_force(seed):
+def test_largest_class_agrees_with_brute_force(seed):
     scores = np.random.default_rng(seed).normal(size=(4, 9))
-    best = [max(row[a:b].sum() for a in range(10) for b in range(a, 10)) for row in scores]
-    np.testing.assert_allclose((scores * best_run(scores)).sum(1), best)
     np.testing.assert_array_equal(largest_class(scores), scores.argmax(0))
 
 

@@ -11,6 +11,7 @@ from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.ventricles import inside_epicardium
+from cardiac_cine.measuring import measure
 from cardiac_cine.workflow.dataset import Subject
 from epicardial_levelset.alignment import aligned_distances, alignment_energy
 from epicardial_levelset.dynamics import autoregression, sliding_window
@@ -115,6 +116,17 @@ def test_regions_that_differ_only_in_dynamics_need_the_ar_terms():
     ]
     assert scores[0] > 0.95
     assert scores[1] < 0.8
+
+
+def test_a_stack_that_misses_the_base_is_flagged(sample):
+    for kept, codes in ((slice(None), []), (slice(7), ["base"])):
+        cine = replace(sample[0], voxels=sample[0].voxels[::2, kept], times_ms=None)
+        assert [warning.code for warning in measure(segment(cine)).warnings] == codes
+
+
+def test_a_small_heart_is_followed_as_well_as_a_large_one(sample):
+    cine, truth = alterations.scaled(replace(sample[0], voxels=sample[0].voxels[::2]), sample[1].voxels[::2], 0.3)
+    assert dice(segment(cine).labels.voxels > 0, inside_epicardium(truth)) > 0.92
 
 
 @pytest.mark.parametrize("method", ["learned", "bands"])

@@ -10,6 +10,7 @@ import sys
 
 import pytest
 
+from cardiac_cine.measuring.checks import CHECKS
 from support.processes import MODULES, ROOT
 
 PASSED = "Self-tests: 4 run, 0 failed"
@@ -107,6 +108,14 @@ def test_an_install_segments_the_sample_outside_the_checkout(tmp_path, source):
         command = [shutil.which(name, path=tmp_path / "site" / "bin"), "segment", "--sample", "-o", name]
         subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}, check=True)
         assert json.loads((tmp_path / name / "measurements.json").read_text())[key] > 100
+
+
+def test_every_warning_has_a_listed_and_documented_code():
+    source = "".join(path.read_text(encoding="utf-8") for module in MODULES for path in (ROOT / module).rglob("*.py"))
+    manual = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
+    assert set(re.findall(r'QualityWarning\(\s*"(\w+)"', source)) <= set(CHECKS)
+    assert [code for code in CHECKS if source.count(f'"{code}"') < 2] == []
+    assert [code for code in CHECKS if f"`{code}`" not in manual] == []
 
 
 def test_the_commands_options_are_all_documented(capsys):

@@ -71,7 +71,7 @@ def test_a_results_folder_is_measured_as_it_was(command, tmp_path):
     before = json.loads((folder / "measurements.json").read_text())
     after = command(main, "measure", folder / "labels.nii.gz", "-o", folder, "--overwrite")[3]
     assert {key: after[key] for key in VOLUMES} == pytest.approx({key: before[key] for key in VOLUMES}, abs=0.01)
-    assert set(before) - set(after) == {"method", "settings", "model", "input"}
+    assert set(before) - set(after) == {"input"}  # the series' name needs --image
 
 
 def test_a_saved_scene_keeps_its_edit_its_choices_and_its_warnings(desk):

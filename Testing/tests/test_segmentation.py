@@ -91,7 +91,7 @@ def test_progress_rises_and_can_cancel(sample):
 
 
 @pytest.mark.parametrize(
-    ("method", "floors", "worst"), [("learned", (0.95, 0.905, 0.91), 0.85), ("atlas", (0.92, 0.85, 0.8), 0.75)]
+    ("method", "floors", "worst"), [("learned", (0.953, 0.907, 0.915), 0.85), ("atlas", (0.92, 0.85, 0.8), 0.75)]
 )
 def test_acdc_validation(real, method, floors, worst):
     scores = np.array([class_dice(run(s.cine, method), s.labels).mean(0) for s in real.validation()])
@@ -107,6 +107,10 @@ def test_sunnybrook(real, method, floor):
 @pytest.mark.parametrize(
     ("method", "alter"),
     [
+        ("learned", alterations.inverted),
+        ("learned", alterations.saturated),
+        ("learned", alterations.enhanced_wall),
+        ("learned", lambda *s: alterations.small_heart(*s, 0.5)),
         ("atlas", alterations.inverted),
         ("published", alterations.inverted),
         *((method, lambda *s: alterations.reoriented(*s, 1, True, True)) for method in METHODS),
@@ -126,6 +130,21 @@ def test_altered_real_studies_score_as_the_originals(real, method, alter):
             class_dice(run(cine, method), labels).mean() - class_dice(run(subject.cine, method), subject.labels).mean()
         )
     assert np.mean(changes) > -0.03
+
+
+def test_neither_the_hearts_size_nor_atrial_slices_matter(real):
+    changes = []
+    for number, subject in enumerate(real.validation()[::3]):
+        usual = run(subject.cine)
+        for factor in (0.3, 1.4):
+            assert class_dice(run(alterations.scaled(subject.cine, subject.labels, factor)[0]), usual).min() > 0.995
+        longer = run(
+            alterations.with_atria(subject.cine, subject.labels, real.atrial_donors()[number % 3], 1 + number % 4)[0]
+        )
+        changes.append(
+            max(np.abs((longer == k).sum((1, 2, 3)) / (usual == k).sum((1, 2, 3)) - 1).max() for k in (1, 2, 3))
+        )
+    assert np.median(changes) < 0.02
 
 
 @EVERY_METHOD

@@ -14,7 +14,7 @@ from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import QualityWarning, no_heart
 from cardiac_cine.imaging.window import Window
 from cardiac_cine.motion.phases import distant_frames
-from cardiac_cine.motion.smoothing import smoothed
+from cardiac_cine.motion.smoothing import outliers, smoothed
 from cardiac_cine.progress import Progress, silent, span
 
 # These values were tuned by hand while looking at the ACDC validation subjects and Sunnybrook.
@@ -186,10 +186,11 @@ def _fit_every_frame(
     slices: Slices, hypotheses: Hypotheses, regressor: ContourRegressor, cycle: Cycle, progress: Progress
 ) -> Hypotheses:
     """Run the whole cascade, and smooth the outlines in time after each step."""
+    corrupt = outliers(slices.sharp, cycle)
     for step in range(len(REACH)):
         progress(step / len(REACH), "Following the heart")
         hypotheses = regressor.regress(slices, hypotheses, range(step, step + 1))
-        outlines = np.array([smoothed(one, cycle, _OUTLINE_STIFFNESS) for one in hypotheses.outlines])
+        outlines = np.array([smoothed(one, cycle, _OUTLINE_STIFFNESS, corrupt) for one in hypotheses.outlines])
         hypotheses = replace(hypotheses, outlines=outlines)
     return hypotheses
 

@@ -10,7 +10,7 @@ from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.labels.structures import LV, VENTRICLES
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
-from cardiac_cine.motion.phases import Contraction, core_sizes
+from cardiac_cine.motion.phases import Contraction
 
 _MARGIN_PIXELS = 6
 _COPY_SOFTNESS_MM = 2.5
@@ -30,6 +30,8 @@ def set_end_slice(
     That end moves with it through the cycle: most on the frames of the same phase, and not at all at ED if it was set
     at ES, or the other way round, unless the ventricle would then be longer at ES than at ED.
     """
+    if not (0 <= frame < labels.shape[0] and 0 <= index < labels.shape[1]):
+        raise CineError(f"Give a frame from 0 to {labels.shape[0] - 1}, and a slice from 0 to {labels.shape[1] - 1}.")
     values = VENTRICLES.values[VENTRICLES.chambers[ventricle]]
     to_apex = apex_direction(inside_epicardium(labels).sum((2, 3)), cine.geometry)
     order = to_apex if end == "apex" else -to_apex
@@ -41,18 +43,20 @@ def set_end_slice(
     # At the base, a rim of wall with no cavity does not make a slice the ventricle's last.
     last = _last(has_cavity if end == "base" else present)
     if last[frame] == wanted == _last(present)[frame]:
-        raise CineError(f"The {ventricle.upper()} already ends at that slice on this frame. Nothing has changed.")
+        return result
 
-    cavity = (labels == LV).sum((2, 3))[:, ::to_apex]
-    phase = Contraction.of(core_sizes(cavity), cine.cycle).steady_phase
-    moved = _moved_end(last, phase, frame, wanted).clip(present.argmax(1), labels.shape[1] - 1)
+    contraction = Contraction.of_slices((labels == LV).sum((2, 3))[:, ::to_apex], cine.cycle)
+    moved = _moved_end(last, contraction, frame, wanted).clip(present.argmax(1), labels.shape[1] - 1)
     copied = np.zeros(labels.shape, bool)
     for other in np.flatnonzero(((moved != last) | (np.arange(len(last)) == frame)) & has_cavity.any(1)):
-        beyond, added = outward[other, moved[other] + 1 :], np.s_[other, last[other] + 1 : moved[other] + 1]
+        beyond, added = outward[other, moved[other] + 1 :], outward[other, last[other] + 1 : moved[other] + 1]
         beyond[np.isin(beyond, values)] = 0
-        own = np.isin(outward[other, last[other]], values)
-        outward[added] = np.where(own, outward[other, last[other]], outward[added] * ~np.isin(outward[added], values))
-        copied[:, ::order][added] = own
+        added[np.isin(added, values)] = 0
+        # Each added slice takes a copy of the old end slice. The LV may displace the RV, but the RV not the LV.
+        old_end = outward[other, last[other]]
+        pasted = np.isin(old_end, values) & ~inside_epicardium(added)
+        np.copyto(added, old_end, where=pasted)
+        copied[:, ::order][other, last[other] + 1 : moved[other] + 1] = pasted
     box, softness = np.s_[..., *bounding_box(result, _MARGIN_PIXELS)], _COPY_SOFTNESS_MM / min(cine.geometry.pixel_mm)
     fitted = settled(cine.voxels[box], result[box], VENTRICLES, copied[box], softness, cine.cycle)
     # Where the image shows no cavity, the EM may take it all away. The user has said that there is one.
@@ -66,9 +70,9 @@ def _last(present: Array) -> Array:
     return present.shape[1] - 1 - present[:, ::-1].argmax(1)
 
 
-def _moved_end(last: Array, phase: Array, frame: int, wanted: int) -> Array:
+def _moved_end(last: Array, contraction: Contraction, frame: int, wanted: int) -> Array:
     """Give each frame's last slice, once the plane has made the least move that takes it to `wanted` on `frame`."""
-    ends = np.array([last[phase.argmin()], last[phase.argmax()]], float)
+    phase, ends = contraction.steady_phase, last[[contraction.ed, contraction.es]].astype(float)
     shares = np.array([1 - phase[frame], phase[frame]])
     at_ed, at_es = ends + shares * (wanted - shares @ ends) / (shares @ shares)
     if at_es > at_ed:

@@ -17,6 +17,8 @@ _NEAR_MM = 4.5
 _MARGIN_MM = 12
 _FURTHEST_SHARE = 0.25
 """An edit goes at most this share of the cycle either way."""
+_SOFTNESS_PIXELS = 1.0
+"""The changed voxels and their neighbours are blurred this much before the EM settles them."""
 _RARE_CHANGE = 0.03
 """A change from one class to another that makes up less of the edit than this is a slip of the brush."""
 _EDIT_SHARE = 0.25
@@ -48,15 +50,18 @@ def propagate_edits(
         for step in (1, -1):
             ahead = frame + step * np.arange(count)
             ahead = ahead % count if cine.cycle.is_closed else ahead[(ahead >= 0) & (ahead < count)]
+            # The frames between two edits are shared out between them.
             to_next_edit = 1 + np.r_[np.flatnonzero(touched[ahead[1:], index]), 2 * count][0]
             frames = ahead[: 1 + min(furthest, (to_next_edit - (step < 0)) // 2)]
+            if len(frames) < 2:
+                continue
             classes[frames, index] = _carry(
                 voxels[frames, index], classes[frames, index], old[frame, index], label_set.class_count, pixel_mm
             )
     labels, result = label_set.values[classes], edited.copy()
     moved = labels != edited[box]
     moved[moved.any((2, 3))] = ndimage.maximum_filter(moved[moved.any((2, 3))], 3, axes=(1, 2))
-    result[box] = settled(voxels, labels, label_set, moved, 1.0, cine.cycle)
+    result[box] = settled(voxels, labels, label_set, moved, _SOFTNESS_PIXELS, cine.cycle)
     return result
 
 
@@ -68,7 +73,7 @@ def _carry(images: Array, classes: Array, before: Array, class_count: int, pixel
     intended, each_class = changes >= _RARE_CHANGE * edit.sum(), np.arange(class_count).reshape(-1, 1, 1)
     reach = [2 * round(_NEAR_MM / mm) + 1 for mm in pixel_mm]
     maps = np.concatenate([classes[0] == each_class, [edit]]).astype(np.float32)
-    places = optical_flow(images[1:], images[:-1], min(pixel_mm)) if len(images) > 1 else images
+    places = optical_flow(images[1:], images[:-1], min(pixel_mm))
     for frame in range(1, len(images)):
         maps = warp(maps, places[:, frame - 1])
         expected, where = largest_class(maps[:-1]), maps[-1]

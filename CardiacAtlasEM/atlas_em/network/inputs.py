@@ -30,6 +30,8 @@ class NetworkInput:
         A fixed pixel size; or None, where the scale is set by the heart.
     heart_share
         Where the scale is set by the heart: the share of `side` that the ventricles span.
+    magnification
+        How much larger the heart is shown in use than on average in training. The window grows to hold it.
     search_sides
         For a locator whose scale is set by the heart: the sides, in pixels, to which the whole field of view is
         scaled in search of it, likeliest first.
@@ -42,6 +44,7 @@ class NetworkInput:
     neighbour_pixels: float
     pixel_mm: float | None = None
     heart_share: float = 1.0
+    magnification: float = 1.0
     search_sides: tuple[int, ...] = ()
     outlier_deviations: float = 5.0
 
@@ -67,13 +70,13 @@ class NetworkInput:
         """
         points = np.tensordot(grid_to_mm[:2, :2], np.indices(lv.shape), 1) + grid_to_mm[:2, 2, None, None]
         rv_to_lv = (points * lv).sum((1, 2)) / lv.sum() - (points * rv).sum((1, 2)) / max(rv.sum(), 1e-6)
-        angle = math.atan2(*rv_to_lv)
+        angle = math.atan2(*rv_to_lv) if rv.any() else 0.0
         axes = Window((0, 0), 1, (1, 1), angle).to_mm[:2, :2]
         heart = axes.T @ points[:, lv + rv > _FAINT_SHARE * (lv + rv).max()]
         down, along = axes @ (heart.min(1) + heart.max(1)) / 2
         span_mm = np.ptp(heart, axis=1)
         grid_mm = float(np.linalg.norm(grid_to_mm[:2, 0]))
-        pixel_mm = self.pixel_mm or float(span_mm.max() + grid_mm) / (self.heart_share * self.side)
+        pixel_mm = self.pixel_mm or float(span_mm.max() + grid_mm) / (self.magnification * self.heart_share * self.side)
         needed = np.ceil((span_mm / pixel_mm + 2 * _MARGIN_PIXELS) / self.side_multiple) * self.side_multiple
         rows, columns = np.maximum(needed, self.side)
         return Window((float(down), float(along)), pixel_mm, (int(rows), int(columns)), angle)

@@ -20,8 +20,8 @@ from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.motion.phases import Contraction, distant_frames
 from cardiac_cine.parallel import in_threads
 
-_CANDIDATES = 2
-"""Places tried at each scale; and unconvincing ones that are tried in the end."""
+_PEAKS_A_SCALE = 2
+_UNCONVINCING_TRIES = 2
 _CONVINCING, _HOPELESS = 0.9, 0.75
 """Limits of a placement's sureness. The hearts of ACDC reach 0.9 or more."""
 POSSIBLE_ODDS = -1.0
@@ -35,7 +35,7 @@ _PART_SHARE = 0.12
 """The LV's projection ends where it falls below this share of its peak."""
 _RV_REACH = 2.6
 """The RV lies within this many of the LV's radii from its centre."""
-_NEARLY_FULL = 0.87
+_ED_CAVITY_SHARE = 0.87
 """A frame counts as ED if the locator's rough cavity is this share of the largest."""
 _MOST_LOOKS = 3
 _SETTLED_SHARE = 0.04
@@ -83,12 +83,12 @@ def placements(cine: Cine, locator: Session, segmenter: Session, near_mm: Array 
     """Give the placements that may show the heart. A convincing one comes at once; the others wait, and are ranked."""
     waiting = []
     for frame, start in _starts(cine, locator, segmenter.network.input, near_mm):
-        placement = _settled(cine, frame, start, segmenter)
+        placement = _refined(cine, frame, start, segmenter)
         if placement.sureness >= _CONVINCING:
             yield placement
         elif placement.sureness >= _HOPELESS:
             waiting.append(placement)
-    yield from sorted(waiting, key=lambda placement: -placement.sureness)[:_CANDIDATES]
+    yield from sorted(waiting, key=lambda placement: -placement.sureness)[:_UNCONVINCING_TRIES]
 
 
 def _starts(
@@ -102,7 +102,7 @@ def _starts(
     for whole in locator.network.input.search_windows(cine.voxels.shape, cine.geometry.pixel_mm):
         maps = np.array([found.maps for found in predictions(cine, frames, Placement(whole, slices), locator)])
         cavities = maps[:, LV].sum((1, 2, 3))
-        chosen = 0 if cavities[0] >= _NEARLY_FULL * cavities.max() else int(cavities.argmax())
+        chosen = 0 if cavities[0] >= _ED_CAVITY_SHARE * cavities.max() else int(cavities.argmax())
         projections = maps[chosen].sum(1) * cine.geometry.slice_mm / whole.pixel_mm
         point = None if near_mm is None else np.linalg.solve(whole.to_mm, [*near_mm, 1])[:2]
         for left, right in _ventricles(projections, point):
@@ -118,7 +118,7 @@ def _ventricles(projections: Array, point: Array | None) -> Iterator[tuple[Array
     if point is not None:
         depth[np.hypot(*(pixels - point[:, None, None])) > _NEAR_POINT_PIXELS] = 0
     left = projections[LV] + projections[MYOCARDIUM]
-    for _ in range(_CANDIDATES):
+    for _ in range(_PEAKS_A_SCALE):
         peak = np.unravel_index(depth.argmax(), depth.shape)
         if depth[peak] < _LEAST_DEPTH_PIXELS:
             return
@@ -126,17 +126,17 @@ def _ventricles(projections: Array, point: Array | None) -> Iterator[tuple[Array
         own = parts == parts[peak]
         near = np.hypot(*(pixels - np.argwhere(own).mean(0)[:, None, None])) < _RV_REACH * np.sqrt(own.sum() / np.pi)
         depth[ndimage.binary_dilation(own, iterations=_BLUR_PIXELS)] = 0
-        yield left * own + 1e-9 * own, projections[RV] * near
+        yield np.maximum(left, 1e-9) * own, projections[RV] * near
 
 
-def _settled(cine: Cine, frame: int, placement: Placement, segmenter: Session) -> Placement:
+def _refined(cine: Cine, frame: int, placement: Placement, segmenter: Session) -> Placement:
     """Let the segmenter's own result on one frame set its placement, until that stops changing.
 
     The locator may take a stomach or a vessel for a ventricle, and its sizes are rough.
     """
     for look in range(_MOST_LOOKS):
         old, (placement, dark_blood) = placement, _look(cine, frame, placement, segmenter)
-        if dark_blood and not look:  # an inverted export reads best inverted again, and true black blood may too
+        if dark_blood and not look:  # the network knows bright blood best, so try the negative too
             other = _look(cine, frame, replace(old, polarity=-1), segmenter)[0]
             placement = max(placement, other, key=lambda one: one.sureness)
         side_mm = placement.window.pixel_mm * min(placement.window.shape)
@@ -155,8 +155,7 @@ def _look(cine: Cine, frame: int, placement: Placement, segmenter: Session) -> t
     found, slices = next(predictions(cine, [frame], placement, segmenter)), np.array(placement.slices)
     labels = valid_anatomy(largest_class(found.maps)[None])[0]
     alone = Contraction.of(np.ones(1), Cycle(1, math.inf))
-    images = placement.window.sample(cine.voxels[frame], cine.geometry.pixel_mm)[slices]
-    presence = without_blanks(found.presence, images)
+    presence = without_blanks(found.presence, cine.voxels[frame, slices])
     has_lv, has_rv = (ventricle_slices(odds[None], alone)[0, :, None, None] for odds in presence.T)
     left, right = inside_epicardium(labels) & has_lv, (labels == RV) & has_rv
     cavity = left & (labels == LV)
@@ -170,5 +169,6 @@ def _look(cine: Cine, frame: int, placement: Placement, segmenter: Session) -> t
         basal -= 1
     window = segmenter.network.input.heart_window(left.sum(0), right.sum(0), placement.window.to_mm)
     sureness = float(found.maps.max(0)[left].mean())
+    images = placement.window.sample(cine.voxels[frame], cine.geometry.pixel_mm)[slices]
     dark_blood = bool(np.median(images[cavity]) < np.median(images[left & ~cavity]))
     return Placement(window, tuple(slices[order][basal:].tolist()), placement.polarity, sureness), dark_blood

@@ -7,12 +7,12 @@ import numpy as np
 from atlas_em.postprocess.valve_plane import atrial_odds, ventricle_slices, without_blanks
 from atlas_em.prior import Prior
 from cardiac_cine.cine import Array, Cine
-from cardiac_cine.errors import QualityWarning
+from cardiac_cine.errors import QualityWarning, listed
 from cardiac_cine.imaging.masks import largest_class, signed_distance
 from cardiac_cine.labels.structures import BACKGROUND, LV, MYOCARDIUM
 from cardiac_cine.labels.ventricles import apex_direction, between_ends
 from cardiac_cine.measuring.images import is_blank
-from cardiac_cine.motion.phases import Contraction, core_sizes
+from cardiac_cine.motion.phases import Contraction
 from cardiac_cine.motion.smoothing import outliers, smoothed
 from cardiac_cine.parallel import in_threads
 
@@ -37,18 +37,20 @@ class Consistent:
     @property
     def warnings(self) -> tuple[QualityWarning, ...]:
         """Where contours come from other images than their own."""
-        corrupt = "A frame is unlike those before and after it, so its contours follow theirs."
-        failed = "A slice within the LV shows no heart, so its contours are interpolated from its neighbours."
-        frames, slices = np.flatnonzero(self.corrupt.mean(1) > 0.5), np.flatnonzero(self.failed.any(0))
-        return (
-            *(QualityWarning("corrupt_frame", corrupt, int(frame)) for frame in frames),
-            *(QualityWarning("failed_slice", failed, int(self.failed[:, at].argmax()), int(at)) for at in slices),
-        )
+        warnings = []
+        if len(frames := np.flatnonzero(self.corrupt.any(1))):
+            message = f"Images of {listed('frame', frames)} are corrupt. Their contours follow the frames round them."
+            where = None if self.corrupt[frames[0]].mean() > 0.5 else int(self.corrupt[frames[0]].argmax())
+            warnings.append(QualityWarning("corrupt_frame", message, int(frames[0]), where))
+        if len(slices := np.flatnonzero(self.failed.any(0))):
+            message = f"No heart shows in {listed('slice', slices)}. The contours come from the slices on either side."
+            warnings.append(
+                QualityWarning("failed_slice", message, int(self.failed[:, slices[0]].argmax()), int(slices[0]))
+            )
+        return tuple(warnings)
 
 
-def make_consistent(
-    cine: Cine, prior: Prior, *, temporal_smoothing: bool = True, valve_plane: bool = True
-) -> Consistent:
+def make_consistent(cine: Cine, prior: Prior, *, temporal_smoothing: bool, valve_plane: bool) -> Consistent:
     """Smooth a prior in time, keep each ventricle to its slices, and fill failed slices. The maps change in place."""
     assert prior.presence is not None
     images, maps = prior.crop(cine.voxels), prior.maps
@@ -66,7 +68,7 @@ def make_consistent(
     if valve_plane and present[..., 0].any():
         cavity, wall = (maps[number].sum((2, 3)) for number in (LV, MYOCARDIUM))
         from_base = np.s_[:, :: apex_direction((cavity + wall) * present[..., 0], cine.geometry)]
-        contraction = Contraction.of(core_sizes((cavity * present[..., 0])[from_base]), cine.cycle)
+        contraction = Contraction.of_slices((cavity * present[..., 0])[from_base], cine.cycle)
         evidence[from_base][..., 0] -= atrial_odds((cavity * present[..., 0].any(0))[from_base], contraction)
         for chamber, odds in enumerate(np.moveaxis(evidence[from_base], 2, 0)):
             present[from_base][..., chamber] = ventricle_slices(odds, contraction)
@@ -78,7 +80,7 @@ def make_consistent(
     maps /= maps.sum(0)
     for frame, index in np.argwhere(failed):
         maps[:, frame, index] = _between(maps[:, frame], np.flatnonzero(~failed[frame]), index)
-    return Consistent(replace(prior, presence=None), corrupt, failed)
+    return Consistent(replace(prior, presence=None), corrupt & present.any(2), failed)
 
 
 def _between(maps: Array, sound: Array, index: int) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from cardiac_cine.cine import Array
+from cardiac_cine.cine import Array, Geometry
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
@@ -12,12 +12,14 @@ from cardiac_cine.parallel import in_threads
 _SECOND_RV_PART = 0.2
 """A further part of the RV in a slice is kept if it has this share of the largest: at the base, inflow and outflow
 lie apart."""
+_SPECK = 0.1
+"""As a share of the largest slice's cavity."""
 _IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
 
-def valid_anatomy(labels: Array) -> Array:
+def valid_anatomy(labels: Array, geometry: Geometry | None = None) -> Array:
     """Clean (frame, slice, row, column) labels. Which slices hold a ventricle is the valve plane's decision."""
-    direction = apex_direction(inside_epicardium(labels).sum((2, 3)))
+    direction = apex_direction(inside_epicardium(labels).sum((2, 3)), geometry)
     cleaned = np.zeros_like(labels)
 
     def clean(frame: int) -> None:
@@ -31,7 +33,7 @@ def valid_anatomy(labels: Array) -> Array:
 def _clean(labels: Array) -> Array:
     """Clean one frame whose slices run from base to apex. In the basal slice, the wall may open to the aorta."""
     left = _main_parts(inside_epicardium(labels))
-    cavity = _filled(_main_parts((labels == LV) & left))
+    cavity = _without_specks(_filled(_main_parts((labels == LV) & left)))
     below_base = cavity.copy()
     below_base[cavity.any((1, 2)).argmax()] = False
     left = _filled(left | cavity | _grown(below_base))
@@ -60,10 +62,19 @@ def _main_parts(mask: Array, least_share: float = 1.0) -> Array:
     return mask & (areas >= least_share * areas.max((1, 2), keepdims=True))
 
 
+def _without_specks(cavity: Array) -> Array:
+    """Drop a tiny cavity that lies beyond a slice with none. It is partial volume at the tip of the apex."""
+    areas = cavity.sum((1, 2))
+    runs = (areas == 0).cumsum()
+    return cavity & (np.bincount(runs, areas) >= _SPECK * areas.max())[runs, None, None]
+
+
 def _touching(mask: Array, other: Array) -> Array:
-    """Keep the parts of a mask, connected in 3D, that reach another mask."""
+    """Keep the parts of a mask, connected in 3D, that reach another mask; or all, if none does."""
     parts, count = ndimage.label(mask)
-    return mask if count < 2 else mask & (np.bincount(parts[other], minlength=count + 1) > 0)[parts]
+    if count < 2 or not (mask & other).any():
+        return mask
+    return mask & (np.bincount(parts[other], minlength=count + 1) > 0)[parts]
 
 
 def _filled(mask: Array) -> Array:

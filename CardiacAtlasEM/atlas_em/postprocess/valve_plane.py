@@ -12,9 +12,12 @@ from cardiac_cine.motion.phases import Contraction
 
 _MOST_ODDS = 4.0
 """No image counts for more than these log-odds, about 50 to 1, so that no single slice can overrule its neighbours."""
-_ATRIAL_ODDS, _LEAST_EMPTYING, _HALFWAY_PHASE = 3.0, 0.3, 0.3
-"""Halfway through ejection, a ventricle's slice has lost at least this share of what the deeper ones have. One that has
-grown instead gets these log-odds, which tip a doubtful slice but not a clear one, as of a basal aneurysm."""
+_HALFWAY_PHASE = 0.3
+"""Frames within this of a phase of 0.5 count as halfway through ejection."""
+_LEAST_EMPTYING = 0.3
+"""By then, a ventricle's slice has lost at least this share of what the deeper slices have lost."""
+_ATRIAL_ODDS = 2.0
+"""The log-odds against a slice that has lost nothing. They tip a doubtful slice, but not a clear basal aneurysm."""
 _CERTAIN, _NO_OPINION = 1e6, -1e-3
 _END_PHASE = 0.08
 """Frames this near in phase to ED or ES share its slices. Further frames' evidence for it fades on the same scale."""
@@ -24,7 +27,7 @@ RV's is 0.1 and 0.09; but most of their stacks begin inside the ventricle and hi
 _ROUNDING_VARIANCE = 1 / 6
 """Of the difference of two positions that are each rounded to a slice."""
 _PLANE_WEIGHT = 3.0
-"""The log-odds, a whole phase away from it, for the moment at which an evenly moving plane would cross a slice."""
+"""The log-odds that a slice is inside, for each unit of phase before a steadily moving plane would cross it."""
 
 
 def without_blanks(evidence: Array, images: Array) -> Array:
@@ -35,24 +38,25 @@ def without_blanks(evidence: Array, images: Array) -> Array:
 def atrial_odds(cavity: Array, contraction: Contraction) -> Array:
     """Give the (slice,) log-odds that a cavity is the atrium's, from (frame, slice) areas that start at the base.
 
-    While the ventricle empties, the atrium fills. Only a film shows this, and only basal slices are judged by it.
+    While the ventricle empties, the atrium fills. This is judged halfway through ejection, before a basal slice of the
+    ventricle has become atrium; or at ES, where there are no frames between.
     """
     phase, ejection = contraction.steady_phase, contraction.ejection
-    odds = np.zeros(cavity.shape[1])
-    if len(halfway := ejection[np.abs(phase[ejection] - 0.5) < _HALFWAY_PHASE]):
-        at_ed, lost = cavity[contraction.ed], cavity[contraction.ed] - cavity[halfway].mean(0)
-        shares = lost / at_ed.clip(1e-9)
-        basal = slice(None, int((at_ed * (shares > 0)).argmax()))
-        odds[basal] = _ATRIAL_ODDS * (
-            _LEAST_EMPTYING - shares[basal] / max(np.median(shares[basal.stop :]), 1e-9)
-        ).clip(0, 1)
+    halfway = ejection[np.abs(phase[ejection] - 0.5) < _HALFWAY_PHASE]
+    at_ed, later = cavity[contraction.ed], cavity[halfway if len(halfway) else [contraction.es]].mean(0)
+    lost = (at_ed - later) / at_ed.clip(1e-9)
+    odds = np.zeros(len(lost))
+    if (lost > 0).any():
+        widest = int((at_ed * (lost > 0)).argmax())
+        emptying = lost[:widest] / np.median(lost[widest:][lost[widest:] > 0])
+        odds[:widest] = _ATRIAL_ODDS * (1 - emptying / _LEAST_EMPTYING).clip(0, 1)
     return odds
 
 
 def ventricle_slices(evidence: Array, contraction: Contraction) -> Array:
     """Mark the (frame, slice) images that hold a ventricle, given the log-odds that each one alone does.
 
-    The slices run from base to apex.
+    The slices run from base to apex. A frame on which no slice shows the ventricle stays empty.
     """
     evidence = evidence.clip(-_MOST_ODDS, _MOST_ODDS)
     if evidence.mean(0).max() <= 0:
@@ -62,7 +66,7 @@ def ventricle_slices(evidence: Array, contraction: Contraction) -> Array:
     before = _reach(evidence[:, core::-1], contraction, _BASE_DESCENT * length, _DESCENT_SPREAD * length)
     after = _reach(evidence[:, core:], contraction, 0, _DESCENT_SPREAD * length)
     offsets = np.arange(evidence.shape[1]) - core
-    return (offsets >= -before[:, None]) & (offsets <= after[:, None])
+    return (offsets >= -before[:, None]) & (offsets <= after[:, None]) & (evidence > 0).any(1, keepdims=True)
 
 
 def _core_slice(evidence: Array) -> int:
@@ -105,7 +109,7 @@ def _reach_at_ed_and_es(
     by_reach = evidence.cumsum(1)
     at_ed, at_es = (np.average(by_reach, 0, np.exp(-distance / _END_PHASE)) for distance in (from_ed, from_es))
     ed = int(at_ed.argmax())
-    if from_es.all():
+    if from_es.all():  # there is no ES, as with a single frame
         return ed, ed
     descent = ed - np.arange(ed + 1)
     return ed, int((at_es[: ed + 1] - 0.5 * (descent - usual) ** 2 / (spread**2 + _ROUNDING_VARIANCE)).argmax())

@@ -17,6 +17,13 @@ from cardiac_cine.labels.structures import LabelSet
 
 _LEAST_AREA_PIXELS = 2
 """A chamber with less than this in a slice is absent from it."""
+_SHORTEST_TO_CUT = 5
+"""In slices."""
+_WARP_KNOTS, _TEXTURE_KNOTS = (4, 9), (4, 40)
+_TEXTURE_MEAN, _TEXTURE_DEVIATION = 0.4, 0.3
+_MOCK_WALL_TO_BLOOD = (0.4, 1)
+_KEPT_HALF_WIDTH = (0.05, 0.5)
+"""How far a cropped field of view reaches from the middle on each side, as a share of the window."""
 _END_SLICE_WEIGHT = 2.0
 """How much more often a slice is chosen if a chamber begins or ends beside it."""
 _DENSE_SLICES, _DENSE_THINNED = 14, 0.6
@@ -35,6 +42,8 @@ class Augmentation:
         The largest deviation of a smooth warp.
     breath_pixels
         Deviation of each slice's own shift, in the stacks whose breath-holds differed.
+    warped, shifted_by_breath
+        Shares that get that warp, and those shifts.
     any_angle
         Share turned at random. The rest have the RV roughly on the left.
     cropped, heartless
@@ -60,6 +69,8 @@ class Augmentation:
     shear: float = 0.05
     warp_pixels: float = 2.5
     breath_pixels: float = 1.5
+    warped: float = 0.6
+    shifted_by_breath: float = 0.3
     atrial: float = 0.45
     most_atrial_slices: int = 4
     mock_atrium: float = 0.15
@@ -121,9 +132,9 @@ class Examples:
             in_view &= self._random_field_of_view(chance)
         if chance.happens(augmentation.heartless):
             texture = chance.field(
-                chance.scalar.choice([1, len(images)]), self._input.side, int(chance.scalar.integers(4, 40))
+                chance.scalar.choice([1, len(images)]), self._input.side, int(chance.scalar.integers(*_TEXTURE_KNOTS))
             )
-            images, shares = (0.4 + 0.3 * texture).clamp_min(0).expand_as(images), shares * 0
+            images, shares = (_TEXTURE_MEAN + _TEXTURE_DEVIATION * texture).clamp_min(0).expand_as(images), shares * 0
         if not chance.happens(augmentation.unaltered):
             images = vary_appearance(images, self._tissues(shares), chance, other_contrast=augmentation.other_contrast)
         if chance.happens(augmentation.blank_slice):
@@ -144,7 +155,7 @@ class Examples:
         if chance.happens(_DENSE_THINNED if len(stack) > _DENSE_SLICES else augmentation.thinned):
             stack, step = stack[chance.below(2) :: 2], 2 * step
         pieces = [stack]
-        if chance.happens(augmentation.cut_short) and len(stack) > 4:
+        if chance.happens(augmentation.cut_short) and len(stack) >= _SHORTEST_TO_CUT:
             cut = int(chance.scalar.integers(1, len(stack) // 2))
             pieces = [stack[cut:] if chance.happens(0.5) else stack[:-cut]]
         elif self._atrial and chance.happens(augmentation.atrial):
@@ -152,7 +163,7 @@ class Examples:
             while (missing := wanted - sum(map(len, pieces))) > 0:
                 pieces.insert(0, self._atrial[chance.below(len(self._atrial))][-missing:])
                 if chance.happens(augmentation.mock_atrium):
-                    pieces.insert(0, stack.like_an_atrium(chance.between((0.4, 1))))
+                    pieces.insert(0, stack.like_an_atrium(chance.between(_MOCK_WALL_TO_BLOOD)))
         return pieces, step
 
     def _posed_points(self, slices: int, augmentation: Augmentation, chance: Chance) -> Tensor:
@@ -164,15 +175,17 @@ class Examples:
         stretch = np.diag([random.choice([-1, 1]), 1]) + random.normal(0, augmentation.shear, (2, 2))
         linear = math.exp(random.normal(0, augmentation.log_scale)) * rotation @ stretch
         points = self._points + augmentation.shift_pixels * chance.normal(2)
-        if chance.happens(0.6):
-            warp = chance.field(2, self._input.side, int(random.integers(4, 9))).permute(1, 2, 0)
+        if chance.happens(augmentation.warped):
+            warp = chance.field(2, self._input.side, int(random.integers(*_WARP_KNOTS))).permute(1, 2, 0)
             points = points + warp * random.uniform(0, augmentation.warp_pixels)
         points = points @ torch.tensor(linear.T, dtype=points.dtype, device=points.device)
-        return points + augmentation.breath_pixels * chance.happens(0.3) * chance.normal(slices, 1, 1, 2)
+        return points + augmentation.breath_pixels * chance.happens(augmentation.shifted_by_breath) * chance.normal(
+            slices, 1, 1, 2
+        )
 
     def _random_field_of_view(self, chance: Chance) -> Tensor:
         """Mark a rectangle that holds the middle of the window, and may hold little else."""
-        low, high = (chance.scalar.uniform(0.05, 0.5, 2) * self._input.side for _ in range(2))
+        low, high = (chance.scalar.uniform(*_KEPT_HALF_WIDTH, 2) * self._input.side for _ in range(2))
         rows, columns = self._points.unbind(-1)
         return (rows > -low[0]) & (rows < high[0]) & (columns > -low[1]) & (columns < high[1])
 

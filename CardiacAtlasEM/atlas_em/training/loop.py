@@ -134,13 +134,13 @@ class _Optimiser:
     @staticmethod
     def _as_matrix(kernel: Tensor) -> Tensor:
         """View a channels-last kernel as the matrix that Muon orthogonalises."""
-        return kernel.permute(0, 2, 3, 1).reshape(len(kernel), -1)
+        return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
 
     def step(self, step: int) -> None:
         recipe = self._recipe
         for matrix, kernel in zip(self._matrices, self._kernels, strict=True):
             assert kernel.grad is not None
-            matrix.grad = self._as_matrix(kernel.grad)
+            matrix.grad = self._as_matrix(kernel.grad.contiguous(memory_format=torch.channels_last))
         share = min((step + 1) / recipe.warm_up_steps, 1, (1 - step / recipe.steps) / recipe.decay_share)
         for part in self.parts:
             part.param_groups[0]["lr"] = share * recipe.learning_rate

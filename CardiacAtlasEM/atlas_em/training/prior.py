@@ -32,7 +32,7 @@ LOCATOR = Recipe(
 )
 SEGMENTER = Recipe(
     Architecture((32, 48, 80, 128), stem_stride=2, sees_stack=True),
-    NetworkInput(side=112, side_multiple=16, neighbour_pixels=8, heart_share=0.82),
+    NetworkInput(side=112, side_multiple=16, neighbour_pixels=8, heart_share=0.82, magnification=1.15),
     VENTRICLES,
     Augmentation(
         shift_pixels=4, log_scale=0.1, any_angle=0.06, cropped=0.06, heartless=0.005, other_contrast=0.16, reversed=0.1
@@ -91,7 +91,10 @@ def train_prior(
             ("segmenter", SEGMENTER, (_LOCATOR_TIME, 1)),
         )
     )
-    inherited = {"fine_tuned_from": start.identity, "inherited_licence": start.about.get("licence")} if start else {}
+    inherited = {}
+    if start:
+        licences = filter(None, (start.about.get(key) for key in ("inherited_licence", "licence")))
+        inherited = {"fine_tuned_from": start.identity, "inherited_licence": "; ".join(licences)}
     about = {"subjects": len(subjects), "steps": steps, "seed": seed, "licence": licence, **inherited}
     return PriorModel(locator, segmenter, about)
 
@@ -111,6 +114,8 @@ def trained(
         rate = _FINE_TUNING_RATE * recipe.learning_rate
         recipe = replace(recipe, architecture=start.architecture, input=start.input, learning_rate=rate)
     digest = hashlib.sha256(repr((recipe, seed)).encode() + (start.graph if start else b""))
+    for source in sorted(Path(__file__).parent.glob("*.py")):  # the augmentation and the loss are part of the recipe
+        digest.update(source.read_bytes())
     for subject in subjects:
         for array in (subject.cine.voxels, subject.labels, subject.cine.geometry.ijk_to_lps):
             digest.update(array.tobytes())

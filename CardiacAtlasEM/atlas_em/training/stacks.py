@@ -77,11 +77,13 @@ def stacks_of(subject: Subject, network_input: NetworkInput, label_set: LabelSet
     """Give a stack for each labelled frame. They share the window that the fullest heart needs."""
     geometry, left = subject.cine.geometry, inside_epicardium(subject.labels)
     image_to_mm = np.diag([*geometry.pixel_mm, 1.0])
-    window = network_input.heart_window(left.sum((0, 1)), (subject.labels == RV).sum((0, 1)), image_to_mm)
+    unmagnified = replace(network_input, magnification=1)
+    window = unmagnified.heart_window(left.sum((0, 1)), (subject.labels == RV).sum((0, 1)), image_to_mm)
     to_apex = apex_direction(left.sum((2, 3)), geometry)
-    stacks = []
+    stacks, polarity = [], subject.polarity  # black blood is inverted, since the augmentation expects it bright
     for frame in subject.labelled_frames:
-        images, labels = subject.cine.voxels[frame, ::to_apex].astype(np.float32), subject.labels[frame, ::to_apex]
+        images = subject.cine.voxels[frame, ::to_apex].astype(np.float32) * np.float32(polarity)
+        labels = subject.labels[frame, ::to_apex]
         shares = np.stack([labels == structure.value for structure in label_set], 1).astype(np.float32)
         images -= images.min()
         images /= max(float(np.percentile(images[labels > 0], _BRIGHT_PERCENTILE)), 1e-20)

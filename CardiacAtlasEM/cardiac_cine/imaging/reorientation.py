@@ -31,7 +31,7 @@ class Reorientation:
         The first frame's centre of mass is put in the far half of each axis, and further out along the columns than
         along the rows. This has no anatomical meaning, and needs none.
         """
-        first = cine.voxels[0].astype(np.float32)
+        first = next((frame for frame in cine.voxels if frame.min() < frame.max()), cine.voxels[0]).astype(np.float32)
         signal = np.abs(first - np.float32(first.mean(dtype=float)))
         profiles = [signal.sum(tuple({0, 1, 2} - {axis}), dtype=float) for axis in range(3)]
         offsets = [profile @ np.linspace(-1, 1, len(profile)) for profile in profiles]

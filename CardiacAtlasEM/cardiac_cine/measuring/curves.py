@@ -13,7 +13,8 @@ _BLEND_PHASE = 0.35
 """Within this phase of ED and of ES, where the volume changes slowly, the curve passes over to their plain sums."""
 _MOST_BLENDED = 0.12
 """The most that is blended in at either end, as a share of the stroke volume. With more, the curve would turn back."""
-_SAMPLES = 50
+_FITTED_PHASES = 50
+"""The line is fitted at this many even steps of phase, since the frames crowd round ED and ES."""
 
 
 def moving_base_curve(amounts: Array, contraction: Contraction) -> Array:
@@ -34,9 +35,10 @@ def moving_base_curve(amounts: Array, contraction: Contraction) -> Array:
     ejection, within = contraction.ejection, phase.clip(0, 1)
     if len(ejection):
         # The moments at which slices leave tell how far the plane moves more finely than their number does.
-        even = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
+        even = (np.arange(_FITTED_PHASES) + 0.5) / _FITTED_PHASES
         off_chord = np.interp(even, contraction.steady_phase[ejection], (heights - chord)[ejection])
         offsets = np.polyval(np.polyfit(even, off_chord, 1), [0, 1])
+        # Midway, the plane lies `offsets` from the straight line between the two contoured bases.
         most = _MOST_BLENDED * abs(curve[ed] - curve[es]) / area[[ed, es]]
         at_ed, at_es = offsets.clip(-most, most)
         curve += area * (at_ed * (1 - within - _fading(within)) + at_es * (within - _fading(1 - within)))

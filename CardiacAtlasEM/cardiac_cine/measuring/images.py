@@ -7,13 +7,11 @@ from scipy import ndimage
 
 from cardiac_cine.cine import Array
 from cardiac_cine.cycle import Cycle
-from cardiac_cine.errors import QualityWarning
+from cardiac_cine.errors import QualityWarning, listed
 from cardiac_cine.labels.structures import LV, MYOCARDIUM
 from cardiac_cine.labels.ventricles import between_ends, inside_epicardium
 
 # Each limit lies between what the clean studies give and what their spoilt copies do, in the benchmark `checks`.
-_FLAT = 1e-4
-"""An image is blank if its range is less than this share of its values."""
 _LARGE_SLICE = 0.35
 """Only slices with this share of the largest cavity are checked: the apex is all partial volume, and may not move."""
 _STILL_BY_OTHERS, _STILL = 0.3, 0.03
@@ -25,13 +23,14 @@ _UNEVEN_WALL = 0.68
 """The spread of the wall's intensities in the median slice, as a share of its contrast with the blood."""
 _BLOOD_REACH = 0.25
 """As a share of the square root of the cavity's area."""
+_LIVELY, _SPREAD_QUANTILES = 0.75, (0.1, 0.5, 0.9)
+"""The quantile of the slices that counts as lively; and those of the wall that give its spread and its level."""
 _FEWEST_WALL_PIXELS = 10
 
 
 def is_blank(images: Array) -> Array:
     """Mark the (..., row, column) images that have one value all over."""
-    low, high = (extreme(images, (-2, -1)).astype(float) for extreme in (np.min, np.max))
-    return high - low <= _FLAT * np.abs(high)
+    return images.min((-2, -1)) == images.max((-2, -1))
 
 
 def image_warnings(images: Array, labels: Array, cycle: Cycle) -> Iterator[QualityWarning]:
@@ -54,9 +53,9 @@ def image_warnings(images: Array, labels: Array, cycle: Cycle) -> Iterator[Quali
 def _blank_ends(images: Array, has_lv: Array) -> Iterator[QualityWarning]:
     """Check that no blank slice lies where the LV might go on. One within the LV is filled, and flagged there."""
     beside = ndimage.binary_dilation(has_lv, axes=(1,)) & ~between_ends(has_lv)
-    for index in np.flatnonzero((beside & is_blank(images)).mean(0) > 0.5):
+    if len(blank := np.flatnonzero((beside & is_blank(images)).mean(0) > 0.5)):
         message = "A slice at the end of the LV is blank, so volumes may be too low."
-        yield QualityWarning("failed_slice", message, slice=int(index))
+        yield QualityWarning("failed_slice", message, slice=int(blank[0]))
 
 
 def _still(images: Array, inside: Array, slices: Array) -> Iterator[QualityWarning]:
@@ -67,9 +66,12 @@ def _still(images: Array, inside: Array, slices: Array) -> Iterator[QualityWarni
         spread, by_step = values.var(0).mean(), (np.diff(values, axis=0) ** 2).mean() / 2
         # Noise varies as much from one frame to the next as over the beat. Motion varies far more over the beat.
         change.append(np.sqrt(max(spread - by_step, 0) / max(values.var(), 1e-20)))
-    for index in slices[np.less(change, max(_STILL_BY_OTHERS * np.quantile(change, 0.75), _STILL))]:
-        message = "A slice does not beat, as after a missed trigger, so the ejection fraction is too low."
-        yield QualityWarning("still_slice", message, slice=int(index))
+    if len(still := slices[np.less(change, max(_STILL_BY_OTHERS * np.quantile(change, _LIVELY), _STILL))]):
+        message = (
+            f"The heart does not beat in {listed('slice', still)}, as after a missed trigger. "
+            "The ejection fraction is too low."
+        )
+        yield QualityWarning("still_slice", message, slice=int(still[0]))
 
 
 def _artefacts(images: Array, labels: Array, frame: int, slices: Array) -> Iterator[QualityWarning]:
@@ -77,7 +79,7 @@ def _artefacts(images: Array, labels: Array, frame: int, slices: Array) -> Itera
 
     Only bright-blood images are checked.
     """
-    images = ndimage.uniform_filter(images, 2, axes=(1, 2))
+    images = ndimage.uniform_filter(images - min(images.min(), 0), 2, axes=(1, 2))
     voids, unevenness = np.zeros((2, len(slices)))
     for number, (image, marks) in enumerate(zip(images, labels, strict=True)):
         cavity, wall, inside = marks == LV, marks == MYOCARDIUM, ndimage.binary_erosion(inside_epicardium(marks))
@@ -88,7 +90,7 @@ def _artefacts(images: Array, labels: Array, frame: int, slices: Array) -> Itera
         # Each piece of wall is set against the blood near it, which takes the coil's falling signal out.
         reach = _BLOOD_REACH * np.sqrt(cavity.sum())
         blood, weight = ndimage.gaussian_filter([image * cavity, cavity], reach, axes=(1, 2))
-        low, level, high = np.quantile(image[wall] * weight[wall] / blood[wall].clip(1e-20), [0.1, 0.5, 0.9])
+        low, level, high = np.quantile(image[wall] * weight[wall] / blood[wall].clip(1e-20), _SPREAD_QUANTILES)
         unevenness[number] = (high - low) / max(1 - level, 1e-6)
     if voids.max() > _VOID_SHARE:
         message = "A signal void lies across the LV, so its contours there are a guess."

@@ -45,7 +45,7 @@ def cycle(cine: Cine, contraction: Contraction) -> Iterator[QualityWarning]:
         message = "The frames miss a part of systole, so the ejection fraction is too low. Export the whole cine."
         yield QualityWarning("cycle", message, contraction.es)
     elif cine.cycle.is_partial:
-        message = "The frames stop short of a whole beat. The true ED may be missed, and some rates are left out."
+        message = "The frames are not one whole beat. The true ED may be missed, and some rates are left out."
         yield QualityWarning("cycle", message, contraction.ed)
     elif cine.times_ms and not function.beat_ms(cine):
         yield QualityWarning("cycle", "The scanner's R-R interval does not fit the frames, so rates are left out.")

@@ -7,7 +7,6 @@ import numpy as np
 
 from cardiac_cine import __version__
 from cardiac_cine.cine import Array, Cine, Segmentation
-from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.labels.structures import EPICARDIUM
@@ -16,10 +15,8 @@ from cardiac_cine.measuring import function, quality
 from cardiac_cine.measuring.contours import trace_contours
 from cardiac_cine.measuring.curves import moving_base_curve
 from cardiac_cine.measuring.wall import Region, strain_curves, wall_regions
-from cardiac_cine.motion.phases import Contraction, core_sizes
+from cardiac_cine.motion.phases import Contraction, wholly_labelled
 
-_LEAST_SPAN = 0.4
-"""A frame whose LV spans no more than this share of the longest one's slices is only drawn in part."""
 _HEIGHT_CM, _WEIGHT_KG = (30, 250), (1, 400)
 
 
@@ -93,16 +90,21 @@ def measure(segmentation: Segmentation, choices: Choices = Choices()) -> Measure
     names = {"epicardial" if s.key == EPICARDIUM else s.key: s.value for s in segmentation.label_set}
     amounts = {name: np.count_nonzero(labels == value, (2, 3)) * size for name, value in names.items()}
     first = next(iter(amounts))
-    spans = np.count_nonzero(amounts[first], axis=1)
-    labelled = spans > _LEAST_SPAN * spans.max()
+    labelled = wholly_labelled(amounts[first])
     if not labelled.any():
         raise CineError("No frame holds the left ventricle. Segment at least one.")
 
     to_apex = apex_direction(amounts[first] + amounts.get("myocardium", 0), cine.geometry)
     film = cine.cycle.is_film and bool(labelled.all())
-    contraction = _contraction(amounts[first][:, ::to_apex], labelled, cine.cycle, choices)
+    contraction = Contraction.of_slices(amounts[first][:, ::to_apex], cine.cycle, choices.ed_frame, choices.es_frame)
     ed, es = contraction.ed, contraction.es
-    if not ((labels[ed] == 1) & (labels[es] == 1)).any():
+    chosen, emptying = (
+        choices.ed_frame is not None or choices.es_frame is not None,
+        amounts[first][ed].sum() > amounts[first][es].sum(),
+    )
+    if chosen and not (labelled[[ed, es]].all() and (emptying or labelled.sum() == 1)):
+        raise CineError(f"Frame {ed} (ED) must be labelled, and larger than frame {es} (ES). Frames count from 0.")
+    if not ((labels[ed] == names[first]) & (labels[es] == names[first])).any():
         raise CineError("The frames' labels do not overlap. Give each structure a value, not a volume of its own.")
     curves = {
         name: moving_base_curve(amount[:, ::to_apex], contraction)
@@ -141,22 +143,6 @@ def measure(segmentation: Segmentation, choices: Choices = Choices()) -> Measure
     return result
 
 
-def _contraction(amounts: Array, labelled: Array, cycle: Cycle, choices: Choices) -> Contraction:
-    """Find ED and ES from the LV's (frame, slice) amounts, base first; in a film, without its basal slices."""
-    totals = np.where(labelled, amounts.sum(1), np.nan)
-    ed, es = choices.ed_frame, choices.es_frame
-    if cycle.is_film and labelled.all():
-        contraction = Contraction.of(core_sizes(amounts), cycle, ed, es)
-    else:
-        ed, es = int(np.nanargmax(totals)) if ed is None else ed, int(np.nanargmin(totals)) if es is None else es
-        contraction = Contraction.of(np.nan_to_num(totals), cycle, ed, es)
-    ed, es = contraction.ed, contraction.es
-    chosen = (choices.ed_frame, choices.es_frame) != (None, None)
-    if chosen and labelled.sum() > 1 and not totals[ed] > totals[es]:
-        raise CineError(f"Frame {ed} (ED) must be labelled, and larger than frame {es} (ES). Frames count from 0.")
-    return contraction
-
-
 def _add_function(
     result: Measurements, cine: Cine, curves: dict[str, Array], contraction: Contraction, choices: Choices
 ) -> None:
@@ -188,7 +174,7 @@ def _add_wall(
     ed, es = contraction.ed, contraction.es
     if "rv_sv_ml" in result.values:
         result.warnings += quality.stroke_volumes(amounts["lv"], amounts["rv"], ed, es)
-    if not amounts["myocardium"].any():
+    if "myocardium_ml" not in result.curves:
         return
     contours = trace_contours(labels, cine.geometry, ed)
     result.warnings += quality.open_wall(contours)

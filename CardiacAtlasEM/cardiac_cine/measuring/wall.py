@@ -123,9 +123,11 @@ def _thirds(contours: Contours, frames: tuple[int, int]) -> Array:
     index = np.arange(ringed.shape[1])
     first, apex = ringed.argmax(1)[:, None], index[ringed.any(0)].max()
     near_base = index - first < _OUTFLOW_LENGTH * (apex + 1 - first)
+    # On each ray, the wall begins at the first slice that is ringed by it and is not outflow tract.
     deeper = np.take_along_axis(thickness, np.minimum(near_base.sum(1), apex)[:, None, None], 1)
     outflow = near_base[..., None] & (thickness < _LEAST_MUSCLE * deeper)
     wall = np.logical_or.accumulate(ringed[..., None] & ~outflow, 1) & (index <= apex)[:, None]
+    # Its length, counted in slices, is then cut into thirds, so that a slice may be shared between two.
     ends = np.pad(wall.cumsum(1), ((0, 0), (1, 0), (0, 0)))[:, None]
     edges = np.linspace(0, 1, len(_LEVELS) + 1)[:, None, None] * ends[:, :, -1:]
     return np.diff(ends.clip(edges[:, :-1], edges[:, 1:]), axis=2)[:, :, order]

@@ -8,21 +8,20 @@ import numpy as np
 
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.cycle import Cycle
-from cardiac_cine.motion.smoothing import outliers
+from cardiac_cine.motion.smoothing import outliers, thinned
 
-_SAMPLES = 48
-"""Frames are compared on about this many rows and columns."""
 _FEWEST_CORE_SLICES = 2
-_NEARLY_FULL = 0.15
-"""As a share of the stroke volume."""
+_LEAST_SPAN = 0.4
+"""A frame whose LV spans no more than this share of the longest one's slices is only drawn in part."""
+_DIASTASIS_SHARE = 0.15
+"""A part of a beat may end in diastasis, a little fuller than it began. Within this share of the stroke volume, the
+frame before the ejection is still ED."""
 
 
 def distant_frames(cine: Cine) -> list[int]:
     """Give the two sound frames that differ most, which lie near ED and ES; or the only frame."""
-    stride = max(1, min(cine.voxels.shape[2:]) // _SAMPLES)
-    coarse = cine.voxels[:, :, ::stride, ::stride].astype(np.float32)
-    sound = np.flatnonzero(outliers(coarse, cine.cycle).mean(1) <= 0.5)
-    values = coarse[sound].reshape(len(sound), -1)
+    sound = np.flatnonzero(outliers(cine.voxels, cine.cycle).mean(1) <= 0.5)
+    values = thinned(cine.voxels)[sound].reshape(len(sound), -1)
     values -= values.mean(0)
     products = values @ values.T
     distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
@@ -38,9 +37,10 @@ def first_core_slice(present: Array) -> int:
     return int(always[1 if len(always) > _FEWEST_CORE_SLICES else 0]) if len(always) else 0
 
 
-def core_sizes(amounts: Array) -> Array:
-    """Give each frame's sum of (frame, slice) areas or volumes that start at the base, without the basal slices."""
-    return amounts[:, first_core_slice(amounts > 0) :].sum(1)
+def wholly_labelled(amounts: Array) -> Array:
+    """Mark the frames of (frame, slice) amounts that are labelled, and not just on a slice or two."""
+    spans = np.count_nonzero(amounts, axis=1)
+    return spans > _LEAST_SPAN * spans.max()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,46 +56,52 @@ class Contraction:
     limbs
         Runs of frames, each listed from its fullest to its emptiest. A closed cycle has two: ejection, and filling
         taken backwards. Together they hold every frame.
+    ejection
+        The frames from ED to ES; none, unless the cine is a film that goes from the one to the other.
     """
 
     ed: int
     es: int
     phase: Array
     limbs: list[Array]
+    ejection: Array
+
+    @classmethod
+    def of_slices(cls, amounts: Array, cycle: Cycle, ed: int | None = None, es: int | None = None) -> "Contraction":
+        """Read the contraction off the LV's (frame, slice) areas or volumes, which start at the base.
+
+        In a film, the basal slices have no say. Frames that are not wholly labelled are neither ED nor ES.
+        """
+        labelled, totals = wholly_labelled(amounts), amounts.sum(1)
+        if cycle.is_film and labelled.all():
+            core = amounts[:, first_core_slice(amounts > 0) :].sum(1)
+            contraction = cls.of(core, cycle, ed, es)
+            return contraction if core[contraction.ed] > core[contraction.es] else cls.of(totals, cycle, ed, es)
+        known = totals[labelled] if labelled.any() else totals
+        ed = int(np.where(labelled, totals, -np.inf).argmax()) if ed is None else ed
+        es = int(np.where(labelled, totals, np.inf).argmin()) if es is None else es
+        return cls.of(np.where(labelled, totals, known.mean()), cycle, ed, es)
 
     @classmethod
     def of(cls, sizes: Array, cycle: Cycle, ed: int | None = None, es: int | None = None) -> "Contraction":
         """Read the contraction off (frame,) sizes of the LV. ED and ES are the extremes, unless they are given."""
-        frames = np.arange(len(sizes))
+        count = len(sizes)
         if ed is None:
             ed, before_systole = int(sizes.argmax()), sizes[: sizes.argmin() + 1]
-            if cycle.is_partial and sizes.max() - before_systole.max() <= _NEARLY_FULL * np.ptp(sizes):
-                ed = int(before_systole.argmax())  # the last frames of a part of a beat are diastasis, not ED
-        several_beats = cycle.is_film and not (cycle.is_closed or cycle.is_partial)
-        reach = math.ceil(cycle.beat_frames) if several_beats else len(sizes)
-        start = max(0, min(ed, len(sizes) - reach))
-        es = start + int(sizes[start : start + reach].argmin()) if es is None else es
-        phase = (sizes[ed] - sizes) / max(sizes[ed] - sizes[es], 1e-9) if ed != es else np.zeros(len(sizes))
+            if cycle.is_partial and sizes.max() - before_systole.max() <= _DIASTASIS_SHARE * np.ptp(sizes):
+                ed = int(before_systole.argmax())
+        beat = min(math.ceil(cycle.beat_frames), count) if cycle.has_several_beats else count
+        start = min(ed, count - beat)
+        es = start + int(sizes[start : start + beat].argmin()) if es is None else es
+        phase = (sizes[ed] - sizes) / (sizes[ed] - sizes[es]) if sizes[ed] > sizes[es] else np.zeros(count)
         if not cycle.is_film:
-            return cls(ed, es, phase, [np.argsort(phase, kind="stable")])
-        if cycle.is_closed:
-            parts = [(es + np.arange(len(sizes) + 1)) % len(sizes)]
-        else:
-            beats = np.arange(-len(sizes), len(sizes)) if several_beats else np.zeros(1)
-            systoles = es + np.rint(beats * min(cycle.beat_frames, len(sizes))).astype(int)
-            cuts = np.unique([0, *systoles.clip(0, frames[-1]), frames[-1]])
-            parts = [frames[first : last + 1] for first, last in pairwise(cuts)]
-        peaks = [int(phase[part].argmin()) for part in parts]
-        limbs = [limb for part, peak in zip(parts, peaks, strict=True) for limb in (part[peak:], part[peak::-1])]
-        return cls(ed, es, phase, [limb for limb in limbs if len(limb) > 1])
-
-    @property
-    def ejection(self) -> Array:
-        """The frames from ED to ES, or none where the cine does not go from one to the other."""
-        for limb in self.limbs:
-            if limb[0] == self.ed and self.es in limb[1:] and (limb[1] - limb[0]) % len(self.phase) == 1:
-                return limb[: int((limb == self.es).argmax()) + 1]
-        return np.array([], int)
+            return cls(ed, es, phase, [np.argsort(phase, kind="stable")], np.array([], int))
+        ejection = (ed + np.arange((es - ed) % count + 1)) % count if cycle.is_closed else np.arange(ed, es + 1)
+        limbs = []
+        for part in _between_systoles(es, cycle):
+            peak = int((part == ed).argmax() if ed in part else phase[part].argmin())
+            limbs += [limb for limb in (part[peak:], part[peak::-1]) if len(limb) > 1]
+        return cls(ed, es, phase, limbs, ejection if len(ejection) > 1 else ejection[:0])
 
     @property
     def steady_phase(self) -> Array:
@@ -104,3 +110,12 @@ class Contraction:
         for limb in self.limbs:
             phase[limb] = np.maximum.accumulate(phase[limb])
         return phase
+
+
+def _between_systoles(es: int, cycle: Cycle) -> list[Array]:
+    """Give the runs of frames from each ES to the next, or to an end of the cine."""
+    if cycle.is_closed:
+        return [(es + np.arange(cycle.frames + 1)) % cycle.frames]
+    beats = np.arange(-cycle.frames, cycle.frames) * cycle.beat_frames if cycle.has_several_beats else np.zeros(1)
+    cuts = np.unique([0, *np.rint(es + beats).clip(0, cycle.frames - 1).astype(int), cycle.frames - 1])
+    return [np.arange(first, last + 1) for first, last in pairwise(cuts)]

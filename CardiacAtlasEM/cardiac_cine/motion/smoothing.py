@@ -6,7 +6,8 @@ from cardiac_cine.cine import Array
 from cardiac_cine.cycle import Cycle
 
 _REFERENCE_FRAMES = 20
-"""A stiffness is given for a beat of this many frames. With fewer, it falls so that the beat keeps its depth."""
+"""A stiffness is given for a beat of this many frames. With fewer, it falls with the fourth power of their
+number, which keeps the smoothing the same in time, so that it does not shrink the stroke volume."""
 _FAR_OFF = 2.0
 """An image is an outlier if it lies this many usual steps from the median of the five frames round it. In the five
 whole studies, clean images stay under 1.3."""
@@ -24,12 +25,22 @@ def outliers(images: Array, cycle: Cycle) -> Array:
     """
     if not cycle.is_film:
         return np.zeros(images.shape[:2], bool)
-    stride = max(1, min(images.shape[2:]) // _SAMPLES)
-    values = images[..., ::stride, ::stride].reshape(*images.shape[:2], -1).astype(np.float32)
+    values = thinned(images)
     padded = np.pad(values, ((2, 2), (0, 0), (0, 0)), "wrap" if cycle.is_closed else "reflect")
     distances = np.abs(values - _median_of_five(*(padded[n : n + len(values)] for n in range(5)))).sum(-1)
-    usual = np.median(np.abs(np.diff(values, axis=0)).sum(-1), axis=0)
-    return distances > _FAR_OFF * np.maximum(usual, _LEAST_STEP * usual.max()) + 1e-20
+    steps = np.abs(np.diff(values, axis=0)).sum(-1)
+    usual = np.median(steps, axis=0)
+    expected = np.tile(np.maximum(usual, _LEAST_STEP * usual.max()), (len(values), 1))
+    if not cycle.is_closed:  # an end frame lies a whole step from its median, and the heart may be moving fast there
+        expected[[0, -1]] = np.maximum(expected[[0, -1]], steps[[1, -2]])
+    coarseness = max(1, _REFERENCE_FRAMES / cycle.beat_frames)  # with few frames, ED and ES stand out by themselves
+    return distances > _FAR_OFF * coarseness * expected + 1e-20
+
+
+def thinned(images: Array) -> Array:
+    """Give a sample of each of (frame, slice, row, column) images, as (frame, slice, pixel) float32."""
+    stride = max(1, min(images.shape[2:]) // _SAMPLES)
+    return images[..., ::stride, ::stride].reshape(*images.shape[:2], -1).astype(np.float32)
 
 
 def smoothed(values: Array, cycle: Cycle, stiffness: float, ignored: Array | None = None) -> Array:

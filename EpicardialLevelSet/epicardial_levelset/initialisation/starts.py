@@ -67,7 +67,7 @@ def automatic_start(cine: Cine, region: str, *, network: bool, point: Array | No
     with start_settings(network=network) as settings:
         found = make_prior(cine, settings, near_pixel=point, progress=progress)
     prior, warnings = found.prior, found.warnings
-    labels = valid_anatomy(largest_class(prior.maps))
+    labels = valid_anatomy(largest_class(prior.maps), cine.geometry)
     mask = region_mask(labels, region)
     soft = prior.maps[LV] + prior.maps[MYOCARDIUM] if region == "lv" else 1 - prior.maps[0]
     soft = np.where(mask, np.maximum(soft, 0.5), soft * (soft < 0.5))

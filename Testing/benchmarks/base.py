@@ -1,0 +1,77 @@
+"""The base of the heart: on whole cycles, on parts of them, under atrial slices, and on a phantom."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from atlas_em.pipeline import segment
+from benchmarks import table, triple
+from cardiac_cine.cine import Segmentation
+from cardiac_cine.measuring import measure
+from support import alterations
+from support.phantoms import beating, refiled
+from support.real_data import atrial_donors, cycles, largest_step, results, sunnybrook, validation
+
+CURVES = ("lv_ml", "myocardium_ml", "rv_ml")
+
+
+def largest_change(found, usual):
+    """For each structure, the largest change of any frame's volume, in per cent."""
+    return np.array([100 * np.abs(found.curves[k] / usual.curves[k][: len(found.curves[k])] - 1).max() for k in CURVES])
+
+
+def whole_studies():
+    experts = {study.name: study for study in sunnybrook()}
+    for name, cine in cycles().items():
+        found, study = measure(results()[name]), experts.get(name)
+        drawn = study and measure(Segmentation(replace(cine, voxels=study.endo.astype(np.uint8))))
+        stored = [
+            measure(segment(refiled(cine, *way))) for way in ((0, True, False), (1, False, True), (3, True, True))
+        ]
+        parts = [measure(segment(alterations.first_frames(cine, share))) for share in (0.85, 0.45)]
+        yield (
+            name,
+            f"{found.es_frame}" + (f" ({drawn.es_frame})" if drawn else ""),
+            *(
+                f"{found.values[key]:.0f}" + (f" ({drawn.values[key]:.0f})" if drawn else "")
+                for key in ("lv_edv_ml", "lv_ef_percent")
+            ),
+            triple([largest_step(found, side) for side in ("lv", "rv")], 1),
+            f"{min(region.thickening_percent for region in found.regions[:6]):.0f}",
+            f"{np.max([largest_change(other, found) for other in stored]):.1f}",
+            *(triple(largest_change(part, found), 1) for part in parts),
+        )
+
+
+def atria():
+    usual = [measure(segment(subject.cine)) for subject in validation()]
+    for count in range(1, 5):
+        changes = []
+        for number, (subject, before) in enumerate(zip(validation(), usual, strict=True)):
+            donor = atrial_donors()[(number + count) % len(atrial_donors())]
+            cine = alterations.with_atria(subject.cine, subject.labels, donor, count)[0]
+            changes.append(largest_change(measure(segment(cine)), before))
+        worst = np.max(changes, 1)
+        yield count, triple(np.median(changes, 0), 1), f"{(worst <= 2).sum()} of {len(worst)}", f"{worst.max():.0f}"
+
+
+def phantom():
+    for slice_mm, descent_mm, tilt in ((6, 14, 0), (8, 12, 0), (10, 12, 0), (10, 15, 0), (10, 12, 0.15), (10, 8, 0)):
+        errors = []
+        for offset in np.arange(10) * slice_mm / 10:
+            cine, true_rates = beating(offset, slice_mm, descent_mm=descent_mm, tilt=tilt)
+            values = measure(Segmentation(cine)).values
+            errors.append([values[f"lv_peak_{name}_rate_ml_per_s"] for name in ("ejection", "filling")])
+        errors = 100 * (np.divide(errors, true_rates) - 1)
+        yield (
+            slice_mm,
+            f"{descent_mm}{', tilted' * bool(tilt)}",
+            *(f"{e.min():+.0f} to {e.max():+.0f}" for e in errors.T),
+        )
+
+
+def main():
+    header = ["Study", "ES frame", "EDV", "EF", "Largest step", "Least basal thickening, %", "Stored otherwise, %"]
+    table("Whole studies (experts)", [*header, "Cut to 85%, %", "Cut to 45%, %"], whole_studies())
+    table("Atrial slices before acdc/validation", ["Slices", "Median change, %", "Within 2%", "Worst, %"], atria())
+    table("The phantom's peak rates", ["Slices, mm", "Descent, mm", "Ejection, %", "Filling, %"], phantom())

@@ -52,7 +52,7 @@ def atria():
             cine = alterations.with_atria(subject.cine, subject.labels, donor, count)[0]
             changes.append(largest_change(measure(segment(cine)), before))
         worst = np.max(changes, 1)
-        yield count, triple(np.median(changes, 0), 1), f"{(worst <= 2).sum()} of {len(worst)}", f"{worst.max():.0f}"
+        yield count, triple(np.median(changes, 0), 1), f"{(worst <= 2).sum()} of {len(worst)}", f"{worst.max():.1f}"
 
 
 def phantom():

@@ -67,14 +67,16 @@ def bright_fat(cine, labels):
 def resampled(cine, labels, pixel_mm):
     factors = np.divide(cine.geometry.pixel_mm, pixel_mm)
 
-    def zoom(voxels):
+    def zoom(voxels, order=1):
         images = voxels.reshape(-1, *voxels.shape[2:]).astype(np.float32)
-        zoomed = np.array([ndimage.zoom(image, factors, order=1, grid_mode=True, mode="nearest") for image in images])
+        zoomed = np.array([ndimage.zoom(i, factors, order=order, grid_mode=True, mode="nearest") for i in images])
         return zoomed.reshape(*voxels.shape[:2], *zoomed.shape[1:])
 
     voxels = zoom(cine.voxels)
     exact = tuple(np.multiply(cine.geometry.pixel_mm, cine.voxels.shape[2:]) / voxels.shape[2:])
-    return regridded(cine, voxels, pixel_mm=exact), np.argmax([zoom(labels == k) for k in range(4)], 0).astype(np.uint8)
+    # The nearest pixel breaks ties, which would otherwise all go against the myocardium when pixels are doubled.
+    shares = [zoom(labels == k) + 0.001 * zoom(labels == k, order=0) for k in range(4)]
+    return regridded(cine, voxels, pixel_mm=exact), np.argmax(shares, 0).astype(np.uint8)
 
 
 def respaced(cine, labels, slice_mm):

@@ -53,5 +53,5 @@ def no_heart() -> CineError:
     """Give the refusal that every method shares."""
     return CineError(
         "No heart was found. The image must be a short-axis cine MR stack that shows the left ventricle, "
-        "with its true voxel size. Check the series, the view and the spacing."
+        "with its true voxel size. Check the series, the view and the spacing, and that no fold-over hides the heart."
     )

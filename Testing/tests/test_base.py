@@ -172,6 +172,14 @@ def test_a_spoilt_image_is_named(sample, spoil, code):
     assert code in [warning.code for warning in segment(spoil(cine, truth.voxels)[0]).warnings]
 
 
+@pytest.mark.parametrize("name", ["patient045", "patient055", "patient065"])
+def test_fold_over_on_a_real_heart_is_named(real, name):
+    subject = next(subject for subject in real.validation() if subject.name == name)
+    folded = alterations.folded_over(subject.cine, subject.labels)[0]
+    named = ["artefact" in {warning.code for warning in segment(cine).warnings} for cine in (subject.cine, folded)]
+    assert named == [False, True]
+
+
 def test_the_whole_studies(real):
     experts = {study.name: study.es for study in real.sunnybrook()}
     for name, result in real.results().items():

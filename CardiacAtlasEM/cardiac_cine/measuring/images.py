@@ -11,7 +11,7 @@ from cardiac_cine.errors import QualityWarning, listed
 from cardiac_cine.labels.structures import LV, MYOCARDIUM
 from cardiac_cine.labels.ventricles import between_ends, inside_epicardium
 
-# Each limit lies between what the clean studies give and what their spoilt copies do, in the benchmark `checks`.
+# Each limit is set from what the clean studies give and what their spoilt copies do, in the benchmark `checks`.
 _LARGE_SLICE = 0.35
 """Only slices with this share of the largest cavity are checked: the apex is all partial volume, and may not move."""
 _STILL_BY_OTHERS, _STILL = 0.3, 0.03
@@ -19,8 +19,8 @@ _STILL_BY_OTHERS, _STILL = 0.3, 0.03
 _SATURATED_SHARE = 0.25
 _DARKER_THAN_WALL, _VOID_SHARE = 0.3, 0.035
 """A void is darker than this share of the wall's intensity, over this share of the LV in a slice."""
-_UNEVEN_WALL = 0.68
-"""The spread of the wall's intensities in the median slice, as a share of its contrast with the blood."""
+_UNEVEN_WALL = 0.63
+"""The spread of the wall's intensities in the median image of ED and ES, as a share of its contrast with the blood."""
 _BLOOD_REACH = 0.25
 """As a share of the square root of the cavity's area."""
 _LIVELY, _SPREAD_QUANTILES = 0.75, (0.1, 0.5, 0.9)
@@ -38,8 +38,8 @@ def image_warnings(images: Array, labels: Array, cycle: Cycle) -> Iterator[Quali
     cavities = np.count_nonzero(labels == LV, (2, 3))
     yield from _blank_ends(images, np.count_nonzero(inside_epicardium(labels), (2, 3)) > 0)
     frame = int(cavities.sum(1).argmax())
-    large = np.flatnonzero((cavities[frame] >= _LARGE_SLICE * cavities[frame].max()) & ~is_blank(images[frame]))
-    if not len(large):
+    is_large = (cavities >= np.maximum(_LARGE_SLICE * cavities.max(1, keepdims=True), 1)) & ~is_blank(images)
+    if not len(large := np.flatnonzero(is_large[frame])):
         return
     if cycle.is_film:
         yield from _still(images[:, large], inside_epicardium(labels[frame, large]), large)
@@ -47,7 +47,9 @@ def image_warnings(images: Array, labels: Array, cycle: Cycle) -> Iterator[Quali
         message = "The images are saturated: the blood is cut off at white. Export them with their full grey scale."
         yield QualityWarning("saturation", message, frame)
     else:
-        yield from _artefacts(images[frame, large].astype(np.float32), labels[frame, large], frame, large)
+        extremes = sorted({frame, int(cavities.sum(1).argmin())})
+        places = np.array([(f, s) for f in extremes for s in np.flatnonzero(is_large[f])])
+        yield from _artefacts(images[*places.T].astype(np.float32), labels[*places.T], places, frame)
 
 
 def _blank_ends(images: Array, has_lv: Array) -> Iterator[QualityWarning]:
@@ -74,13 +76,13 @@ def _still(images: Array, inside: Array, slices: Array) -> Iterator[QualityWarni
         yield QualityWarning("still_slice", message, slice=int(still[0]))
 
 
-def _artefacts(images: Array, labels: Array, frame: int, slices: Array) -> Iterator[QualityWarning]:
+def _artefacts(images: Array, labels: Array, places: Array, ed: int) -> Iterator[QualityWarning]:
     """Check that the tissues have their own intensities all over: the wall is even, and nothing in it is black.
 
-    Only bright-blood images are checked.
+    `places` gives the (frame, slice) of each (row, column) image. Only bright-blood images are checked.
     """
     images = ndimage.uniform_filter(images - min(images.min(), 0), 2, axes=(1, 2))
-    voids, unevenness = np.zeros((2, len(slices)))
+    voids, unevenness = np.zeros((2, len(places)))
     for number, (image, marks) in enumerate(zip(images, labels, strict=True)):
         cavity, wall, inside = marks == LV, marks == MYOCARDIUM, ndimage.binary_erosion(inside_epicardium(marks))
         wall = middle if (middle := ndimage.binary_erosion(wall)).sum() >= _FEWEST_WALL_PIXELS else wall
@@ -92,9 +94,10 @@ def _artefacts(images: Array, labels: Array, frame: int, slices: Array) -> Itera
         blood, weight = ndimage.gaussian_filter([image * cavity, cavity], reach, axes=(1, 2))
         low, level, high = np.quantile(image[wall] * weight[wall] / blood[wall].clip(1e-20), _SPREAD_QUANTILES)
         unevenness[number] = (high - low) / max(1 - level, 1e-6)
+    voids *= places[:, 0] == ed  # the limit is for ED, where the wall is thin
     if voids.max() > _VOID_SHARE:
         message = "A signal void lies across the LV, so its contours there are a guess."
-        yield QualityWarning("artefact", message, frame, int(slices[voids.argmax()]))
+        yield QualityWarning("artefact", message, *places[voids.argmax()].tolist())
     elif np.median(unevenness) > _UNEVEN_WALL:
         message = "The wall is partly as bright as blood, as from fold-over or another artefact. Check its contours."
-        yield QualityWarning("artefact", message, frame, int(slices[unevenness.argmax()]))
+        yield QualityWarning("artefact", message, *places[unevenness.argmax()].tolist())

@@ -66,3 +66,13 @@ def desk():
     slicer.mrmlScene.Clear()
     gc.collect()
     assert not left
+
+
+@pytest.fixture
+def ui(desk):
+    """The controls of CardiacAtlasEM's panel, on show."""
+    import slicer
+
+    widget = slicer.util.getModuleWidget("CardiacAtlasEM")
+    widget.enter()
+    return widget.ui

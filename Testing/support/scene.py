@@ -6,6 +6,7 @@ import numpy as np
 import slicer
 
 from cardiac_cine.scene import images, nodes
+from cardiac_cine.scene.result import Result
 
 
 def click(*buttons):
@@ -53,3 +54,7 @@ def save_and_reopen(path):
 
 def node_ids():
     return {node.GetID() for node in nodes.nodes_of("vtkMRMLNode")}
+
+
+def result_in(ui):
+    return Result(ui.resultSelector.currentNode())

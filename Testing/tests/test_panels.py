@@ -24,14 +24,7 @@ import qt  # noqa: E402
 from cardiac_cine.scene import images, nodes, views  # noqa: E402
 from cardiac_cine.scene.layout import LAYOUT_ID  # noqa: E402
 from cardiac_cine.scene.result import Result  # noqa: E402
-from support.scene import click, node_ids, paint, save_and_reopen, wait_until  # noqa: E402
-
-
-@pytest.fixture
-def ui(desk):
-    widget = slicer.util.getModuleWidget("CardiacAtlasEM")
-    widget.enter()
-    return widget.ui
+from support.scene import click, node_ids, paint, result_in, save_and_reopen, wait_until  # noqa: E402
 
 
 @pytest.fixture
@@ -39,10 +32,6 @@ def levelset(desk):
     widget = slicer.util.getModuleWidget("EpicardialLevelSet")
     widget.enter()
     return widget.ui
-
-
-def result_in(ui):
-    return Result(ui.resultSelector.currentNode())
 
 
 def table_value(result, name):

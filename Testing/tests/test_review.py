@@ -28,18 +28,7 @@ host.start()
 from cardiac_cine.scene import images, nodes  # noqa: E402
 from cardiac_cine.scene.result import Result, segment_into_scene  # noqa: E402
 from CardiacAtlasEM import CardiacAtlasEMLogic  # noqa: E402
-from support.scene import click, node_ids, paint, save_and_reopen  # noqa: E402
-
-
-@pytest.fixture
-def ui(desk):
-    widget = slicer.util.getModuleWidget("CardiacAtlasEM")
-    widget.enter()
-    return widget.ui
-
-
-def result_in(ui):
-    return Result(ui.resultSelector.currentNode())
+from support.scene import click, node_ids, paint, result_in, save_and_reopen  # noqa: E402
 
 
 def shrink_cavity_at_es(result):

@@ -25,6 +25,12 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/em/classify.py
   atlas_em/em/intensity.py
   atlas_em/em/mrf.py
+  atlas_em/examination.py
+  atlas_em/long_axis/__init__.py
+  atlas_em/long_axis/chambers.py
+  atlas_em/long_axis/hinges.py
+  atlas_em/long_axis/locating.py
+  atlas_em/long_axis/views.py
   atlas_em/network/__init__.py
   atlas_em/network/inference.py
   atlas_em/network/inputs.py
@@ -43,8 +49,10 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/training/appearance.py
   atlas_em/training/chance.py
   atlas_em/training/examples.py
+  atlas_em/training/long_axis.py
   atlas_em/training/loop.py
   atlas_em/training/prior.py
+  atlas_em/training/short_axis.py
   atlas_em/training/stacks.py
   atlas_em/training/unet.py
   cardiac_cine/__init__.py
@@ -54,32 +62,46 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/imaging/__init__.py
   cardiac_cine/imaging/interpolation.py
   cardiac_cine/imaging/masks.py
+  cardiac_cine/imaging/plane.py
   cardiac_cine/imaging/rays.py
   cardiac_cine/imaging/reorientation.py
   cardiac_cine/imaging/surfaces.py
   cardiac_cine/imaging/window.py
   cardiac_cine/labels/__init__.py
   cardiac_cine/labels/grid.py
+  cardiac_cine/labels/outlines.py
   cardiac_cine/labels/structures.py
   cardiac_cine/labels/values.py
+  cardiac_cine/labels/valves.py
   cardiac_cine/labels/ventricles.py
   cardiac_cine/measuring/__init__.py
   cardiac_cine/measuring/agreement.py
   cardiac_cine/measuring/bullseye.py
+  cardiac_cine/measuring/chambers.py
   cardiac_cine/measuring/checks.py
   cardiac_cine/measuring/contours.py
+  cardiac_cine/measuring/crossings.py
   cardiac_cine/measuring/curves.py
   cardiac_cine/measuring/function.py
   cardiac_cine/measuring/images.py
   cardiac_cine/measuring/indicators.py
+  cardiac_cine/measuring/long_axis.py
+  cardiac_cine/measuring/measurements.py
   cardiac_cine/measuring/names.py
   cardiac_cine/measuring/quality.py
+  cardiac_cine/measuring/reference_ranges.py
   cardiac_cine/measuring/summary.py
+  cardiac_cine/measuring/tables.py
+  cardiac_cine/measuring/view.py
   cardiac_cine/measuring/wall.py
   cardiac_cine/motion/__init__.py
-  cardiac_cine/motion/flow.py
+  cardiac_cine/motion/alignment.py
+  cardiac_cine/motion/carrying.py
+  cardiac_cine/motion/constraints.py
+  cardiac_cine/motion/lattice.py
   cardiac_cine/motion/phases.py
   cardiac_cine/motion/smoothing.py
+  cardiac_cine/motion/tracker.py
   cardiac_cine/packages.py
   cardiac_cine/parallel.py
   cardiac_cine/progress.py
@@ -90,8 +112,10 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/dicom/__init__.py
   cardiac_cine/reading/dicom/acquisitions.py
   cardiac_cine/reading/dicom/assemble.py
+  cardiac_cine/reading/dicom/examination.py
   cardiac_cine/reading/dicom/files.py
   cardiac_cine/reading/dicom/joining.py
+  cardiac_cine/reading/dicom/long_axis.py
   cardiac_cine/reading/dicom/pixel_grid.py
   cardiac_cine/reading/dicom/pixels.py
   cardiac_cine/reading/dicom/planes.py
@@ -113,12 +137,16 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/volumes.py
   cardiac_cine/report/__init__.py
   cardiac_cine/report/comparison.py
+  cardiac_cine/report/figures.py
   cardiac_cine/report/page.py
   cardiac_cine/report/pictures.py
   cardiac_cine/report/plots.py
   cardiac_cine/report/review.py
   cardiac_cine/report/templating.py
-  cardiac_cine/sample.py
+  cardiac_cine/sample/__init__.py
+  cardiac_cine/sample/drawing.py
+  cardiac_cine/sample/long_axis.py
+  cardiac_cine/sample/short_axis.py
   cardiac_cine/scene/__init__.py
   cardiac_cine/scene/dicom_plugin.py
   cardiac_cine/scene/display.py
@@ -132,6 +160,13 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/scene/result.py
   cardiac_cine/scene/segments.py
   cardiac_cine/scene/views.py
+  cardiac_cine/strain/__init__.py
+  cardiac_cine/strain/displacements.py
+  cardiac_cine/strain/examination.py
+  cardiac_cine/strain/long_axis.py
+  cardiac_cine/strain/result.py
+  cardiac_cine/strain/short_axis.py
+  cardiac_cine/strain/walls.py
   cardiac_cine/ui/__init__.py
   cardiac_cine/ui/cohort_section.py
   cardiac_cine/ui/opening.py
@@ -158,12 +193,15 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/writing/__init__.py
   cardiac_cine/writing/archive.py
   cardiac_cine/writing/dicom_seg.py
+  cardiac_cine/writing/dicom_sr.py
   cardiac_cine/writing/folder.py
+  cardiac_cine/writing/labels.py
   cardiac_cine/writing/meshes.py
   cardiac_cine/writing/nifti.py
   cardiac_cine/writing/origin.py
   cardiac_cine/writing/record.py
   cardiac_cine/writing/results.py
+  cardiac_cine/writing/strain.py
   cardiac_cine/writing/tables.py
   cardiac_cine/writing/unrecorded.py
   )
@@ -175,9 +213,11 @@ set(MODULE_PYTHON_RESOURCES
   Resources/UI/CardiacAtlasEM.ui
   atlas_em/models/LICENSE.txt
   atlas_em/models/atlas.npz
+  atlas_em/models/long-axis.npz
   atlas_em/models/prior.npz
   cardiac_cine/report/templates/base.html
   cardiac_cine/report/templates/comparison.html
+  cardiac_cine/report/templates/methods.html
   cardiac_cine/report/templates/page.css
   cardiac_cine/report/templates/report.html
   cardiac_cine/report/templates/review.html

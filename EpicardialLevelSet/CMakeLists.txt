@@ -9,12 +9,14 @@ set(MODULE_PYTHON_SCRIPTS
   epicardial_levelset/cues.py
   epicardial_levelset/dynamics.py
   epicardial_levelset/energy.py
+  epicardial_levelset/examination.py
   epicardial_levelset/histograms.py
   epicardial_levelset/initialisation/__init__.py
   epicardial_levelset/initialisation/drawing.py
   epicardial_levelset/initialisation/first_fit.py
   epicardial_levelset/initialisation/pose_search.py
   epicardial_levelset/initialisation/starts.py
+  epicardial_levelset/long_axis.py
   epicardial_levelset/model.py
   epicardial_levelset/pipeline.py
   epicardial_levelset/regions.py

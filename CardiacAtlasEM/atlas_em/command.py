@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,13 +12,12 @@ from cardiac_cine.progress import Progress, span
 from cardiac_cine.workflow import commands, flags, terminal
 
 if TYPE_CHECKING:
-    from atlas_em.pipeline import VentricleMethod
-    from cardiac_cine.workflow.dataset import Subject
+    from atlas_em.examination import ExaminationMethod
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status."""
-    parser = flags.new_parser("cardiac-atlas-em", "Segment and measure the ventricles in short-axis cine MR.")
+    parser = flags.new_parser("cardiac-atlas-em", "Segment and measure the heart in cine MR.")
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     segment = subcommands.add_parser("segment", help="label and measure one study")
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     measure = subcommands.add_parser("measure", help="measure a label file, ours or another tool's")
     measure.set_defaults(run=commands.measure_command)
     measure.add_argument("input", type=Path, metavar="LABELS", help="NIfTI or NRRD labels, 3D or 4D")
-    measure.add_argument("--image", type=Path, metavar="INPUT", help="their study, for the report and DICOM SEG")
+    measure.add_argument("--image", type=Path, metavar="INPUT", help="their study, for strain, the report and DICOM")
     measure.add_argument("--series", metavar="NAME", help="the DICOM series of --image")
     flags.add_output(measure, "DIR")
     flags.add_labels(measure)
@@ -46,13 +46,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         subcommand.add_argument("--method", choices=("learned", "atlas", "published"), default="learned")
         subcommand.add_argument("--atlas", type=Path, metavar="FILE", help="an atlas from build-atlas")
         subcommand.add_argument("--model", type=Path, metavar="FILE", help="a learned prior from train-prior")
+        subcommand.add_argument("--long-axis-model", type=Path, metavar="FILE", help="from train-prior --view 4ch")
         subcommand.add_argument(
             "--papillary", choices=("cavity", "myocardium"), default="cavity", help="where they count"
         )
     for subcommand in (segment, measure):
         flags.add_choices(subcommand)
+        flags.add_view(subcommand)
     for subcommand in (segment, measure, batch):
         flags.add_exports(subcommand)
+        subcommand.add_argument("--strain", action="store_true", help="track the wall, and write its strain")
 
     build = subcommands.add_parser("build-atlas", help="build an atlas from labelled studies")
     build.set_defaults(run=_build_atlas)
@@ -64,20 +67,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     train.add_argument(
         "--fine-tune", nargs="?", const="", metavar="FILE", help="start from this prior, or the shipped one"
     )
-    train.add_argument("--steps", type=int, metavar="N", help="default: 42000, or 2000 when fine-tuning")
+    train.add_argument(
+        "--steps", type=int, metavar="N", help="default: 42000; 18000 with --view; 2000 when fine-tuning"
+    )
+    train.add_argument("--view", choices=("4ch",), help="learn the long axis, from four-chamber slices")
     train.add_argument("--validation", type=Path, metavar="DATASET", help="other studies, scored for the log")
     train.add_argument("--seed", type=int, default=0, metavar="N")
     return terminal.run(parser, arguments)
 
 
-def _method(options: argparse.Namespace) -> "VentricleMethod":
-    from atlas_em.pipeline import VentricleMethod
+def _method(options: argparse.Namespace) -> "ExaminationMethod":
+    from atlas_em.examination import ExaminationMethod
     from atlas_em.settings import METHODS
 
     if options.atlas and options.method == "learned":
         raise CineError("An atlas serves the methods atlas and published. Add --method atlas, or leave it out.")
-    atlas, model = (path and path.resolve() for path in (options.atlas, options.model))
-    return VentricleMethod(replace(METHODS[options.method], papillary=options.papillary), atlas, model)
+    files = (path and path.resolve() for path in (options.atlas, options.model, options.long_axis_model))
+    return ExaminationMethod(replace(METHODS[options.method], papillary=options.papillary), *files)
 
 
 def _segment(options: argparse.Namespace, progress: Progress) -> str:
@@ -93,24 +99,20 @@ def _batch(options: argparse.Namespace, progress: Progress) -> str:
     return commands.batch_command(options, progress, method, VENTRICLES, asdict(method.settings))
 
 
-def _subjects(options: argparse.Namespace, progress: Progress) -> "list[Subject]":
+def _build_atlas(options: argparse.Namespace, progress: Progress) -> str:
+    from atlas_em.atlas.building import build_atlas
     from cardiac_cine.workflow.dataset import read_dataset
 
     flags.check_new_file(options)
-    return read_dataset(options.dataset, values=flags.label_values(options), progress=progress)
-
-
-def _build_atlas(options: argparse.Namespace, progress: Progress) -> str:
-    from atlas_em.atlas.building import build_atlas
-
-    subjects = _subjects(options, span(progress, 0, 0.05))
+    subjects = read_dataset(options.dataset, values=flags.label_values(options), progress=span(progress, 0, 0.05))
     build_atlas(subjects, licence=options.licence, progress=span(progress, 0.05, 1)).save(options.output)
     return f"Built an atlas from {len(subjects)} subjects."
 
 
 def _train_prior(options: argparse.Namespace, progress: Progress) -> str:
-    from atlas_em.network.model import SHIPPED_PRIOR, PriorModel
-    from cardiac_cine.workflow.dataset import read_dataset
+    from atlas_em.network.model import SHIPPED_PRIORS, PriorModel
+    from cardiac_cine.labels.structures import FOUR_CHAMBER, VENTRICLES
+    from cardiac_cine.workflow.dataset import read_dataset, read_four_chamber_dataset
 
     try:
         from atlas_em.training.prior import train_prior
@@ -118,13 +120,19 @@ def _train_prior(options: argparse.Namespace, progress: Progress) -> str:
         raise CineError("Training needs PyTorch and onnx. Install the `train` extra.") from error
     if options.seed < 0 or (options.steps is not None and options.steps < 1):
         raise CineError("Give at least 1 step, and a seed of 0 or more.")
-    start = None if options.fine_tune is None else PriorModel.load(Path(options.fine_tune or SHIPPED_PRIOR))
-    subjects = _subjects(options, span(progress, 0, 0.01))
+    label_set = FOUR_CHAMBER if options.view else VENTRICLES
+    start = None
+    if options.fine_tune is not None:
+        start = PriorModel.load(Path(options.fine_tune or SHIPPED_PRIORS[label_set]), label_set)
+    flags.check_new_file(options)
+    read = read_four_chamber_dataset if options.view else partial(read_dataset, values=flags.label_values(options))
+    subjects = read(options.dataset, progress=span(progress, 0, 0.01))
     checkpoints = options.output.with_name(options.output.name + ".checkpoints")
     model = train_prior(
         subjects,
         checkpoints,
-        validation=read_dataset(options.validation, values=flags.label_values(options)) if options.validation else (),
+        label_set=label_set,
+        validation=read(options.validation) if options.validation else (),
         start=start,
         steps=options.steps,
         seed=options.seed,

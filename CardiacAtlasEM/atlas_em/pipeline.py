@@ -1,6 +1,6 @@
 """From a cine to labels: prior, EM, anatomy."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +10,12 @@ from atlas_em.contour_regression.search import find_heart
 from atlas_em.em.classify import classify
 from atlas_em.network.inference import learned_priors
 from atlas_em.network.model import PriorModel
-from atlas_em.network.session import Session
 from atlas_em.plausibility import assess, check_is_stack
 from atlas_em.postprocess.consistency import Consistent, make_consistent
 from atlas_em.postprocess.topology import valid_anatomy
 from atlas_em.prior import Prior, atlas_prior, refitted_prior
 from atlas_em.settings import DEFAULT_METHOD, METHODS, Settings
-from cardiac_cine.cine import Array, Cine, Segmentation
+from cardiac_cine.cine import Array, Cine, Segmentation, View
 from cardiac_cine.errors import CineError, QualityWarning, no_heart
 from cardiac_cine.imaging.masks import largest_class
 from cardiac_cine.imaging.reorientation import Reorientation
@@ -26,27 +25,6 @@ from cardiac_cine.progress import Progress, silent, span
 
 _MARGIN_MM, _BLURRED_MARGIN_MM = 8, 24
 """The EM works in a box this far round the outlines; further, for the blurred atlas."""
-
-
-@dataclass(frozen=True)
-class VentricleMethod:
-    """`segment` with its settings and files chosen, as the commands and `workflow.batch` take it."""
-
-    settings: Settings
-    atlas: Path | None = None
-    model: Path | None = None
-
-    def __call__(self, cine: Cine, progress: Progress) -> Segmentation:
-        """Segment a cine."""
-        return segment(cine, self.settings, atlas=self.atlas, model=self.model, progress=progress)
-
-    def fingerprint(self) -> str:
-        """Give text that changes with the settings or the files. Refuse a missing file or package."""
-        if self.settings.prior != "network":
-            return repr((self.settings, Atlas.load(self.atlas).identity))
-        model = PriorModel.load(self.model)
-        Session(model.locator)  # refuses here, once, if onnxruntime is missing
-        return repr((self.settings, model.identity))
 
 
 def segment(
@@ -87,12 +65,19 @@ def segment(
         labels[(labels == LV) & result.muscle_like(LV, MYOCARDIUM) & found.trusted[..., None, None]] = MYOCARDIUM
     if not (labels == LV).any():
         raise no_heart()
+    about = {"method": settings.method, "settings": asdict(settings), "model": found.model}
+    if settings.papillary == "cavity" and settings.em.subclasses[LV] > 1:
+        fullest = int((labels == LV).sum((1, 2, 3)).argmax())
+        dark = replace(result, levels=result.levels[fullest]).muscle_like(LV, MYOCARDIUM) & (labels[fullest] == LV)
+        if len(intensities := prior.crop(cine.voxels)[fullest][dark]):
+            about["papillary_intensities"] = [float(intensities.min()), float(intensities.max())]
     progress(1, "Segmented")
     return Segmentation(
-        cine.labelled(prior.uncrop(labels, cine.voxels.shape), prior.label_set),
+        replace(cine, view=View.SHORT_AXIS).labelled(prior.uncrop(labels, cine.voxels.shape), prior.label_set),
         result.confidence(),
         found.warnings,
-        {"method": settings.method, "settings": asdict(settings), "model": found.model},
+        about,
+        cine,
     )
 
 

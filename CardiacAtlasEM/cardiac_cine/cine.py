@@ -1,6 +1,6 @@
 """The types that every step passes on. Arrays are (frame, slice, row, column); space is LPS, in mm."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cardiac_cine.cycle import Cycle, beat_frames_of
-from cardiac_cine.errors import QualityWarning
-from cardiac_cine.labels.structures import VENTRICLES, LabelSet
+from cardiac_cine.errors import VIEW_NAMES, QualityWarning
+from cardiac_cine.labels.structures import FOUR_CHAMBER, TWO_CHAMBER, VENTRICLES, LabelSet
 
 Array = NDArray[Any]
 
@@ -89,6 +89,29 @@ class Geometry:
         return cls(np.diag([column_mm, row_mm, slice_mm, 1.0]))
 
 
+class View(StrEnum):
+    """The plane in which a cine cuts the heart."""
+
+    SHORT_AXIS = "short-axis"
+    FOUR_CHAMBER = "4ch"
+    TWO_CHAMBER = "2ch"
+    UNKNOWN = "unknown"
+
+    @property
+    def words(self) -> str:
+        """Its name in a sentence, such as "four-chamber"."""
+        return VIEW_NAMES[self]
+
+    @property
+    def is_long_axis(self) -> bool:
+        """Whether it is one of the two long-axis views that are measured."""
+        return self in CHAMBERS
+
+
+CHAMBERS = {View.FOUR_CHAMBER: FOUR_CHAMBER, View.TWO_CHAMBER: TWO_CHAMBER}
+"""What is labelled in each long-axis view."""
+
+
 class Source(Protocol):
     """A reader's record of the files behind a cine, for an export that must refer to them."""
 
@@ -114,12 +137,16 @@ class Cine:
         The series' name, as free text of the user's.
     label_set
         What the values stand for, where they are labels and that is known.
+    sex, age_years
+        "male" or "female", and the age, where the files tell. They choose the reference ranges.
     notes
         Harmless facts about the input, such as which of two acquisitions of a slice was used.
     warnings
         Defects of the input that may make a result wrong.
     source
         The DICOM images, where the cine was read from DICOM.
+    view
+        The plane, where the user or a method has told it.
     """
 
     voxels: Array
@@ -131,9 +158,12 @@ class Cine:
     label_set: LabelSet | None = None
     height_cm: float | None = None
     weight_kg: float | None = None
+    sex: str | None = None
+    age_years: float | None = None
     notes: tuple[str, ...] = ()
     warnings: tuple[QualityWarning, ...] = ()
     source: Source | None = field(default=None, repr=False)
+    view: View = View.UNKNOWN
 
     @property
     def frame_ms(self) -> float | None:
@@ -151,30 +181,37 @@ class Cine:
         return replace(self, voxels=labels, label_set=label_set, beat_frames=self.cycle.beat_frames)
 
 
-class View(StrEnum):
-    """The plane in which a cine cuts the heart."""
-
-    SHORT_AXIS = "short-axis"
-    FOUR_CHAMBER = "4ch"
-    TWO_CHAMBER = "2ch"
-    UNKNOWN = "unknown"
-
-
 @dataclass(frozen=True, eq=False)
 class Examination:
-    """One patient's cines, by view. There is at least one."""
+    """One patient's cines. There is at least one.
+
+    Attributes
+    ----------
+    cines
+        Those whose view is known: the stack, or a slice that the user has named.
+    candidates
+        Single slices that may be long-axis views. Only their content can tell, so a method decides.
+    """
 
     cines: Mapping[View, Cine]
+    candidates: tuple[Cine, ...] = ()
 
     @classmethod
-    def of(cls, cine: Cine) -> "Examination":
-        """Hold a lone cine. A stack is taken as the short axis."""
-        return cls({View.SHORT_AXIS if cine.voxels.shape[1] >= FEWEST_STACK_SLICES else View.UNKNOWN: cine})
+    def of(cls, cine: Cine, candidates: Sequence[Cine] = ()) -> "Examination":
+        """Hold a cine, and any further slices. A stack is taken as the short axis."""
+        if cine.view is View.UNKNOWN and cine.voxels.shape[1] >= FEWEST_STACK_SLICES:
+            cine = replace(cine, view=View.SHORT_AXIS)
+        return cls({cine.view: cine}, tuple(candidates))
+
+    @property
+    def all(self) -> list[Cine]:
+        """Every cine, the short axis first."""
+        return [*(self.cines[view] for view in View if view in self.cines), *self.candidates]
 
     @property
     def main(self) -> Cine:
-        """The short-axis stack or, without one, the cine whose view comes first in `View`."""
-        return next(self.cines[view] for view in View if view in self.cines)
+        """The cine that stands for the examination: the short-axis stack, if there is one."""
+        return self.all[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,19 +221,46 @@ class Segmentation:
     Attributes
     ----------
     labels
-        uint8 voxels. Geometry, times, height, weight and notes are the image's.
+        uint8 voxels. View, geometry, times, height, weight and notes are the image's.
     confidence
         (frame, slice) mean posterior of the chosen class over the labelled voxels; 1 where there are none.
     provenance
         `method`, `settings` and `model`, as JSON values.
+    image
+        The cine that was segmented, where it is at hand.
+    hinges
+        In a long-axis view, the (frame, valve, 2) hinge points: see `labels.valves`.
+    others
+        The results of the examination's further views.
+    notes
+        What the method has to say of those, such as that one was not found.
     """
 
     labels: Cine
     confidence: Array | None = None
     warnings: tuple[QualityWarning, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict)
+    image: Cine | None = field(default=None, repr=False)
+    hinges: Array | None = field(default=None, repr=False)
+    others: tuple["Segmentation", ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def label_set(self) -> LabelSet:
         """What the labels stand for: the ventricles, unless they say otherwise."""
         return self.labels.label_set or VENTRICLES
+
+    @property
+    def view(self) -> View:
+        """The plane of the labels."""
+        return self.labels.view
+
+    @property
+    def views(self) -> tuple["Segmentation", ...]:
+        """All views' results, starting with this one."""
+        return (self, *self.others)
+
+    @property
+    def has_chambers(self) -> bool:
+        """Whether these are the LV and the atria of a long-axis view."""
+        return self.label_set in CHAMBERS.values()

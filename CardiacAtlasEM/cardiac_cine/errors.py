@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 _MOST_CHOICES_LISTED = 4
+VIEW_NAMES = {"short-axis": "short-axis", "4ch": "four-chamber", "2ch": "two-chamber", "unknown": "single-slice"}
 
 
 @dataclass(frozen=True)
@@ -16,15 +17,20 @@ class QualityWarning:
         The kind of warning, for programs, such as `open_wall`. docs/measurements.md lists them.
     frame, slice
         Where to look, if anywhere in particular. Both count from 0.
+    view
+        "4ch" or "2ch" where the warning is about a long-axis view, whose frames are then meant.
     """
 
     code: str
     message: str
     frame: int | None = None
     slice: int | None = None
+    view: str | None = None
 
     def __str__(self) -> str:
         places = [f"{name} {at}" for name, at in (("frame", self.frame), ("slice", self.slice)) if at is not None]
+        if self.view:
+            places = [f"the {VIEW_NAMES[self.view]} view", *places[: self.frame is not None]]
         return f"{self.message} Look at {', '.join(places)}." if places else self.message
 
 

@@ -6,13 +6,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress, span
 from cardiac_cine.workflow import commands, flags, terminal
 from epicardial_levelset.settings import DEFAULT_METHOD, METHODS
 
 if TYPE_CHECKING:
-    from cardiac_cine.cine import Cine, Segmentation
-    from epicardial_levelset.pipeline import EpicardiumMethod
+    from epicardial_levelset.examination import EpicardiumMethod
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,7 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     start.add_argument("--point", nargs=2, type=float, metavar=("COLUMN", "ROW"), help="start from a pixel in the LV")
     start.add_argument("--start", type=Path, metavar="LABELS", help="start from a segmentation")
     start.add_argument("--drawn", type=Path, metavar="LABELS", help="learn from the drawn frames, and follow them")
+    segment.add_argument("--structure", choices=("epicardium", "lv", "rv", "la", "ra"), help="what --drawn shows")
     flags.add_choices(segment)
+    flags.add_view(segment)
 
     batch = subcommands.add_parser("batch", help="segment a folder of studies; run again to resume")
     batch.set_defaults(run=_batch)
@@ -49,8 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _method(options: argparse.Namespace) -> "EpicardiumMethod":
+    from epicardial_levelset.examination import EpicardiumMethod
     from epicardial_levelset.model import Model
-    from epicardial_levelset.pipeline import EpicardiumMethod
 
     settings = replace(METHODS[options.method], dynamics=not options.no_dynamics)
     return EpicardiumMethod(settings, Model.load(options.model, options.region))
@@ -68,18 +70,13 @@ def _batch(options: argparse.Namespace, progress: Progress) -> str:
 def _segment(options: argparse.Namespace, progress: Progress) -> str:
     from cardiac_cine.labels.structures import EPICARDIA
     from cardiac_cine.reading import read_labels
-    from epicardial_levelset.pipeline import follow, segment
 
-    method = _method(options)
-    settings, model = method.settings, method.model
-
-    def run(cine: "Cine", progress: Progress) -> "Segmentation":
-        if options.drawn:
-            return follow(cine, read_labels(options.drawn), settings, model=model, progress=progress)
-        start = read_labels(options.start) if options.start else options.point and tuple(options.point[::-1])
-        return segment(cine, settings, model=model, start=start, progress=progress)
-
-    return commands.segment_command(options, progress, run, EPICARDIA[model.region])
+    if options.structure and not options.drawn:
+        raise CineError("--structure names a drawing. Give one with --drawn.")
+    start = read_labels(options.start) if options.start else options.point and tuple(options.point[::-1])
+    drawn = options.drawn and read_labels(options.drawn)
+    method = replace(_method(options), start=start, drawn=drawn, structure=options.structure)
+    return commands.segment_command(options, progress, method, EPICARDIA[method.model.region])
 
 
 def _train(options: argparse.Namespace, progress: Progress) -> str:

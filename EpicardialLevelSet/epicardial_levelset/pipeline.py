@@ -1,16 +1,15 @@
 """From a cine to its epicardium: found automatically, refined from a start, or followed from a drawing."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
-from atlas_em.pipeline import VentricleMethod
 from cardiac_cine.cine import Array, Cine, Segmentation
 from cardiac_cine.errors import CineError, QualityWarning, no_heart
 from cardiac_cine.imaging.masks import dice
-from cardiac_cine.labels.structures import EPICARDIA
+from cardiac_cine.labels.structures import DRAWINGS, EPICARDIA, EPICARDIUM
 from cardiac_cine.progress import Progress, silent, span
 from epicardial_levelset.dynamics import WINDOW
 from epicardial_levelset.initialisation.drawing import follow_slice
@@ -19,7 +18,6 @@ from epicardial_levelset.initialisation.starts import (
     automatic_start,
     given_start,
     nearest_frames,
-    start_settings,
     user_mask,
 )
 from epicardial_levelset.model import Model
@@ -33,23 +31,6 @@ _LEAST_SUPPORT = 0.05
 """Below this `Fit.support`, in nats a pixel, the image shows no heart at the contours."""
 _FOLLOW_ROUNDS = 2
 """The fewest rounds of evolution when following a drawing."""
-
-
-@dataclass(frozen=True, eq=False)
-class EpicardiumMethod:
-    """The automatic `segment` with its settings and model chosen, as `workflow.batch` takes it."""
-
-    settings: Settings
-    model: Model
-
-    def __call__(self, cine: Cine, progress: Progress) -> Segmentation:
-        """Segment a cine."""
-        return segment(cine, self.settings, model=self.model, progress=progress)
-
-    def fingerprint(self) -> str:
-        """Give text that changes with the settings or the models. Refuse a missing package."""
-        with start_settings(network=self.settings.network) as start:
-            return repr((self.settings, self.model.identity, VentricleMethod(start).fingerprint()))
 
 
 def segment(
@@ -75,7 +56,7 @@ def segment(
     if not mask.any():
         raise no_heart()
     how = "automatic" if start is None else "segmentation" if isinstance(start, Cine) else "point"
-    return _result(cine, mask, settings, warnings, {"region": model.region, "start": how, "model": model.identity})
+    return result_of(cine, mask, settings, warnings, {"region": model.region, "start": how, "model": model.identity})
 
 
 def follow(
@@ -84,12 +65,16 @@ def follow(
     settings: Settings = METHODS[DEFAULT_METHOD],
     *,
     model: Model | None = None,
+    structure: str = EPICARDIUM,
     progress: Progress = silent,
 ) -> Segmentation:
     """Follow what is drawn on some frames through the others, in any view. Drawn frames come back unchanged.
 
     Only the weights of the cues are taken from `model`. Slices with no drawing on any frame stay empty.
+    `structure` names what was drawn: "epicardium", or the cavity "lv", "rv", "la" or "ra".
     """
+    if structure not in (EPICARDIUM, *DRAWINGS):
+        raise CineError(f"There is no structure {structure}. Choose one of {', '.join((EPICARDIUM, *DRAWINGS))}.")
     _check_frames(cine, settings)
     settings = settings.unanchored(_FOLLOW_ROUNDS)
     model = model or Model.load()
@@ -104,7 +89,8 @@ def follow(
         followed = fit.mask(one_slice) if fit else filled[nearest_frames(filled.any((1, 2, 3)), cine.cycle)]
         mask[undrawn, index] = followed[undrawn, 0]
     about = {"region": model.region, "start": "drawing", "drawn_frames": np.flatnonzero(~undrawn).tolist()}
-    return _result(cine, mask, settings, (), about | {"model": model.identity})
+    found = result_of(cine, mask, settings, (), about | {"model": model.identity})
+    return replace(found, labels=replace(found.labels, label_set=DRAWINGS.get(structure, found.label_set)))
 
 
 def fit_contours(
@@ -134,6 +120,7 @@ def _fit_from_segmentation(cine: Cine, settings: Settings, model: Model, labels:
 
 
 def _check_frames(cine: Cine, settings: Settings) -> None:
+    """Refuse a cine that is too short for the dynamics."""
     if settings.dynamics and len(cine.voxels) < WINDOW:
         raise CineError(
             f"The dynamics need a cycle of at least {WINDOW} frames, and this has {len(cine.voxels)}. "
@@ -141,8 +128,11 @@ def _check_frames(cine: Cine, settings: Settings) -> None:
         )
 
 
-def _result(
+def result_of(
     cine: Cine, mask: Array, settings: Settings, warnings: tuple[QualityWarning, ...], about: dict[str, Any]
 ) -> Segmentation:
+    """Wrap a mask of the inside of the epicardium. `about` adds the region, the start and the model to its provenance."""
     labels = cine.labelled(mask.view(np.uint8), EPICARDIA[about["region"]])
-    return Segmentation(labels, None, warnings, {"method": settings.method, "settings": asdict(settings), **about})
+    return Segmentation(
+        labels, None, warnings, {"method": settings.method, "settings": asdict(settings), **about}, cine
+    )

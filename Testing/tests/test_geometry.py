@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from cardiac_cine.motion.flow import optical_flow
 from scipy import ndimage
 
 from atlas_em.atlas.model import Atlas
@@ -12,7 +13,6 @@ from atlas_em.contour_regression.outline import rv_angle, signed_distances, trac
 from cardiac_cine.imaging.interpolation import Bilinear
 from cardiac_cine.imaging.masks import dice, largest_class
 from cardiac_cine.imaging.window import Window
-from cardiac_cine.motion.flow import optical_flow
 
 SEEDS = pytest.mark.parametrize("seed", range(15))
 

@@ -8,7 +8,7 @@ from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import bounding_box, largest_class
 from cardiac_cine.labels.structures import VENTRICLES, LabelSet
-from cardiac_cine.motion.flow import optical_flow, warp
+from cardiac_cine.motion.carrying import carried
 from cardiac_cine.progress import Progress, silent
 
 # Chosen on errors planted in the five whole studies: see the benchmark `checks`.
@@ -67,20 +67,18 @@ def propagate_edits(
 
 def _carry(images: Array, classes: Array, before: Array, class_count: int, pixel_mm: tuple[float, float]) -> Array:
     """Carry the edit of the first of these (frame, row, column) images through the others, in place."""
-    images, edit = images.astype(np.float32), before != classes[0]
+    edit = before != classes[0]
     changes = np.zeros((class_count, class_count))
     np.add.at(changes, (before[edit], classes[0][edit]), 1)
     intended, each_class = changes >= _RARE_CHANGE * edit.sum(), np.arange(class_count).reshape(-1, 1, 1)
     reach = [2 * round(_NEAR_MM / mm) + 1 for mm in pixel_mm]
-    maps = np.concatenate([classes[0] == each_class, [edit]]).astype(np.float32)
-    places = optical_flow(images[1:], images[:-1], min(pixel_mm))
+    around = ndimage.maximum_filter(edit, reach)
+    moved = carried(np.concatenate([classes[0] == each_class, [edit]]), around, images, pixel_mm)
     for frame in range(1, len(images)):
-        maps = warp(maps, places[:, frame - 1])
-        expected, where = largest_class(maps[:-1]), maps[-1]
-        near = ndimage.maximum_filter(where > _EDIT_SHARE, reach)
+        maps, where = moved[frame, :-1], moved[frame, -1]
+        expected, near = largest_class(maps), ndimage.maximum_filter(where > _EDIT_SHARE, reach) & maps.any(0)
         wrong = near & intended[classes[frame], expected]
         if wrong.sum() < _ERROR_GONE * edit.sum():
             break
         classes[frame][wrong] = expected[wrong]
-        maps[:-1] = np.where(near, maps[:-1], classes[frame] == each_class)
     return classes

@@ -6,7 +6,7 @@ import numpy as np
 
 from atlas_em.network.locating import POSSIBLE_ODDS, Placement, placements, predictions
 from atlas_em.network.model import PriorModel
-from atlas_em.network.session import Session
+from atlas_em.network.session import Session, sessions
 from atlas_em.prior import Prior
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.imaging.masks import bounding_box, whole_image
@@ -24,7 +24,7 @@ def learned_priors(
 ) -> Iterator[Prior]:
     """Give a prior for each place where the heart may be, likeliest first. Each costs a pass over all frames."""
     progress(0, "Finding the heart")
-    locator, segmenter = Session(model.locator), Session(model.segmenter)
+    locator, segmenter = sessions(model)
     for placement in placements(cine, locator, segmenter, near_mm):
         yield _prior(cine, placement, segmenter, passes, progress)
 

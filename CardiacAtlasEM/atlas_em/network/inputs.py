@@ -26,10 +26,11 @@ class NetworkInput:
         The network takes any image whose sides are a multiple of this.
     neighbour_pixels
         Each slice is shown between the two that lie about this far to either side, in pixels of the window.
+        With 0 it is shown alone, as a long-axis view is.
     pixel_mm
         A fixed pixel size; or None, where the scale is set by the heart.
     heart_share
-        Where the scale is set by the heart: the share of `side` that the ventricles span.
+        Where the scale is set by the heart: the share of `side` that `heart_window`'s two chambers span.
     magnification
         How much larger the heart is shown in use than on average in training. The window grows to hold it.
     search_sides
@@ -48,9 +49,14 @@ class NetworkInput:
     search_sides: tuple[int, ...] = ()
     outlier_deviations: float = 5.0
 
+    @property
+    def channels(self) -> int:
+        """The number of images that the network is shown for each slice."""
+        return 3 if self.neighbour_pixels else 1
+
     def slice_step(self, slice_mm: float, pixel_mm: float) -> float:
         """Give the distance between slices, in units of the distance to a neighbour."""
-        return slice_mm / (self.neighbour_pixels * pixel_mm)
+        return slice_mm / (self.neighbour_pixels * pixel_mm) if self.neighbour_pixels else 1.0
 
     def search_windows(self, shape: tuple[int, ...], image_pixel_mm: tuple[float, float]) -> list[Window]:
         """Give the locator's windows, each of which covers a whole (..., row, column) image."""
@@ -58,25 +64,30 @@ class NetworkInput:
         sizes = [self.pixel_mm] if self.pixel_mm else [field_mm / side for side in self.search_sides]
         return [Window.covering(shape, image_pixel_mm, mm, multiple=self.side_multiple) for mm in sizes]
 
-    def heart_window(self, lv: Array, rv: Array, grid_to_mm: Array) -> Window:
-        """Give the window that is centred on the ventricles, has the RV on the left, and is large enough for them.
+    def heart_window(self, lv: Array, beside: Array, grid_to_mm: Array, also: Array | None = None) -> Window:
+        """Give the window that is centred on two chambers, has the LV on the right, and is large enough for them.
 
         Parameters
         ----------
-        lv, rv
-            (row, column) projections of each ventricle through the stack; the LV with its wall.
+        lv, beside
+            (row, column) projections through the stack of the LV with its wall, and of the RV. In a long-axis view,
+            the LV's cavity and the left atrium: together they are nearly as long at ES as at ED.
         grid_to_mm
             (3, 3) matrix from their (row, column, 1) to the image's mm.
+        also
+            A mask of a further chamber, for which the window grows if it must.
         """
         points = np.tensordot(grid_to_mm[:2, :2], np.indices(lv.shape), 1) + grid_to_mm[:2, 2, None, None]
-        rv_to_lv = (points * lv).sum((1, 2)) / lv.sum() - (points * rv).sum((1, 2)) / max(rv.sum(), 1e-6)
-        angle = math.atan2(*rv_to_lv) if rv.any() else 0.0
+        to_lv = (points * lv).sum((1, 2)) / lv.sum() - (points * beside).sum((1, 2)) / max(beside.sum(), 1e-6)
+        angle = math.atan2(*to_lv) if beside.any() else 0.0
         axes = Window((0, 0), 1, (1, 1), angle).to_mm[:2, :2]
-        heart = axes.T @ points[:, lv + rv > _FAINT_SHARE * (lv + rv).max()]
+        heart = axes.T @ points[:, lv + beside > _FAINT_SHARE * (lv + beside).max()]
         down, along = axes @ (heart.min(1) + heart.max(1)) / 2
         span_mm = np.ptp(heart, axis=1)
         grid_mm = float(np.linalg.norm(grid_to_mm[:2, 0]))
         pixel_mm = self.pixel_mm or float(span_mm.max() + grid_mm) / (self.magnification * self.heart_share * self.side)
+        if also is not None and also.any():
+            span_mm = np.maximum(span_mm, 2 * np.abs(axes.T @ (points[:, also] - [[down], [along]])).max(1))
         needed = np.ceil((span_mm / pixel_mm + 2 * _MARGIN_PIXELS) / self.side_multiple) * self.side_multiple
         rows, columns = np.maximum(needed, self.side)
         return Window((float(down), float(along)), pixel_mm, (int(rows), int(columns)), angle)
@@ -95,8 +106,8 @@ class NetworkInput:
         images -= mean(images)
         return images / deviation(images).clip(min=1e-20)
 
-
-def neighbour_slices(count: int, slice_step: float) -> Array:
-    """Give (slice, 3) indices: each slice between its two neighbours. At the stack's ends, the end slice stands in."""
-    step = max(1, round(1 / slice_step))
-    return (np.arange(count)[:, None] + np.array([-step, 0, step])).clip(0, count - 1)
+    def neighbour_slices(self, count: int, slice_step: float) -> Array:
+        """Give (slice, channel) indices: each slice between its neighbours. At an end, the end slice stands in."""
+        step = max(1, round(1 / slice_step))
+        offsets = np.array([-step, 0, step] if self.neighbour_pixels else [0])
+        return (np.arange(count)[:, None] + offsets).clip(0, count - 1)

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from atlas_em.network.inputs import NetworkInput
-from cardiac_cine.labels.structures import LabelSet, label_set_of
+from cardiac_cine.errors import CineError
+from cardiac_cine.labels.structures import FOUR_CHAMBER, VENTRICLES, LabelSet, label_set_of
 from cardiac_cine.reading.archive import read_archive
 from cardiac_cine.writing.archive import write_archive
 
-SHIPPED_PRIOR = Path(__file__).parents[1] / "models" / "prior.npz"
+_MODELS = Path(__file__).parents[1] / "models"
+SHIPPED_PRIORS = {VENTRICLES: _MODELS / "prior.npz", FOUR_CHAMBER: _MODELS / "long-axis.npz"}
 _KIND, _VERSION = "learned prior", 2
 _ROLES = ("locator", "segmenter")
 
@@ -91,10 +93,15 @@ class PriorModel:
         write_archive(path, _KIND, _VERSION, arrays, about, compress=False)
 
     @classmethod
-    def load(cls, path: Path | None = None) -> "PriorModel":
-        """Read a model; by default the shipped one."""
-        file = read_archive(path or SHIPPED_PRIOR, _KIND, _VERSION)
+    def load(cls, path: Path | None = None, label_set: LabelSet = VENTRICLES) -> "PriorModel":
+        """Read a model of these structures; by default the shipped one."""
+        file = read_archive(path or SHIPPED_PRIORS[label_set], _KIND, _VERSION)
         about = file.about
         declarations = _VERSION_1_DECLARATIONS if file["version"] == 1 else about.pop("networks")
         locator, segmenter = (Network.declared(file[role].tobytes(), declarations[role]) for role in _ROLES)
+        if segmenter.label_set != label_set:
+            raise CineError(
+                f"The model is for another view: it labels {', '.join(segmenter.label_set.keys)}, "
+                f"and not {', '.join(label_set.keys)}. Choose another file."
+            )
         return cls(locator, segmenter, about, file.identity)

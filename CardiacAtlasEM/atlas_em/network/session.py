@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atlas_em.network.inputs import neighbour_slices
-from atlas_em.network.model import Network
+from atlas_em.network.model import Network, PriorModel
 from atlas_em.prior import presence_from_maps
 from cardiac_cine.cine import Array
 from cardiac_cine.packages import require
@@ -15,6 +14,7 @@ from cardiac_cine.packages import require
 _NO_LOG = 4
 """onnxruntime raises its errors too."""
 _LEAST_LOGIT = -30
+_kept: dict[str, tuple["Session", "Session"]] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Session:
         With two passes, the logits are the mean of those of the stack and of its mirror image.
         """
         images = self.network.input.standardise(images)
-        images = images[neighbour_slices(len(images), slice_step)]
+        images = images[self.network.input.neighbour_slices(len(images), slice_step)]
         depths = np.arange(len(images), dtype=np.float32) * np.float32(slice_step)
         inputs = {"depths": depths} if self.network.architecture.sees_stack else {}
         logits, *presence = self._run({"images": images, **inputs})
@@ -61,6 +61,15 @@ class Session:
     def _run(self, inputs: dict[str, Array]) -> list[Array]:
         with _memory_errors():
             return self._session.run(None, inputs)
+
+
+def sessions(model: PriorModel) -> tuple[Session, Session]:
+    """Give a model's locator and segmenter. Those of the last two models are kept, for the next study."""
+    if model.identity not in _kept or model.identity == PriorModel.identity:
+        for identity in list(_kept)[:-1]:
+            del _kept[identity]
+        _kept[model.identity] = Session(model.locator), Session(model.segmenter)
+    return _kept[model.identity]
 
 
 @contextmanager

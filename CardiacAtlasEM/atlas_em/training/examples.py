@@ -1,6 +1,7 @@
-"""Draw batches from labelled stacks: in random poses, cut short or run on into the atria, and with any appearance."""
+"""Draw batches of labelled slices, in random poses and with any appearance. What differs by view is in subclasses."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 
@@ -8,26 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from atlas_em.network.inputs import NetworkInput, neighbour_slices
+from atlas_em.network.inputs import NetworkInput
 from atlas_em.training.appearance import Tissues, vary_appearance
 from atlas_em.training.chance import Chance
-from atlas_em.training.stacks import Stack
+from atlas_em.training.stacks import Sampled, Stack
 from atlas_em.training.unet import STACKS_APART
 from cardiac_cine.labels.structures import LabelSet
 
 _LEAST_AREA_PIXELS = 2
 """A chamber with less than this in a slice is absent from it."""
-_SHORTEST_TO_CUT = 5
-"""In slices."""
 _WARP_KNOTS, _TEXTURE_KNOTS = (4, 9), (4, 40)
 _TEXTURE_MEAN, _TEXTURE_DEVIATION = 0.4, 0.3
-_MOCK_WALL_TO_BLOOD = (0.4, 1)
 _KEPT_HALF_WIDTH = (0.05, 0.5)
 """How far a cropped field of view reaches from the middle on each side, as a share of the window."""
-_END_SLICE_WEIGHT = 2.0
-"""How much more often a slice is chosen if a chamber begins or ends beside it."""
-_DENSE_SLICES, _DENSE_THINNED = 14, 0.6
-"""A stack of more slices than this is thinned this often, which saves resampling slices that are not learned from."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +39,11 @@ class Augmentation:
     warped, shifted_by_breath
         Shares that get that warp, and those shifts.
     any_angle
-        Share turned at random. The rest have the RV roughly on the left.
+        Share turned at random. The rest have the LV roughly on the right.
     cropped, heartless
         Shares whose field of view is cut down, and that are texture alone.
-    atrial, most_atrial_slices
-        Share that run on above the base, by slices of this and other subjects; and by how many at most.
-    mock_atrium
-        How often such a slice has something like a left atrium beyond it.
-    cut_short, reversed, thinned
-        Shares that lack some slices at one end, that run from apex to base, and that keep every second slice.
+    reversed
+        Share that run from apex to base.
     unaltered, other_contrast, blank_slice
         Shares with their own appearance, that are not bright-blood, and in which one slice is blank.
     """
@@ -64,18 +54,13 @@ class Augmentation:
     cropped: float
     heartless: float
     other_contrast: float
-    reversed: float
+    reversed: float = 0.0
     turn_radians: float = 0.3
     shear: float = 0.05
     warp_pixels: float = 2.5
     breath_pixels: float = 1.5
     warped: float = 0.6
     shifted_by_breath: float = 0.3
-    atrial: float = 0.45
-    most_atrial_slices: int = 4
-    mock_atrium: float = 0.15
-    cut_short: float = 0.15
-    thinned: float = 0.1
     unaltered: float = 0.12
     blank_slice: float = 0.03
 
@@ -100,12 +85,11 @@ class Batch:
     present: Tensor
 
 
-class Examples:
+class Examples(ABC):
     """An endless source of batches. A batch depends on the `Chance` that it is given, and on nothing else."""
 
     def __init__(self, stacks: Sequence[Stack], network_input: NetworkInput, label_set: LabelSet) -> None:
         self._stacks, self._input, self._label_set = stacks, network_input, label_set
-        self._atrial = [top for stack in stacks if len(top := stack.above_base)]
         line = torch.arange(network_input.side, device=stacks[0].images.device) - (network_input.side - 1) / 2
         self._points = torch.stack(torch.meshgrid(line, line, indexing="ij"), -1)
 
@@ -124,9 +108,7 @@ class Examples:
         return Batch(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(Batch)))
 
     def _example(self, count: int, augmentation: Augmentation, chance: Chance) -> Batch:
-        pieces, step = self._pieces(augmentation, chance)
-        points = self._posed_points(sum(map(len, pieces)), augmentation, chance).split(list(map(len, pieces)))
-        sampled = [piece.sample(at) for piece, at in zip(pieces, points, strict=True)]
+        sampled, step = self._posed(count, augmentation, chance)
         images, shares, in_view = (torch.cat(part) for part in zip(*sampled, strict=True))
         if chance.happens(augmentation.cropped):
             in_view &= self._random_field_of_view(chance)
@@ -136,35 +118,26 @@ class Examples:
             )
             images, shares = (_TEXTURE_MEAN + _TEXTURE_DEVIATION * texture).clamp_min(0).expand_as(images), shares * 0
         if not chance.happens(augmentation.unaltered):
-            images = vary_appearance(images, self._tissues(shares), chance, other_contrast=augmentation.other_contrast)
+            tissues = self._tissues(images, shares)
+            images = vary_appearance(images, tissues, chance, other_contrast=augmentation.other_contrast)
         if chance.happens(augmentation.blank_slice):
             in_view[chance.below(len(images))] = False
         images, shares = images * in_view, shares * in_view[:, None]
         if chance.happens(augmentation.reversed):
             images, shares = images.flip(0), shares.flip(0)
-        present = np.pad(self._present(shares).cpu().numpy(), ((1, 1), (0, 0)), "edge")
-        at_an_end = ((present[:-2] != present[1:-1]) | (present[2:] != present[1:-1])).any(1)
-        weights = np.where(at_an_end, _END_SLICE_WEIGHT, 1)
-        chosen = chance.scalar.choice(len(images), min(count, len(images)), replace=False, p=weights / weights.sum())
-        return self._as_batch(images, shares, step, np.sort(chosen))
+        return self._as_batch(images, shares, step, self._chosen(count, shares, chance))
 
-    def _pieces(self, augmentation: Augmentation, chance: Chance) -> tuple[list[Stack], float]:
-        """Choose a stack, cut it or lengthen it, and give its pieces from base to apex with their slice step."""
-        stack = self._stacks[chance.below(len(self._stacks))]
-        step = stack.slice_step * math.exp(chance.scalar.normal(0, augmentation.log_scale))
-        if chance.happens(_DENSE_THINNED if len(stack) > _DENSE_SLICES else augmentation.thinned):
-            stack, step = stack[chance.below(2) :: 2], 2 * step
-        pieces = [stack]
-        if chance.happens(augmentation.cut_short) and len(stack) >= _SHORTEST_TO_CUT:
-            cut = int(chance.scalar.integers(1, len(stack) // 2))
-            pieces = [stack[cut:] if chance.happens(0.5) else stack[:-cut]]
-        elif self._atrial and chance.happens(augmentation.atrial):
-            wanted = len(stack) + chance.below(augmentation.most_atrial_slices) + 1
-            while (missing := wanted - sum(map(len, pieces))) > 0:
-                pieces.insert(0, self._atrial[chance.below(len(self._atrial))][-missing:])
-                if chance.happens(augmentation.mock_atrium):
-                    pieces.insert(0, stack.like_an_atrium(chance.between(_MOCK_WALL_TO_BLOOD)))
-        return pieces, step
+    @abstractmethod
+    def _posed(self, count: int, augmentation: Augmentation, chance: Chance) -> tuple[list[Sampled], float]:
+        """Give the pieces of one stack, from which `count` slices will be chosen, and their slice step."""
+
+    @abstractmethod
+    def _tissues(self, images: Tensor, shares: Tensor) -> Tissues:
+        """Tell blood, wall and surroundings apart, for the changes of appearance."""
+
+    def _chosen(self, count: int, shares: Tensor, chance: Chance) -> np.ndarray:
+        """Give the slices of a stack that are learned from."""
+        return np.arange(count)
 
     def _posed_points(self, slices: int, augmentation: Augmentation, chance: Chance) -> Tensor:
         """Give (slice, row, column, 2) points in the heart's window: turned, mirrored, stretched and warped."""
@@ -189,11 +162,6 @@ class Examples:
         rows, columns = self._points.unbind(-1)
         return (rows > -low[0]) & (rows < high[0]) & (columns > -low[1]) & (columns < high[1])
 
-    def _tissues(self, shares: Tensor) -> Tissues:
-        blood = shares[:, [classes[0] - 1 for classes in self._label_set.chambers.values()]].sum(1)
-        heart = shares.sum(1)
-        return Tissues(blood, heart - blood, 1 - heart)
-
     def _present(self, shares: Tensor) -> Tensor:
         areas = shares.sum((2, 3))
         chambers = [areas[:, np.subtract(classes, 1)].sum(1) for classes in self._label_set.chambers.values()]
@@ -203,7 +171,7 @@ class Examples:
         standardised: Tensor = self._input.standardise(images)  # type: ignore[arg-type, assignment]
         shares = shares[chosen]
         return Batch(
-            standardised[neighbour_slices(len(images), slice_step)[chosen]],
+            standardised[self._input.neighbour_slices(len(images), slice_step)[chosen]],
             torch.tensor(chosen * slice_step, dtype=images.dtype, device=images.device),
             torch.cat([(1 - shares.sum(1, keepdim=True)).clamp_min(0), shares], 1),
             self._present(shares),

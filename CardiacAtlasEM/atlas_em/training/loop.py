@@ -14,10 +14,13 @@ from atlas_em.network.inputs import NetworkInput
 from atlas_em.network.model import Architecture
 from atlas_em.training.chance import Chance
 from atlas_em.training.examples import Augmentation, Batch, Examples
+from atlas_em.training.long_axis import LongAxisExamples
+from atlas_em.training.short_axis import ShortAxisExamples
 from atlas_em.training.stacks import stacks_of
 from atlas_em.training.unet import UNet
+from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
-from cardiac_cine.labels.structures import LabelSet
+from cardiac_cine.labels.structures import VENTRICLES, LabelSet
 from cardiac_cine.progress import Progress
 from cardiac_cine.workflow.dataset import Subject
 
@@ -100,6 +103,8 @@ def train_network(
         network.train(step < (1 - recipe.frozen_share) * recipe.steps)
         batch = examples.batch(recipe.batch, recipe.slices_a_stack, recipe.augmentation, Chance(seed, step, device))
         loss = _loss(_predict(network, batch), batch, recipe)
+        if not loss.isfinite():
+            raise CineError(f"The training broke down at step {step + 1}. Check the images for extreme values.")
         network.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(network.parameters(), recipe.gradient_limit)
@@ -149,7 +154,8 @@ class _Optimiser:
 
 def _examples(subjects: Sequence[Subject], recipe: Recipe, device: torch.device) -> Examples:
     stacks = [stack for subject in subjects for stack in stacks_of(subject, recipe.input, recipe.label_set, device)]
-    return Examples(stacks, recipe.input, recipe.label_set)
+    kind = ShortAxisExamples if recipe.label_set == VENTRICLES else LongAxisExamples
+    return kind(stacks, recipe.input, recipe.label_set)
 
 
 def _predict(network: UNet, batch: Batch) -> list[Tensor]:

@@ -1,4 +1,4 @@
-"""The recipes of the two networks; training them from a seed or fine-tuning them; and their export."""
+"""The recipes of the networks; training them from a seed or fine-tuning them; and their export."""
 
 import hashlib
 import io
@@ -15,7 +15,7 @@ from atlas_em.network.model import Architecture, Network, PriorModel
 from atlas_em.training.examples import Augmentation
 from atlas_em.training.loop import Recipe, train_network
 from atlas_em.training.unet import UNet
-from cardiac_cine.labels.structures import VENTRICLES
+from cardiac_cine.labels.structures import FOUR_CHAMBER, VENTRICLES, LabelSet
 from cardiac_cine.progress import Progress, silent, span
 from cardiac_cine.workflow.dataset import Subject
 
@@ -39,6 +39,37 @@ SEGMENTER = Recipe(
     ),
     steps=42000,
 )
+LONG_AXIS_LOCATOR = Recipe(
+    Architecture((16, 32, 48, 64), stem_stride=2),
+    NetworkInput(side=80, side_multiple=16, neighbour_pixels=0, heart_share=0.52, search_sides=(96, 56, 176)),
+    FOUR_CHAMBER,
+    Augmentation(
+        shift_pixels=10, log_scale=0.28, any_angle=1, cropped=0.2, heartless=0.03, other_contrast=0.1, warp_pixels=1.5
+    ),
+    steps=7000,
+    batch=28,
+    slices_a_stack=7,
+)
+LONG_AXIS_SEGMENTER = Recipe(
+    Architecture((24, 40, 64, 96), stem_stride=2),
+    NetworkInput(side=128, side_multiple=16, neighbour_pixels=0, heart_share=0.78),
+    FOUR_CHAMBER,
+    Augmentation(
+        shift_pixels=4,
+        log_scale=0.1,
+        any_angle=0,
+        cropped=0.03,
+        heartless=0.005,
+        other_contrast=0.05,
+        turn_radians=0.18,
+        warp_pixels=3,
+        unaltered=0.2,
+        blank_slice=0,
+    ),
+    steps=18000,
+    slices_a_stack=4,
+)
+_RECIPES = {VENTRICLES: (LOCATOR, SEGMENTER), FOUR_CHAMBER: (LONG_AXIS_LOCATOR, LONG_AXIS_SEGMENTER)}
 FINE_TUNING_STEPS = 2000
 _FINE_TUNING_RATE = 0.1
 """The share of the learning rate that fine-tuning uses."""
@@ -53,6 +84,7 @@ def train_prior(
     subjects: Sequence[Subject],
     checkpoints: Path,
     *,
+    label_set: LabelSet = VENTRICLES,
     validation: Sequence[Subject] = (),
     start: PriorModel | None = None,
     steps: int | None = None,
@@ -66,6 +98,8 @@ def train_prior(
     ----------
     checkpoints
         A folder. A run with the same subjects, recipe and arguments goes on from what it holds.
+    label_set
+        The ventricles of short-axis stacks, or the chambers of four-chamber views.
     validation
         Subjects that are scored for the log, and have no effect on the weights.
     start
@@ -73,12 +107,13 @@ def train_prior(
     steps
         Steps of the segmenter; the locator takes a share in proportion.
     """
-    steps = steps or (FINE_TUNING_STEPS if start else SEGMENTER.steps)
+    locator_recipe, segmenter_recipe = _RECIPES[label_set]
+    steps = steps or (FINE_TUNING_STEPS if start else segmenter_recipe.steps)
     validation = validation or subjects[:: max(1, len(subjects) // _SCORED_SUBJECTS)]
     checkpoints.mkdir(parents=True, exist_ok=True)
     locator, segmenter = (
         trained(
-            replace(recipe, steps=max(1, recipe.steps * steps // SEGMENTER.steps)),
+            replace(recipe, steps=max(1, recipe.steps * steps // segmenter_recipe.steps)),
             subjects,
             validation,
             start=getattr(start, role, None),
@@ -87,8 +122,8 @@ def train_prior(
             progress=span(progress, *part),
         )
         for role, recipe, part in (
-            ("locator", LOCATOR, (0, _LOCATOR_TIME)),
-            ("segmenter", SEGMENTER, (_LOCATOR_TIME, 1)),
+            ("locator", locator_recipe, (0, _LOCATOR_TIME)),
+            ("segmenter", segmenter_recipe, (_LOCATOR_TIME, 1)),
         )
     )
     inherited = {}
@@ -120,7 +155,7 @@ def trained(
         for array in (subject.cine.voxels, subject.labels, subject.cine.geometry.ijk_to_lps):
             digest.update(array.tobytes())
     torch.manual_seed(seed)
-    network = UNet(recipe.architecture, recipe.label_set)
+    network = UNet(recipe.architecture, recipe.label_set, recipe.input.channels)
     if start:
         _import_weights(network, start.graph)
     checkpoint = stem.with_name(f"{stem.name}-{digest.hexdigest()[:12]}.pt")
@@ -137,7 +172,7 @@ def export(network: UNet) -> bytes:
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network.eval(),
-            (torch.zeros(2, 3, 32, 32), torch.zeros(2)),
+            (torch.zeros(2, network.channels, 32, 32), torch.zeros(2)),
             graph,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=_OPSET,

@@ -10,7 +10,7 @@ from torch.nn import functional
 from atlas_em.network.inputs import NetworkInput
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.window import Window
-from cardiac_cine.labels.structures import RV, LabelSet
+from cardiac_cine.labels.structures import LA, RV, VENTRICLES, LabelSet
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.workflow.dataset import Subject
 
@@ -21,6 +21,9 @@ _FINEST_SHARE = 0.55
 _BLOOD_LEVEL = 0.8
 """The usual blood on that scale."""
 _LEVELS = 255
+
+Sampled = tuple[Tensor, Tensor, Tensor]
+"""(slice, row, column) images, (slice, structure, row, column) shares, and a mask of the field of view."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +67,8 @@ class Stack:
         brightening = wall_to_blood * basal.structures.sum(1) / _LEVELS * (_BLOOD_LEVEL - basal.images).clamp_min(0)
         return replace(basal, images=basal.images + brightening, structures=torch.zeros_like(basal.structures))
 
-    def sample(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Give the images, the structures' shares and a mask of the field of view at (slice, row, column, 2) points."""
+    def sample(self, points: Tensor) -> Sampled:
+        """Read the slices at (slice, row, column, 2) points of the heart's window."""
         grid = points @ self.window_to_grid[:, :2].T + self.window_to_grid[:, 2]
         channels = torch.cat([self.images[:, None], self.structures], 1)
         sampled = functional.grid_sample(channels, grid, align_corners=False)
@@ -78,7 +81,8 @@ def stacks_of(subject: Subject, network_input: NetworkInput, label_set: LabelSet
     geometry, left = subject.cine.geometry, inside_epicardium(subject.labels)
     image_to_mm = np.diag([*geometry.pixel_mm, 1.0])
     unmagnified = replace(network_input, magnification=1)
-    window = unmagnified.heart_window(left.sum((0, 1)), (subject.labels == RV).sum((0, 1)), image_to_mm)
+    beside = subject.labels == (RV if label_set == VENTRICLES else LA)
+    window = unmagnified.heart_window(left.sum((0, 1)), beside.sum((0, 1)), image_to_mm)
     to_apex = apex_direction(left.sum((2, 3)), geometry)
     stacks, polarity = [], subject.polarity  # black blood is inverted, since the augmentation expects it bright
     for frame in subject.labelled_frames:

@@ -54,18 +54,18 @@ class _SliceAttention(nn.Module):
 
 
 class UNet(nn.Module):
-    """A residual 2D U-Net from a slice and its two neighbours to the logits of each class.
+    """A residual 2D U-Net from a slice, alone or between its two neighbours, to the logits of each class.
 
     Skips are added, not concatenated, and the finest level has two convolutions only: on a CPU, time goes
     with the area of a level far more than with its weights.
     """
 
-    def __init__(self, architecture: Architecture, label_set: LabelSet) -> None:
+    def __init__(self, architecture: Architecture, label_set: LabelSet, channels: int) -> None:
         super().__init__()
-        self.architecture = architecture
+        self.architecture, self.channels = architecture, channels
         widths, stride = architecture.widths, architecture.stem_stride
         steps = list(pairwise(widths))
-        self.stem = _convolution(3, widths[0], size=2 + stride, stride=stride)
+        self.stem = _convolution(channels, widths[0], size=2 + stride, stride=stride)
         self.down = nn.ModuleList(
             nn.Sequential(_convolution(fine, coarse, stride=2), nn.ReLU(inplace=True), _Residual(coarse))
             for fine, coarse in steps
@@ -83,7 +83,7 @@ class UNet(nn.Module):
         Parameters
         ----------
         images
-            (slice, 3, row, column), standardised.
+            (slice, channel, row, column), standardised.
         depths
             (slice,) positions along the stack, in units of the distance to a neighbour.
         """

@@ -44,6 +44,17 @@ def largest_class(probabilities: Array) -> Array:
     return labels
 
 
+def largest_part(mask: Array, touching: Array | None = None) -> Array:
+    """Keep the largest connected part of a mask; or that of the parts that reach into another mask."""
+    parts, count = ndimage.label(mask)
+    if count < 2 and touching is None:
+        return mask
+    areas = np.bincount(parts[mask], minlength=1)
+    if touching is not None:
+        areas *= np.bincount(parts[touching], minlength=len(areas)) > 0
+    return mask & (parts == areas.argmax())
+
+
 def dice(one: Array, other: Array) -> float:
     """Give the Dice coefficient of two masks of one shape, or 1 if both are empty."""
     total = np.count_nonzero(one) + np.count_nonzero(other)

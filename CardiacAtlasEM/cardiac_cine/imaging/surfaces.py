@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.imaging.masks import bounding_box, signed_distance
-from cardiac_cine.labels.structures import EPICARDIUM, LV, RV
+from cardiac_cine.labels.structures import VENTRICLES
 from cardiac_cine.labels.ventricles import inside_epicardium
 
 # These values were chosen by hand.
@@ -34,10 +34,10 @@ class Mesh:
 def frame_surfaces(labels: Cine, frame: int) -> dict[str, Mesh]:
     """Give one frame's surfaces by the key of their structure. The myocardium's is the epicardium."""
     voxels = labels.voxels[frame]
-    if labels.label_set and labels.label_set.name == EPICARDIUM:
-        masks = {"epicardium": voxels > 0}
-    else:
-        masks = {"lv": voxels == LV, "myocardium": inside_epicardium(voxels), "rv": voxels == RV}
+    masks = {
+        one.key: inside_epicardium(voxels) if one.key == "myocardium" else voxels == one.value
+        for one in labels.label_set or VENTRICLES
+    }
     return {key: _surface(mask, labels) for key, mask in masks.items() if mask.any()}
 
 

@@ -5,7 +5,7 @@ each has in a label image.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from cardiac_cine.errors import CineError
 
 BACKGROUND, LV, MYOCARDIUM, RV = range(4)
 """The label values of a short-axis segmentation. They are also the order of the classes in `VENTRICLES`."""
+LA, RA = 4, 5
+"""The label values of the atria in a long-axis view. The LV's cavity is 1 there too."""
 
 CATEGORY = ("123037004", "Anatomical Structure")
 """The SNOMED CT category of every structure."""
@@ -60,6 +62,11 @@ class LabelSet:
         return len(self.structures) + 1
 
     @property
+    def tag(self) -> str:
+        """What a label file's header says of it, in at most 16 letters. Unlike `name`, it tells the epicardia apart."""
+        return "heart epicardium" if self == EPICARDIA["heart"] else self.name
+
+    @property
     def keys(self) -> tuple[str, ...]:
         """The structures' keys, in class order."""
         return tuple(structure.key for structure in self)
@@ -84,12 +91,18 @@ class LabelSet:
         return table[labels]
 
 
+_LV_CAVITY = Structure("lv", LV, "lv", "LV cavity", (230, 75, 53), "87878005", "Left ventricle")
+_RV_CAVITY = Structure("rv", RV, "rv", "RV cavity", (64, 150, 238), "53085002", "Right ventricle")
+_LEFT_ATRIUM = Structure("la", LA, "la", "Left atrium", (242, 190, 60), "82471001", "Left atrium")
+_RIGHT_ATRIUM = Structure("ra", RA, "ra", "Right atrium", (168, 120, 230), "73829009", "Right atrium")
+FOUR_CHAMBER = LabelSet("four-chamber", (_LV_CAVITY, _LEFT_ATRIUM, _RIGHT_ATRIUM))
+TWO_CHAMBER = LabelSet("two-chamber", (_LV_CAVITY, _LEFT_ATRIUM))
 VENTRICLES = LabelSet(
     "ventricles",
     (
-        Structure("lv", LV, "lv", "LV cavity", (230, 75, 53), "87878005", "Left ventricle"),
+        _LV_CAVITY,
         Structure("myocardium", MYOCARDIUM, "lv", "Myocardium", (46, 184, 114), "74281007", "Myocardium"),
-        Structure("rv", RV, "rv", "RV cavity", (64, 150, 238), "53085002", "Right ventricle"),
+        _RV_CAVITY,
     ),
 )
 
@@ -104,11 +117,23 @@ EPICARDIA = {
     )
 }
 """The level set's label set for each region."""
+DRAWINGS = {
+    structure.key: LabelSet(f"drawn {structure.key}", (replace(structure, value=1),))
+    for structure in (_LV_CAVITY, _RV_CAVITY, _LEFT_ATRIUM, _RIGHT_ATRIUM)
+}
+"""The label set of each cavity that a user may draw for the level set to follow."""
+ATRIA = ("la", "ra")
+LABEL_SETS = {one.tag: one for one in (VENTRICLES, FOUR_CHAMBER, TWO_CHAMBER, *EPICARDIA.values(), *DRAWINGS.values())}
+
+
+def label_set_named(name: str, region: str | None) -> LabelSet:
+    """Give the label set of a stored result, from its name and the level set's region."""
+    return EPICARDIA[region or "lv"] if name == EPICARDIUM else LABEL_SETS[name]
 
 
 def label_set_of(keys: Sequence[str]) -> LabelSet:
     """Give the label set whose structures a model file lists."""
-    for label_set in (VENTRICLES,):
+    for label_set in (VENTRICLES, FOUR_CHAMBER):
         if label_set.keys == tuple(keys):
             return label_set
     raise CineError(f"The model labels {', '.join(keys)}, which this release does not know. Upgrade.")

@@ -9,7 +9,7 @@ from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.rays import centroids
-from cardiac_cine.labels.structures import LV, RV, VENTRICLES
+from cardiac_cine.labels.structures import LV, RV, VENTRICLES, LabelSet
 
 STRUCTURES = {structure.key: structure.value for structure in VENTRICLES}
 _VALUES = 256
@@ -78,6 +78,30 @@ def standard_labels(voxels: Array, values: Mapping[str, int] | None = None, *, k
         table[1:] = np.minimum(np.arange(1, _VALUES) + RV, _VALUES - 1)
     for name, value in meaning_of(labels, values).items():
         table[value] = STRUCTURES[name]
+    return table[labels]
+
+
+def chamber_labels(voxels: Array, label_set: LabelSet, values: Mapping[str, int] | None = None) -> Array:
+    """Renumber the labels of a long-axis view. Values other than our own must be declared."""
+    labels, own = whole_numbers(voxels), {structure.key: structure.value for structure in label_set}
+    present, meaning = set(values_in(labels)), values or own
+    declared = set(meaning.values())
+    is_clear = (set(meaning) <= set(own) and len(declared & present) == len(meaning)) if values else present <= declared
+    if not (is_clear and {meaning.get("lv"), meaning.get("la")} <= present):
+        raise CineError(
+            f"A {label_set.name} view needs labels of the LV's cavity and the left atrium, and these hold the values "
+            f"{sorted(present)[:_MOST_LISTED]}. Declare the values, as in --labels "
+            f"{','.join(f'{key}={value}' for key, value in own.items())}."
+        )
+    return renumbered(labels, meaning, label_set)
+
+
+def renumbered(labels: Array, meaning: Mapping[str, int], label_set: LabelSet) -> Array:
+    """Give uint8 labels a label set's own values. `meaning` has theirs by key, and any other becomes background."""
+    table = np.zeros(_VALUES, np.uint8)
+    for structure in label_set:
+        if structure.key in meaning:
+            table[meaning[structure.key]] = structure.value
     return table[labels]
 
 

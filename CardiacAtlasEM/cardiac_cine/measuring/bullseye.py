@@ -1,26 +1,47 @@
 """The bullseye of the AHA segments, as SVG. It needs no plotting library, so that the panels can always draw it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from cardiac_cine.measuring.wall import Region, Sector
+from cardiac_cine.measuring.measurements import Measurements
+from cardiac_cine.measuring.wall import Sector
+
+Segments = list[tuple[tuple[Sector, ...], float]]
+"""The sectors of each region, and its value."""
 
 
 @dataclass(frozen=True)
 class Quantity:
     """What a bullseye shows. `full_scale` is the value that gets the darkest colour."""
 
-    value_of: Callable[[Region], float]
+    title: str
+    segments_of: Callable[[Measurements], Segments]
     full_scale: float
     digits: int
 
 
-BULLSEYES = {
-    "Thickness at ED, mm": Quantity(lambda region: region.ed_mm, 20, 1),
-    "Thickness at ES, mm": Quantity(lambda region: region.es_mm, 20, 1),
-    "Thickening, %": Quantity(lambda region: region.thickening_percent, 120, 0),
+def _of_wall(name: str) -> Callable[[Measurements], Segments]:
+    return lambda measurements: [(region.sectors, getattr(region, name)) for region in measurements.regions]
+
+
+def _of_strain(direction: str) -> Callable[[Measurements], Segments]:
+    return lambda measurements: [
+        (curve.sectors, curve.peak)
+        for curve in (measurements.strain.curves if measurements.strain else ())
+        if curve.sectors and curve.direction == direction and curve.is_main
+    ]
+
+
+WALL_BULLSEYES = {
+    "ed": Quantity("Thickness at ED, mm", _of_wall("ed_mm"), 20, 1),
+    "es": Quantity("Thickness at ES, mm", _of_wall("es_mm"), 20, 1),
+    "thickening": Quantity("Thickening, %", _of_wall("thickening_percent"), 120, 0),
+}
+STRAIN_BULLSEYES = {
+    "circumferential": Quantity("Peak circumferential strain, %", _of_strain("circumferential"), -35, 0),
+    "radial": Quantity("Peak radial strain, %", _of_strain("radial"), 120, 0),
 }
 _RAMP = np.array([(255, 247, 214), (199, 233, 180), (127, 205, 187), (65, 182, 196), (29, 130, 185), (37, 72, 154)])
 _DARK_SHARE = 0.7
@@ -30,14 +51,15 @@ _WIDTH, _HEIGHT, _CENTRE = 290, 296, complex(150, 160)
 _RADIUS, _RING, _LINE = 114, 32, 12
 
 
-def bullseye(regions: Sequence[Region], title: str) -> str:
-    """Draw one of `BULLSEYES` as seen from the apex: the base outside, the septum to the left."""
-    quantity, beside = BULLSEYES[title], _RADIUS + _LINE
-    parts = [_text(complex(_CENTRE.real, _LINE), title), _text(_CENTRE - beside, "RV", "#777")]
-    if all(len(region.sectors) == 1 for region in regions):
+def bullseye(measurements: Measurements, quantity: Quantity) -> str:
+    """Draw the segments as seen from the apex: the base outside, the septum to the left. With none, give ""."""
+    if not (segments := quantity.segments_of(measurements)):
+        return ""
+    beside = _RADIUS + _LINE
+    parts = [_text(complex(_CENTRE.real, _LINE), quantity.title), _text(_CENTRE - beside, "RV", "#777")]
+    if all(len(sectors) == 1 for sectors, _ in segments):
         parts += [_text(_CENTRE + side * beside, name, "#777") for side, name in ((-1j, "anterior"), (1j, "inferior"))]
-    for region in regions:
-        parts += [_segment(sector, quantity.value_of(region), quantity) for sector in region.sectors]
+    parts += [_segment(sector, value, quantity) for sectors, value in segments for sector in sectors]
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" width="{_WIDTH}" height="{_HEIGHT}" '
         f'font-family="sans-serif" font-size="{_LINE}"><rect width="{_WIDTH}" height="{_HEIGHT}" fill="white"/>'

@@ -54,6 +54,10 @@ CHECKS = {
     "drift": Check("The myocardial volume changes through the cycle", 0.35),
     "jump": Check("A volume jumps on one frame", 0.6),
     "stroke_volumes": Check("The two ventricles' stroke volumes disagree", 0.3),
+    "valve_plane": Check("The short axis's base lies over a slice from the long axis's mitral valve", 0.6),
+    "breath_hold": Check("A slice lies out of line with the long axis", 0.4),
+    "tracking": Check("Too little of the wall could be tracked for strain", 0.5),
+    "export": Check("An export could not be written", 0.1),
     # Labels from elsewhere, or edited
     "unlabelled": Check("Some frames are unlabelled", 0.3),
     "lone_label": Check("A lone label was taken as the LV's cavity", 0.3),

@@ -38,14 +38,19 @@ def beat_ms(cine: Cine) -> float | None:
     return cine.cycle_ms or seen
 
 
+def rates_per_s(curve: Array, cine: Cine) -> Array:
+    """Give the slope of a (frame,) curve, by five-point central differences."""
+    assert cine.frame_ms
+    padded = np.pad(curve, 2, "wrap") if cine.cycle.is_closed else np.pad(curve, 2, "reflect", reflect_type="odd")
+    return 1000 * np.correlate(padded, _FIVE_POINT_SLOPE) / cine.frame_ms
+
+
 def peak_rates(side: str, volumes: Array, cine: Cine, contraction: Contraction) -> dict[str, float]:
-    """Give the fastest ejection and filling of a (frame,) volume curve in ml, by five-point central differences.
+    """Give the fastest ejection and filling of a (frame,) volume curve in ml.
 
     In a part of a beat, the fastest filling may be unseen, and so may the fastest ejection unless ES is passed.
     """
-    assert cine.frame_ms
-    padded = np.pad(volumes, 2, "wrap") if cine.cycle.is_closed else np.pad(volumes, 2, "reflect", reflect_type="odd")
-    rates = 1000 * np.correlate(padded, _FIVE_POINT_SLOPE) / cine.frame_ms
+    rates = rates_per_s(volumes, cine)
     ejection = {f"{side}_peak_ejection_rate_ml_per_s": -rates.min()}
     if cine.cycle.is_partial:
         return ejection if passes_systole(contraction) else {}

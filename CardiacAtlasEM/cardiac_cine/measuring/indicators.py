@@ -13,7 +13,7 @@ from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.rays import centroids
 from cardiac_cine.labels.structures import EPICARDIUM, LV, MYOCARDIUM
 from cardiac_cine.labels.ventricles import inside_epicardium
-from cardiac_cine.measuring.summary import Measurements
+from cardiac_cine.measuring.measurements import Measurements
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,9 @@ _TINY = 1e-6
 _DECIMALS = 4
 
 
-def indicators(segmentation: Segmentation, measurements: Measurements, image: Cine | None) -> dict[str, float]:
+def indicators(segmentation: Segmentation, measurements: Measurements) -> dict[str, float]:
     """Give those of `INDICATORS` that a result allows, from its ED and ES frames."""
-    voxels = segmentation.labels.voxels
+    voxels, image = segmentation.labels.voxels, segmentation.image
     phases = [frame for frame in (measurements.ed_frame, measurements.es_frame) if frame is not None]
     phases = phases or [int(voxels.any((1, 2, 3)).argmax())]
     box = bounding_box(voxels)

@@ -1,44 +1,77 @@
-"""Names, units and colours for people, from the keys of the measurements."""
+"""Names, units, digits and colours for people, from the keys of the measurements."""
 
-from cardiac_cine.labels.structures import EPICARDIUM_COLOUR, VENTRICLES
+import math
+import re
+
+from cardiac_cine.labels.structures import EPICARDIUM_COLOUR, FOUR_CHAMBER, VENTRICLES
 
 _UNITS = {
-    "_l_per_min_per_m2": "l/min/m²",
-    "_ml_per_m2": "ml/m²",
-    "_g_per_m2": "g/m²",
-    "_l_per_min": "l/min",
-    "_ml_per_s": "ml/s",
-    "_percent": "%",
-    "_bpm": "/min",
-    "_mm2": "mm²",
-    "_m2": "m²",
-    "_ml": "ml",
-    "_ms": "ms",
-    "_g": "g",
+    "_l_per_min_per_m2": ("l/min/m²", 1),
+    "_ml_per_m2": ("ml/m²", 0),
+    "_g_per_m2": ("g/m²", 0),
+    "_deg_per_cm": ("°/cm", 1),
+    "_l_per_min": ("l/min", 1),
+    "_ml_per_s": ("ml/s", -1),
+    "_per_s": ("/s", 2),
+    "_percent": ("%", 0),
+    "_bpm": ("/min", 0),
+    "_deg": ("°", 1),
+    "_mm2": ("mm²", -1),
+    "_m2": ("m²", 2),
+    "_ml": ("ml", 0),
+    "_mm": ("mm", 1),
+    "_ms": ("ms", 0),
+    "_g": ("g", 0),
 }
+"""Each unit, and the decimals that the method's precision allows."""
+_FEWEST_FIGURES, _SIZES = 2, ("ml", "g", "l/min", "mm²")
+"""A size keeps at least two figures, so that an infant's or an animal's does not round to nothing."""
+_CAPITALS = ("lv", "rv", "la", "ra", "ed", "es", "edv", "esv", "ef", "aha", "mapse", "tapse", "gcs", "grs", "gls")
 _WORDS = {"sv": "stroke volume", "bsa": "body surface area", "contour": "contour-based"} | {
-    word: word.upper() for word in ("lv", "rv", "ed", "es", "edv", "esv", "ef")
+    word: word.upper() for word in _CAPITALS
 }
+_HYPHENATED = re.compile(r"\b(single|pre|four|two) ")
+_MAIN = re.compile(
+    r"[lr]v_(edv_ml|esv_ml|sv_ml|ef_percent|mass_g|volume_ml)|[lr]a_(max_ml|min_ml|ef_percent|volume_ml)"
+    r"|[mt]apse_mm|g[crl]s_percent|.*_(ed_ml|es_ml|area_mm2)|epicardial_ml"
+)
+_MAIN_WITHOUT_STACK = re.compile(r"lv_.*plane_(edv_ml|esv_ml|ef_percent|volume_ml)")
+_STRAIN = re.compile(r"^g[crl]s_|strain")
 
 
 def name_and_unit(key: str) -> tuple[str, str]:
     """Turn `lv_edv_ml_per_m2` into `LV EDV index` and `ml/m²`."""
-    suffix = next(suffix for suffix in _UNITS if key.endswith(suffix))
-    name = " ".join(_WORDS.get(word, word) for word in key.removesuffix(suffix).split("_"))
-    return name[0].upper() + name[1:] + " index" * suffix.endswith("_per_m2"), _UNITS[suffix]
+    suffix = _suffix(key)
+    name = _HYPHENATED.sub(r"\1-", " ".join(_WORDS.get(word, word) for word in key.removesuffix(suffix).split("_")))
+    return name[0].upper() + name[1:] + " index" * suffix.endswith("_per_m2"), _UNITS[suffix][0]
+
+
+def digits(key: str, value: float) -> str:
+    """Write a value with no more digits than mean something."""
+    unit, decimals = _UNITS[_suffix(key)]
+    if unit == "%" and _STRAIN.search(key):
+        decimals = 1
+    if unit.startswith(_SIZES) and value:
+        decimals = max(decimals, _FEWEST_FIGURES - 1 - math.floor(math.log10(abs(value))))
+    return f"{round(value, decimals) + 0:.{max(decimals, 0)}f}"
 
 
 def curve_colour(key: str) -> tuple[int, int, int]:
-    """Give a curve its structure's colour. Circumferential strain is the cavity's, and radial the wall's."""
-    key = key.replace("contour_circumferential", "lv").replace("contour_radial", "myocardium")
-    return next((s.colour for s in VENTRICLES if key.startswith(s.key)), EPICARDIUM_COLOUR)
+    """Give a curve its structure's colour."""
+    key = key.replace("mitral", "lv").replace("tricuspid", "rv")
+    return next((s.colour for s in (*VENTRICLES, *FOUR_CHAMBER) if key.startswith(f"{s.key}_")), EPICARDIUM_COLOUR)
 
 
 def main_values(values: dict[str, float]) -> dict[str, float]:
-    """Keep the volumes, ejection fractions and mass."""
-    return {key: value for key, value in values.items() if key.endswith(("_ml", "ef_percent", "_g", "_mm2"))}
+    """Keep the volumes, ejection fractions, mass, excursions and global strains."""
+    patterns = [_MAIN] if "lv_edv_ml" in values else [_MAIN, _MAIN_WITHOUT_STACK]
+    return {key: value for key, value in values.items() if any(pattern.fullmatch(key) for pattern in patterns)}
 
 
 def rows(values: dict[str, float]) -> list[tuple[str, str, str]]:
     """Give each value's name, its digits and its unit."""
-    return [(name_and_unit(k)[0], f"{v:.{2 if abs(v) < 10 else 1}f}", name_and_unit(k)[1]) for k, v in values.items()]
+    return [(name_and_unit(key)[0], digits(key, value), name_and_unit(key)[1]) for key, value in values.items()]
+
+
+def _suffix(key: str) -> str:
+    return next(suffix for suffix in _UNITS if key.endswith(suffix))

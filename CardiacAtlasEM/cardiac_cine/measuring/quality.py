@@ -60,8 +60,9 @@ def coverage(amounts: Mapping[str, Array], to_apex: int, slice_mm: float, ed: in
         left, wide, full = amounts["lv"], _WIDE_APEX, {"lv": _FULL_BASE_LV, "rv": _FULL_BASE_RV}
     else:
         left, wide, full = amounts["epicardial"], _WIDE_APEX_EPICARDIUM, {"epicardial": _FULL_BASE_EPICARDIUM}
+    held = [(name, share) for name, share in full.items() if name in amounts]
     base, apex = (0, left.shape[1] - 1)[::to_apex]
-    if all(amounts[name][f, base] >= share * amounts[name][f].max() for name, share in full.items() for f in (ed, es)):
+    if all(amounts[name][f, base] >= share * amounts[name][f].max() for name, share in held for f in (ed, es)):
         message = "The heart fills the first slice at ED and ES: the stack may miss the base, and volumes be too low."
         yield QualityWarning("base", message, ed, base)
     if left[ed, apex] > wide * left[ed].max():

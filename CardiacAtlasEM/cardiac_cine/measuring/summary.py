@@ -1,193 +1,121 @@
 """Measure a segmentation: the one function behind `segment`, `measure` and the Logics."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from cardiac_cine import __version__
-from cardiac_cine.cine import Array, Cine, Segmentation
-from cardiac_cine.errors import CineError, QualityWarning
-from cardiac_cine.imaging.masks import bounding_box
-from cardiac_cine.labels.structures import EPICARDIUM
-from cardiac_cine.labels.ventricles import apex_direction
-from cardiac_cine.measuring import function, quality
-from cardiac_cine.measuring.contours import trace_contours
-from cardiac_cine.measuring.curves import moving_base_curve
-from cardiac_cine.measuring.wall import Region, strain_curves, wall_regions
-from cardiac_cine.motion.phases import Contraction, wholly_labelled
-
-_HEIGHT_CM, _WEIGHT_KG = (30, 250), (1, 400)
+from cardiac_cine.cine import Segmentation, View
+from cardiac_cine.errors import CineError
+from cardiac_cine.labels.structures import VENTRICLES
+from cardiac_cine.measuring import function
+from cardiac_cine.measuring.chambers import Chambers
+from cardiac_cine.measuring.crossings import base_warnings
+from cardiac_cine.measuring.long_axis import measure_long_axis
+from cardiac_cine.measuring.measurements import HEIGHT_CM, WEIGHT_KG, Choices, Measurements
+from cardiac_cine.measuring.reference_ranges import is_child, ranges_for
+from cardiac_cine.measuring.view import measure_view
+from cardiac_cine.motion.alignment import aligned
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What the user may set. None leaves it to the labels and to the file."""
-
-    ed_frame: int | None = None
-    es_frame: int | None = None
-    height_cm: float | None = None
-    weight_kg: float | None = None
-
-    def check(self, frames: int) -> None:
-        """Refuse a frame that the cine lacks, and a body that nobody has."""
-        if any(frame is not None and not 0 <= frame < frames for frame in (self.ed_frame, self.es_frame)):
-            raise CineError(f"ED and ES must be frames from 0 to {frames - 1}.")
-        for value, (low, high), what in (
-            (self.height_cm, _HEIGHT_CM, "height in cm"),
-            (self.weight_kg, _WEIGHT_KG, "weight in kg"),
-        ):
-            if value is not None and not low <= value <= high:
-                raise CineError(f"Give the {what}, from {low} to {high}.")
+def measure(segmentation: Segmentation, choices: Choices = Choices(), *, strain: bool = False) -> Measurements:
+    """Measure a result, with its further views. The frames in `choices` are those of its first view."""
+    result = measure_view(segmentation, choices)
+    if segmentation.has_chambers:
+        result.long_axis.append(Chambers.of(segmentation, *phases_of(result)))
+        result.values, result.curves = {}, {key: c for key, c in result.curves.items() if key == "time_ms"}
+    for other in segmentation.others:
+        _add_view(result, other)
+    if result.long_axis:
+        _add_long_axis(result, segmentation)
+    _add_patient(result, segmentation, choices)
+    return with_strain(result, segmentation) if strain else result
 
 
-@dataclass(eq=False)
-class Measurements:
-    """Numbers by name and unit. What cannot be known is absent.
+def with_strain(measurements: Measurements, segmentation: Segmentation) -> Measurements:
+    """Give a result's measurements with its feature-tracking strain, unless they have that already."""
+    if measurements.strain:
+        return measurements
+    from cardiac_cine.strain.examination import strain_of  # noqa: PLC0415 - it builds on this package
 
-    Attributes
-    ----------
-    curves
-        A value for each frame, NaN where the frame is unlabelled. Between ED and ES, volumes follow the moving base.
-    ed_frame, es_frame
-        None where only one frame is labelled.
-    """
-
-    values: dict[str, float] = field(default_factory=dict)
-    curves: dict[str, Array] = field(default_factory=dict)
-    ed_frame: int | None = None
-    es_frame: int | None = None
-    regions: list[Region] = field(default_factory=list)
-    warnings: list[QualityWarning] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    provenance: dict[str, Any] = field(default_factory=dict)
-
-    def to_json(self) -> dict[str, Any]:
-        """Give the content of `measurements.json`."""
-        numbers = self.values | {key: value for region in self.regions for key, value in region.values().items()}
-        frames = {} if self.ed_frame is None else {"ed_frame": self.ed_frame, "es_frame": self.es_frame}
-        return {
-            **{key: round(float(value), 3) for key, value in numbers.items()},
-            **frames,
-            "warnings": list(map(str, self.warnings)),
-            "warning_details": [{"code": w.code, "frame": w.frame, "slice": w.slice} for w in self.warnings],
-            "notes": self.notes,
-            "version": __version__,
-            **self.provenance,
-        }
-
-
-def measure(segmentation: Segmentation, choices: Choices = Choices()) -> Measurements:
-    """Measure labels of 1 LV cavity, 2 myocardium and 3 RV cavity, or of the inside of the epicardium.
-
-    Volume is area times slice distance. A frame with no label is unlabelled, and is passed over.
-    """
-    cine = segmentation.labels
-    choices.check(len(cine.voxels))
-    labels = np.ascontiguousarray(cine.voxels[..., *bounding_box(cine.voxels, 2)])
-    stack = labels.shape[1] > 1
-    unit, size = ("ml", cine.geometry.voxel_ml) if stack else ("area_mm2", float(np.prod(cine.geometry.pixel_mm)))
-    names = {"epicardial" if s.key == EPICARDIUM else s.key: s.value for s in segmentation.label_set}
-    amounts = {name: np.count_nonzero(labels == value, (2, 3)) * size for name, value in names.items()}
-    first = next(iter(amounts))
-    labelled = wholly_labelled(amounts[first])
-    if not labelled.any():
-        raise CineError("No frame holds the left ventricle. Segment at least one.")
-
-    to_apex = apex_direction(amounts[first] + amounts.get("myocardium", 0), cine.geometry)
-    film = cine.cycle.is_film and bool(labelled.all())
-    contraction = Contraction.of_slices(amounts[first][:, ::to_apex], cine.cycle, choices.ed_frame, choices.es_frame)
-    ed, es = contraction.ed, contraction.es
-    chosen, emptying = (
-        choices.ed_frame is not None or choices.es_frame is not None,
-        amounts[first][ed].sum() > amounts[first][es].sum(),
+    strain = strain_of(segmentation, measurements)
+    return replace(
+        measurements,
+        strain=strain,
+        values=measurements.values | strain.values,
+        warnings=measurements.warnings + strain.warnings,
+        notes=measurements.notes + strain.notes,
     )
-    if chosen and not (labelled[[ed, es]].all() and (emptying or labelled.sum() == 1)):
-        raise CineError(f"Frame {ed} (ED) must be labelled, and larger than frame {es} (ES). Frames count from 0.")
-    if not ((labels[ed] == names[first]) & (labels[es] == names[first])).any():
-        raise CineError("The frames' labels do not overlap. Give each structure a value, not a volume of its own.")
-    curves = {
-        name: moving_base_curve(amount[:, ::to_apex], contraction)
-        if film and amount.any(1).all()
-        else np.where(amount.any(1) & labelled, amount.sum(1), np.nan)
-        for name, amount in amounts.items()
-        if amount[labelled].any()
-    }
-    result = Measurements(
-        curves=({"time_ms": np.array(cine.times_ms)} if cine.times_ms else {})
-        | {f"{name}_{unit}": curve for name, curve in curves.items()},
-        warnings=[*cine.warnings, *segmentation.warnings],
-        notes=list(cine.notes),
-        provenance=segmentation.provenance | ({"input": cine.description} if cine.description else {}),
-    )
-    if ed != es:
-        result.ed_frame, result.es_frame = ed, es
-    if first == "lv" and stack:
-        _add_function(result, cine, curves, contraction, choices)
-        _add_wall(result, cine, labels, amounts, contraction)
+
+
+def phases_of(measurements: Measurements) -> tuple[int, int]:
+    """Give ED and ES; or the only labelled frame, twice."""
+    if measurements.ed_frame is not None and measurements.es_frame is not None:
+        return measurements.ed_frame, measurements.es_frame
+    sizes = next((curve for key, curve in measurements.curves.items() if key != "time_ms"), np.ones(1))
+    return (frame := int(np.nanargmax(sizes))), frame
+
+
+def _add_view(result: Measurements, view: Segmentation) -> None:
+    """Add a further view's warnings, and its traced chambers or its areas. If it fails, the rest stands."""
+    try:
+        own = measure_view(view, Choices())
+    except CineError as error:
+        result.notes.append(f"The {view.view.words} view is not measured. {error}")
+        return
+    result.warnings += [replace(warning, view=view.view) for warning in own.warnings if warning not in result.warnings]
+    result.notes += [note for note in own.notes if note not in result.notes]
+    if view.has_chambers:
+        result.long_axis.append(Chambers.of(view, *phases_of(own)))
     else:
-        phases = {"_ed": ed, "_es": es} if ed != es else {"": ed}
-        result.values = {f"{n}{p}_{unit}": c[f] for n, c in curves.items() for p, f in phases.items() if c[f] > 0}
-
-    warnings = result.warnings
-    warnings += quality.unlabelled(labelled)
-    warnings += quality.cycle(cine, contraction) if film else ()
-    warnings += quality.coverage(amounts, to_apex, cine.geometry.slice_mm, ed, es) if stack else ()
-    warnings += quality.cut_off(cine.voxels)
-    for name in [name for name in curves if name != "myocardium"]:
-        title = "epicardium" if name == "epicardial" else name.upper()
-        warnings += quality.gaps(title, amounts[name])
-        warnings += quality.jump(title, amounts[name], cine.cycle) if film else ()
-    if segmentation.confidence is not None:
-        warnings += quality.low_confidence(segmentation.confidence, np.sum(list(amounts.values()), 0), ed, es)
-    return result
+        result.values |= {f"{view.view.name.lower()}_{key}": value for key, value in own.values.items()}
 
 
-def _add_function(
-    result: Measurements, cine: Cine, curves: dict[str, Array], contraction: Contraction, choices: Choices
-) -> None:
-    values, ed, es = result.values, contraction.ed, contraction.es
-    sides = [side for side in ("lv", "rv") if side in curves]
-    for side in sides:
-        if ed != es:
-            values |= function.ventricle(side, curves[side], ed, es)
-        elif curves[side][ed] > 0:
-            values[f"{side}_volume_ml"] = curves[side][ed]
-    if "myocardium" in curves and curves["myocardium"][ed] > 0:
-        values["lv_mass_g"] = curves["myocardium"][ed] * function.MYOCARDIUM_G_PER_ML
-    if beat_ms := function.beat_ms(cine):
-        values["heart_rate_bpm"] = 60_000 / beat_ms
-    for side in [side for side in sides if f"{side}_sv_ml" in values]:
-        if beat_ms and (function.passes_systole(contraction) or not cine.cycle.is_partial):
-            values[f"{side}_cardiac_output_l_per_min"] = values[f"{side}_sv_ml"] * 60 / beat_ms
-        if (beat_ms or cine.cycle.is_partial) and cine.frame_ms and np.isfinite(curves[side]).all():
-            values |= function.peak_rates(side, curves[side], cine, contraction)
-    height, weight = choices.height_cm or cine.height_cm or 0, choices.weight_kg or cine.weight_kg or 0
-    if _HEIGHT_CM[0] <= height <= _HEIGHT_CM[1] and _WEIGHT_KG[0] <= weight <= _WEIGHT_KG[1]:
+def _add_long_axis(result: Measurements, segmentation: Segmentation) -> None:
+    result.long_axis.sort(key=lambda view: list(View).index(view.segmentation.view))
+    found, leading = measure_long_axis(result.long_axis), result.long_axis[0]
+    result.values |= found.values
+    result.notes += found.notes
+    result.provenance |= found.methods | {
+        f"input_{view.segmentation.view}": view.segmentation.labels.description
+        for view in result.long_axis
+        if view.segmentation.labels.description
+    }
+    cine = segmentation.labels
+    if leading.segmentation is segmentation:
+        result.curves |= found.curves
+    else:
+        moments = leading.segmentation.labels.cycle, (leading.ed, leading.es), cine.cycle, phases_of(result)
+        result.curves |= {key: aligned(curve, *moments) for key, curve in found.curves.items()}
+    if segmentation.has_chambers and (beat_ms := function.beat_ms(cine)):
+        result.values["heart_rate_bpm"] = 60_000 / beat_ms
+    placed = [view for view in result.long_axis if view.segmentation.labels.geometry.oriented and view.has_valve]
+    if placed and segmentation.label_set == VENTRICLES and cine.geometry.oriented and cine.voxels.shape[1] > 1:
+        result.warnings += base_warnings(cine, *phases_of(result), placed)
+
+
+def _add_patient(result: Measurements, segmentation: Segmentation, choices: Choices) -> None:
+    """Index the values to the body's size, and look up their ranges."""
+    cine, values = segmentation.labels, result.values
+    height, weight = choices.height_cm or cine.height_cm, choices.weight_kg or cine.weight_kg
+    height = height if height and HEIGHT_CM[0] <= height <= HEIGHT_CM[1] else None
+    weight = weight if weight and WEIGHT_KG[0] <= weight <= WEIGHT_KG[1] else None
+    if (
+        height
+        and weight
+        and (segmentation.has_chambers or any(key.startswith("lv_") and key.endswith("_ml") for key in values))
+    ):
         values |= function.indexed(values, height, weight)
+    if not (sex := choices.sex or cine.sex):
+        return
+    result.provenance["sex"] = sex
+    age = cine.age_years if choices.age_years is None else choices.age_years
+    if is_child(age, height, weight, _lv_length_mm(result, segmentation)):
+        result.notes.append("No reference ranges are shown: they are for adults.")
+    else:
+        result.ranges = ranges_for(values, sex, result.provenance)
 
 
-def _add_wall(
-    result: Measurements, cine: Cine, labels: Array, amounts: dict[str, Array], contraction: Contraction
-) -> None:
-    """Add what needs the contours: segments, strain, and the checks of the wall."""
-    ed, es = contraction.ed, contraction.es
-    if "rv_sv_ml" in result.values:
-        result.warnings += quality.stroke_volumes(amounts["lv"], amounts["rv"], ed, es)
-    if "myocardium_ml" not in result.curves:
-        return
-    contours = trace_contours(labels, cine.geometry, ed)
-    result.warnings += quality.open_wall(contours)
-    result.warnings += quality.drift(result.curves["myocardium_ml"], amounts["myocardium"])
-    if ed == es:
-        return
-    result.regions = wall_regions(contours, cine.geometry, ed, es)
-    if contours.septum is None:
-        result.notes.append("No RV touches the wall, so the AHA segments cannot be placed.")
-    elif not cine.geometry.oriented:
-        result.notes.append(
-            "The file has no patient orientation, so anterior and inferior segments are reported together."
-        )
-    strains = strain_curves(contours, ed)
-    result.curves |= strains
-    result.values |= {f"es_{name}": curve[es] for name, curve in strains.items()}
+def _lv_length_mm(result: Measurements, segmentation: Segmentation) -> float | None:
+    if "lv_length_ed_mm" in result.values or result.contours is None:
+        return result.values.get("lv_length_ed_mm")
+    return float(result.contours.has_cavity.sum(1).max() * segmentation.labels.geometry.slice_mm)

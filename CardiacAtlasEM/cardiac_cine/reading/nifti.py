@@ -14,7 +14,7 @@ import numpy as np
 
 from cardiac_cine.cine import LPS_TO_RAS, Array, Cine
 from cardiac_cine.errors import CineError
-from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM
+from cardiac_cine.labels.structures import LABEL_SETS, VENTRICLES
 from cardiac_cine.packages import require
 from cardiac_cine.reading.checks import (
     COLOUR_CHANNELS,
@@ -73,13 +73,15 @@ def read_nifti(path: Path) -> Cine:
     time_unit = "" if header["descrip"].item().startswith(b"TE=") else _unit(header, _TIME_UNIT_BITS)
     ours = _OUR_DESCRIPTION.fullmatch(header["descrip"].item())
     beat_frames, cycle_ms = (float(number) or None for number in ours.groups()) if ours else (None, None)
+    # The values of the ventricles are always read off the anatomy, since other programs number them in other ways.
+    label_set = LABEL_SETS.get(header["intent_name"].item().decode("latin-1"))
     return Cine(
         voxels,
         replace(geometry_of(LPS_TO_RAS @ ijk_to_ras(header)), stored_header=_placement(header)),
         times_ms=known_times(times.tolist(), time_unit),
         cycle_ms=cycle_ms,
         beat_frames=beat_frames,
-        label_set=EPICARDIA["lv"] if header["intent_name"] == EPICARDIUM.encode() else None,
+        label_set=None if label_set == VENTRICLES else label_set,
     )
 
 

@@ -1,52 +1,85 @@
 """Gather what one study's report shows. `templates/report.html` lays it out, with no script and no outside resource."""
 
 import json
-
-import numpy as np
+from collections.abc import Collection
 
 from cardiac_cine import __version__
-from cardiac_cine.cine import Array, Cine, Segmentation
+from cardiac_cine.cine import Cine, Segmentation
+from cardiac_cine.labels.structures import ATRIA, VENTRICLES
 from cardiac_cine.measuring import Measurements
-from cardiac_cine.measuring.bullseye import BULLSEYES, bullseye
-from cardiac_cine.measuring.names import rows
-from cardiac_cine.report.pictures import Painter, data_url
-from cardiac_cine.report.plots import curves_plot
+from cardiac_cine.measuring.bullseye import STRAIN_BULLSEYES, WALL_BULLSEYES, bullseye
+from cardiac_cine.measuring.names import curve_colour, digits, name_and_unit, rows
+from cardiac_cine.measuring.summary import phases_of
+from cardiac_cine.measuring.tables import tables_of
+from cardiac_cine.report import figures
+from cardiac_cine.report.plots import Line, curves_plot
 from cardiac_cine.report.templating import render
+from cardiac_cine.strain.result import OVERVIEW_COLOURS, Strain
 
-_FILM_DEPTHS = (0.15, 0.38, 0.62, 0.85)
-"""How far through the labelled slices each one of the playing cine lies."""
-_FILM_MS, _SHORTEST_FRAME_MS = 1000, 20
-"""How long one beat plays; and the shortest frame that browsers show at its true length."""
+_SUMMARY = ("heart_rate_bpm", "bsa_m2")
 
 
-def report_page(segmentation: Segmentation, measurements: Measurements, image: Cine | None, name: str) -> bytes:
+def report_page(segmentation: Segmentation, measurements: Measurements, name: str) -> bytes:
     """Give the page, in UTF-8. `name` is the study's, and may be empty."""
-    labels, painter = segmentation.labels.voxels, Painter(segmentation, image)
-    marks = {n: f for n, f in (("ED", measurements.ed_frame), ("ES", measurements.es_frame)) if f is not None}
-    stills = marks or {"the labelled frame": int(labels.any((1, 2, 3)).argmax())}
+    values, strain = measurements.values, measurements.strain or Strain()
     about = {"version": __version__, **measurements.provenance}
+    sizes = [key for key in measurements.curves if key.endswith(("_ml", "_mm2"))]
+    atrial = [key for key in sizes if key.startswith(ATRIA) and measurements.long_axis]
+    has_short_axis = not segmentation.view.is_long_axis
     return render(
         "report.html",
         study=name,
-        description=segmentation.labels.description,
+        inputs=list(dict.fromkeys(view.labels.description for view in segmentation.views if view.labels.description)),
+        summary=rows({key: values[key] for key in _SUMMARY if key in values}),
         measurements=measurements,
-        rows=rows(measurements.values),
-        plots=_plots(measurements.curves, marks) if marks else [],
-        bullseyes=[bullseye(measurements.regions, title) for title in BULLSEYES],
-        film=_film(labels, painter) if len(labels) > 1 else "",
-        stills=[(phase, frame, [data_url([p]) for p in painter.frame(frame)]) for phase, frame in stills.items()],
-        about={key: json.dumps(value, ensure_ascii=False) for key, value in about.items()},
+        about=about,
+        details={key: json.dumps(value, ensure_ascii=False) for key, value in about.items()},
+        has_ventricles=segmentation.label_set == VENTRICLES,
+        tables=tables_of(measurements),
+        volume_plot=_plot(measurements, [key for key in sizes if key not in atrial]),
+        atrial_plot=_plot(measurements, atrial),
+        valve_plot=_plot(measurements, [key for key in measurements.curves if key.endswith("descent_mm")]),
+        stills=figures.stills(segmentation, measurements) if has_short_axis else {},
+        film=figures.film(segmentation) if has_short_axis and segmentation.labels.cycle.is_film else "",
+        long_axis=figures.long_axis_figures(segmentation, measurements),
+        wall_bullseyes=[bullseye(measurements, quantity) for quantity in WALL_BULLSEYES.values()],
+        strain_bullseyes=list(filter(None, (bullseye(measurements, one) for one in STRAIN_BULLSEYES.values()))),
+        strain_rows=_strain_rows(strain),
+        strain_plot=_strain_plot(strain, measurements, segmentation.labels),
+        tracking=figures.tracking_films(segmentation, strain.walls),
+        digits=digits,
     )
 
 
-def _plots(curves: dict[str, Array], marks: dict[str, int]) -> list[str]:
-    sizes = {key: curve for key, curve in curves.items() if key.endswith(("_ml", "_mm2"))}
-    strains = {key: curve for key, curve in curves.items() if "strain" in key}
-    return [curves_plot(chosen, curves.get("time_ms"), marks) for chosen in (sizes, strains) if chosen]
+def _marks(measurements: Measurements) -> dict[str, int]:
+    return {
+        name: frame
+        for name, frame in (("ED", measurements.ed_frame), ("ES", measurements.es_frame))
+        if frame is not None
+    }
 
 
-def _film(labels: Array, painter: Painter) -> str:
-    labelled = np.flatnonzero(labels.any((0, 2, 3)))
-    shown = np.unique(np.quantile(labelled, _FILM_DEPTHS, method="nearest")).tolist()
-    strips = [np.concatenate(painter.frame(frame, shown), 1) for frame in range(len(labels))]
-    return data_url(strips, max(_FILM_MS / len(strips), _SHORTEST_FRAME_MS))
+def _plot(measurements: Measurements, keys: Collection[str]) -> str:
+    curves = measurements.curves
+    if not (keys and _marks(measurements)):
+        return ""
+    lines = [Line(name_and_unit(key)[0], curves[key], curve_colour(key)) for key in keys]
+    return curves_plot(lines, name_and_unit(next(iter(keys)))[1], curves.get("time_ms"), _marks(measurements))
+
+
+def _strain_plot(strain: Strain, measurements: Measurements, cine: Cine) -> str:
+    if not (curves := strain.overview(cine.cycle, phases_of(measurements))):
+        return ""
+    lines = [Line(name, values, OVERVIEW_COLOURS[name]) for name, values in curves.items()]
+    return curves_plot(lines, "Strain, %", measurements.curves.get("time_ms"), _marks(measurements))
+
+
+def _strain_rows(strain: Strain) -> list[tuple[str, dict[str, float]]]:
+    """Give the name and the summary of each global strain, and of the long axis's walls."""
+    return [
+        (curve.name, curve.summary())
+        for curve in strain.curves
+        if curve.unit == "percent"
+        and not curve.sectors
+        and (curve.is_main or (curve.region == "global" and curve.direction != "radial"))
+    ]

@@ -6,7 +6,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from cardiac_cine.cine import Array, Cine, Segmentation
+from cardiac_cine.cine import Array, Segmentation
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.window import Window
 from cardiac_cine.labels.structures import MYOCARDIUM
@@ -30,17 +30,19 @@ _WEBP = {"quality": 88, "method": 1}
 class Painter:
     """Draws square views of the heart, all with one crop and one grey scale. With no image, it fills the labels."""
 
-    def __init__(self, segmentation: Segmentation, image: Cine | None, side: int = _REPORT_PIXELS) -> None:
+    def __init__(self, segmentation: Segmentation, side: int = _REPORT_PIXELS) -> None:
+        image = segmentation.image
         self._labels, self._image, self._side = segmentation.labels, image, side
         self._structures = segmentation.label_set.structures
         pixel_mm = self._labels.geometry.pixel_mm
         box = bounding_box(self._labels.voxels)
         extent = max((axis.stop - axis.start) * mm for axis, mm in zip(box, pixel_mm, strict=True)) + 2 * _MARGIN_MM
         down, along = ((axis.start + axis.stop - 1) / 2 * mm for axis, mm in zip(box, pixel_mm, strict=True))
-        self._sample = Window((down, along), extent / side, (side, side)).sampler(self._labels.voxels.shape, pixel_mm)
+        self._window = Window((down, along), extent / side, (side, side))
+        self._sample = self._window.sampler(self._labels.voxels.shape, pixel_mm)
         self._range = np.quantile((image or self._labels).voxels[0][:, *box].astype(float), _BLACK_AND_WHITE)
 
-    def frame(self, frame: int, slices: list[int] | slice = slice(None)) -> Array:
+    def frame(self, frame: int, slices: list[int] | slice = slice(None), *, contours: bool = True) -> Array:
         """Give (slice, row, column, 3) pictures of one frame."""
         labels = self._labels.voxels[frame, slices]
         pictures = np.zeros((len(labels), self._side, self._side, 3), np.uint8)
@@ -48,7 +50,7 @@ class Painter:
             low, high = self._range
             grey = (self._sample(self._image.voxels[frame, slices]) - low) / max(high - low, 1e-20)
             pictures[:] = (255 * grey.clip(0, 1) ** _GAMMA).astype(np.uint8)[..., None]
-        for structure in reversed(self._structures):
+        for structure in reversed(self._structures) if contours else ():
             inside = (
                 self._sample(inside_epicardium(labels) if structure.value == MYOCARDIUM else labels == structure.value)
                 > 0.5
@@ -58,13 +60,23 @@ class Painter:
             pictures[inside] = structure.colour
         return pictures
 
+    def mark(self, picture: Array, points: Array, colour: tuple[int, int, int], size: int = 1) -> None:
+        """Put squares of this many pixels on a picture, at complex points of the slice."""
+        points = points[np.isfinite(points)]
+        places = np.linalg.solve(self._window.to_mm, [points.imag, points.real, np.ones(len(points))])[:2]
+        rows, columns = np.rint(places - (size - 1) / 2).astype(int)[..., None] + np.indices((size, size)).reshape(
+            2, 1, -1
+        )
+        inside = (np.minimum(rows, columns) >= 0) & (np.maximum(rows, columns) < self._side)
+        picture[rows[inside], columns[inside]] = colour
 
-def preview(segmentation: Segmentation, measurements: Measurements, image: Cine | None) -> bytes:
+
+def preview(segmentation: Segmentation, measurements: Measurements) -> bytes:
     """Give one WebP strip of four pictures: the basal and the middle slice at ED, and then both at ES.
 
     The basal slice is the last one that holds the LV on that frame. Where there is no ES, the strip has two pictures.
     """
-    painter, left = Painter(segmentation, image, _PREVIEW_PIXELS), inside_epicardium(segmentation.labels.voxels)
+    painter, left = Painter(segmentation, _PREVIEW_PIXELS), inside_epicardium(segmentation.labels.voxels)
     areas = np.count_nonzero(left, (2, 3))
     to_apex = apex_direction(areas, segmentation.labels.geometry)
     frames = [frame for frame in (measurements.ed_frame, measurements.es_frame) if frame is not None]

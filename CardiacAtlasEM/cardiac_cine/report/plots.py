@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,31 +28,29 @@ _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "cardiac-cine"}
 """Text stays text, and the same plot gives the same bytes."""
 
 
-def curves_plot(curves: Mapping[str, Array], times_ms: Array | None, marks: Mapping[str, int]) -> str:
-    """Draw (frame,) curves of one unit against time, or against the frame where time is unknown.
+@dataclass(frozen=True, eq=False)
+class Line:
+    """A (frame,) curve, with its name and its colour."""
 
-    `marks` names the frames that get a vertical line.
-    """
+    name: str
+    values: Array
+    colour: tuple[int, ...]
+
+
+def curves_plot(lines: Sequence[Line], unit: str, times_ms: Array | None, marks: Mapping[str, int]) -> str:
+    """Draw curves against time, or against the frame where time is unknown. `marks` names frames that get a line."""
     figure, axes = _new_plot()
-    along = np.arange(len(next(iter(curves.values())))) if times_ms is None else times_ms
-    for key, curve in curves.items():
-        name = name_and_unit(key)[0].removeprefix("Contour-based ")
-        line = "-" if len(curve) > _PHASES and np.isfinite(curve).all() else ""
-        axes.plot(
-            along,
-            curve,
-            f"o{line}",
-            color=_rgb(curve_colour(key)),
-            markersize=_DOT_POINTS,
-            label=name[0].upper() + name[1:],
-        )
+    along = np.arange(len(lines[0].values)) if times_ms is None else times_ms
+    for line in lines:
+        style = "o-" if np.isfinite(line.values).sum() > _PHASES else "o"
+        axes.plot(along, line.values, style, color=_rgb(line.colour), markersize=_DOT_POINTS, label=line.name)
     for name, frame in marks.items():
         axes.axvline(along[frame], color="grey", linestyle="--", linewidth=_GUIDE_POINTS)
         axes.text(along[frame], _JUST_ABOVE, name, horizontalalignment="center", transform=axes.get_xaxis_transform())
     axes.axhline(0, color="grey", linewidth=_GUIDE_POINTS)
-    axes.set(xlabel="Frame" if times_ms is None else "Time, ms", ylabel=name_and_unit(next(iter(curves)))[1])
+    axes.set(xlabel="Frame" if times_ms is None else "Time, ms", ylabel=unit)
     axes.xaxis.get_major_locator().set_params(integer=True)
-    figure.legend(loc="upper center", ncols=len(curves), frameon=False)
+    figure.legend(loc="upper center", ncols=len(lines), frameon=False, columnspacing=1, handlelength=1.5)
     return inline_svg(figure)
 
 

@@ -16,13 +16,13 @@ from cardiac_cine import __version__
 from cardiac_cine.errors import CineError
 from cardiac_cine.parallel import core_count
 from cardiac_cine.progress import Progress, silent, span
-from cardiac_cine.reading import read_cine
+from cardiac_cine.reading import read_examination
 from cardiac_cine.workflow.cohort_tables import check_cohort_files, write_cohort
 from cardiac_cine.workflow.stored import has_images, is_result
 from cardiac_cine.workflow.study import Job, Study, process
 from cardiac_cine.writing.folder import DiskFullError, checksum, clear_unfinished, refusing_write_errors
 from cardiac_cine.writing.origin import files_digest
-from cardiac_cine.writing.record import LABELS, MEASUREMENTS, VOLUMES, Record, read_json
+from cardiac_cine.writing.record import MEASUREMENTS, VOLUMES, Record, label_files_in, labels_checksum, read_json
 from cardiac_cine.writing.results import withdraw_numbers
 from cardiac_cine.writing.unrecorded import record_of
 
@@ -105,7 +105,11 @@ def _follow_renamed(studies: Mapping[str, Path], output: Path) -> None:
             files = files_digest(path)
             for folder, record in left.items():
                 origin = record.origin
-                if origin and origin.files == files and has_images(record, read_cine(path, series=origin.series)):
+                if (
+                    origin
+                    and origin.files == files
+                    and has_images(record, read_examination(path, series=origin.series).main)
+                ):
                     folder.rename(output / name)
                     del left[folder]
                     break
@@ -139,12 +143,12 @@ def _next_step(study: Study, folder: Path, record: Record, job: Job) -> _Step:
             raise CineError(f"Its result was made with other settings or another model. {remedy}")
         if not same_files and not _same_images(study, record):
             raise CineError(f"Its images have changed since its result was made. {remedy}")
-    if not (folder / LABELS).exists():
+    if not label_files_in(folder):
         return _Step.SEGMENT
     is_current = (
         same_files
         and (record.name, record.version) == (study.name, __version__)
-        and record.labels_file == checksum(folder / LABELS)
+        and record.labels_file == labels_checksum(folder)
         and all(record.files.get(name) == checksum(folder / name) for name in (MEASUREMENTS, VOLUMES))
         and study.subject in (None, record.subject)
         and job.exports.names <= {name.partition("/")[0] for name in record.files}

@@ -24,7 +24,10 @@ from cardiac_cine.writing.record import (
 from cardiac_cine.writing.tables import write_rows, write_table
 
 _FILES = (CURVES, SEGMENTS, REVIEW, TABLE)
-_SEGMENT_KEY = re.compile(r"(?P<segment>.+)_(?P<measure>thickness_ed_mm|thickness_es_mm|thickening_percent)")
+_SEGMENT_KEY = re.compile(
+    r"(?P<segment>aha_\d+|(?:basal|mid|apical)_.+)_"
+    r"(?P<measure>thickness_ed_mm|thickness_es_mm|thickening_percent|(?:circumferential|radial)_strain_percent)"
+)
 _RELEASED_HEADER = re.compile(rb"study,status,error,.*warnings,input,method")
 
 

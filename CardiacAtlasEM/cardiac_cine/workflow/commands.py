@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress
-from cardiac_cine.workflow.flags import choices_of, exports_of, label_values, subject_of
+from cardiac_cine.workflow.flags import choices_of, exports_of, label_values
 
 if TYPE_CHECKING:
-    from cardiac_cine.cine import Cine, Segmentation
+    from cardiac_cine.cine import Examination, Segmentation
     from cardiac_cine.labels.structures import LabelSet
     from cardiac_cine.measuring import Measurements
     from cardiac_cine.workflow.methods import Method
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def segment_command(
     options: argparse.Namespace,
     progress: Progress,
-    segment: "Callable[[Cine, Progress], Segmentation]",
+    segment: "Callable[[Examination, Progress], Segmentation]",
     label_set: "LabelSet",
 ) -> str:
     """Read the study that the options name, segment it into `label_set`, and write the results."""
@@ -32,14 +32,16 @@ def segment_command(
         return "\n".join(f"{name}: {stack}" for name, stack in list_series(options.input).items())
     if options.output is None:
         raise CineError("Give the output folder with -o DIR.")
-    study = Study(options.input, options.series, options.name, choices_of(options), subject_of(options))
+    study = Study(options.input, options.series, options.name, choices_of(options), view=options.view)
     permission = Permission(overwrite=options.overwrite or options.discard_edits, discard_edits=options.discard_edits)
     measurements = process(
         study, Job(segment, label_set, exports_of(options), permission), options.output, progress=progress
     )
     refresh_cohort_of(options.output)
     kept = "\nThe edited labels were kept and measured again. To replace them, add --discard-edits."
-    return summary(measurements) + kept * bool(measurements.provenance.get("edited"))
+    return _unless_export_failed(
+        summary(measurements) + kept * bool(measurements.provenance.get("edited")), measurements
+    )
 
 
 def measure_command(options: argparse.Namespace, progress: Progress) -> str:
@@ -49,7 +51,7 @@ def measure_command(options: argparse.Namespace, progress: Progress) -> str:
 
     measurements = measure_file(
         options.input,
-        Study(options.image, options.series, options.name, choices_of(options), subject_of(options)),
+        Study(options.image, options.series, options.name, choices_of(options), view=options.view),
         options.output,
         values=label_values(options),
         exports=exports_of(options, labels=False),
@@ -57,7 +59,7 @@ def measure_command(options: argparse.Namespace, progress: Progress) -> str:
         progress=progress,
     )
     refresh_cohort_of(options.output)
-    return summary(measurements)
+    return _unless_export_failed(summary(measurements), measurements)
 
 
 def batch_command(
@@ -126,11 +128,20 @@ def compare_command(options: argparse.Namespace, progress: Progress) -> str:
     return "\n".join(lines + [f"Note: {note}" for note in sorted({n for c in comparisons for n in c.notes})])
 
 
+def _unless_export_failed(message: str, measurements: "Measurements") -> str:
+    """End the command as a failure if an export is missing, so that a script notices."""
+    from cardiac_cine.writing.results import FAILED_EXPORT
+
+    if failures := [warning.message for warning in measurements.warnings if warning.code == FAILED_EXPORT]:
+        raise CineError(" ".join([*failures, "All other results were written."]))
+    return message
+
+
 def summary(measurements: "Measurements") -> str:
     """Give the main numbers and the warnings, for the terminal."""
     from cardiac_cine.measuring.names import main_values, rows
 
-    lines = [measurements.provenance["input"]] if "input" in measurements.provenance else []
-    lines += [f"{name:<22}{value:>8} {unit}" for name, value, unit in rows(main_values(measurements.values))]
+    lines = list(dict.fromkeys(text for key, text in measurements.provenance.items() if key.startswith("input")))
+    lines += [f"{name:<26}{value:>8} {unit}" for name, value, unit in rows(main_values(measurements.values))]
     lines += [f"Note: {note}" for note in measurements.notes]
     return "\n".join(lines + [f"Warning: {warning}" for warning in measurements.warnings])

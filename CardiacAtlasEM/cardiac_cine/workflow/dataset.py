@@ -9,7 +9,7 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.labels.grid import onto_grid
-from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
+from cardiac_cine.labels.structures import FOUR_CHAMBER, LV, MYOCARDIUM, RV
 from cardiac_cine.labels.values import standard_labels
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_cine, read_labels
@@ -18,9 +18,10 @@ from cardiac_cine.reading.volumes import frame_number, image_name, stem, volumes
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """An image and its labels: 1 LV, 2 myocardium, 3 RV, and from 4 any background organs.
+    """An image and its labels.
 
-    A frame with no label at all is unlabelled, not empty.
+    On the short axis they are 1 LV, 2 myocardium, 3 RV, and from 4 any background organs. In a four-chamber view they
+    are 1 LV, 4 left atrium and 5 right atrium. A frame with no label at all is unlabelled, not empty.
     """
 
     name: str
@@ -34,7 +35,9 @@ class Subject:
 
     @property
     def polarity(self) -> int:
-        """1 where blood is brighter than the wall, and -1 in black-blood images."""
+        """1 where blood is brighter than the wall, and -1 in black-blood images. With no wall labelled, it is 1."""
+        if not (self.labels == MYOCARDIUM).any():
+            return 1
         blood, wall = (np.median(self.cine.voxels[self.labels == value]) for value in (LV, MYOCARDIUM))
         return 1 if blood >= wall else -1
 
@@ -51,6 +54,19 @@ def read_dataset(
         return labels
 
     return read_subjects(folder, ventricles, progress)
+
+
+def read_four_chamber_dataset(folder: Path, *, progress: Progress = silent) -> list[Subject]:
+    """Read single-slice subjects whose labelled frames each hold the LV and both atria."""
+
+    def chambers(voxels: Array) -> Array:
+        if voxels.shape[1] > 1:
+            raise CineError("The image is a stack. Give one four-chamber slice for each study, or leave out --view.")
+        if not all((frame == one.value).any() for frame in voxels if frame.any() for one in FOUR_CHAMBER):
+            raise CineError("A labelled frame lacks the LV (1), the left atrium (4) or the right (5). Label all three.")
+        return (voxels * np.isin(voxels, FOUR_CHAMBER.values)).astype(np.uint8)
+
+    return read_subjects(folder, chambers, progress)
 
 
 def read_subjects(folder: Path, interpret: Callable[[Array], Array], progress: Progress) -> list[Subject]:
@@ -77,7 +93,9 @@ def _studies(folder: Path) -> list[tuple[str, Path, list[Path]]]:
     """Give the name, image and label files of each study that lies directly in a folder."""
     label_files = volumes_in(folder, labels=True)
     images = {stem(path): path for path in volumes_in(folder, labels=False)}
-    if (len(label_files) == 1 and len(images) <= 1) or (label_files and all("frame" in p.name for p in label_files)):
+    before_frame = {path.name.partition("frame")[:2] for path in label_files}
+    are_frames_of_one = len(before_frame) == 1 and all(word for _, word in before_frame)
+    if (len(label_files) == 1 and len(images) <= 1) or are_frames_of_one:
         return [(folder.name, folder, label_files)]
     studies = []
     for path in label_files:

@@ -43,7 +43,7 @@ def add_cohort(parser: argparse.ArgumentParser) -> None:
     """Add the folder of studies, where to run them and where to write."""
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="holds a folder, zip or file for each study")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster that sees the same paths")
-    parser.add_argument("--subjects", type=Path, metavar="FILE.csv", help="height, weight and sex by study")
+    parser.add_argument("--subjects", type=Path, metavar="FILE.csv", help="height, weight, sex and age by study")
     add_output(parser, "DIR")
     add_discard_edits(parser)
 
@@ -59,6 +59,12 @@ def add_exports(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", action="store_true", help="write report.html")
     parser.add_argument("--meshes", action="store_true", help="write surfaces as PLY")
     parser.add_argument("--dicom-seg", action="store_true", help="write DICOM SEG (needs DICOM input)")
+    parser.add_argument("--dicom-sr", action="store_true", help="write the numbers as DICOM SR (needs DICOM input)")
+
+
+def add_view(parser: argparse.ArgumentParser) -> None:
+    """Add what a lone slice shows."""
+    parser.add_argument("--view", choices=("4ch", "2ch"), help="what a lone cine or frame shows")
 
 
 def add_choices(parser: argparse.ArgumentParser) -> None:
@@ -68,7 +74,8 @@ def add_choices(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, type=int, metavar="N", help=f"{phase}, from 0 (default: {default})")
     parser.add_argument("--height", type=float, metavar="CM", help="for indexed values (default: the file's)")
     parser.add_argument("--weight", type=float, metavar="KG", help="for indexed values (default: the file's)")
-    parser.add_argument("--sex", choices=("male", "female"), help="recorded with the measurements")
+    parser.add_argument("--sex", choices=("male", "female"), help="for reference ranges (default: the file's)")
+    parser.add_argument("--age", type=float, metavar="YEARS", help="a child gets no ranges (default: the file's)")
 
 
 def add_dataset(parser: argparse.ArgumentParser) -> None:
@@ -88,19 +95,15 @@ def exports_of(options: argparse.Namespace, *, labels: bool = True) -> "Exports"
     """Read `add_exports`'s options."""
     from cardiac_cine.writing.results import Exports
 
-    return Exports(labels, options.report, options.meshes, options.dicom_seg)
+    strain = getattr(options, "strain", False)
+    return Exports(labels, options.report, options.meshes, options.dicom_seg, strain=strain, dicom_sr=options.dicom_sr)
 
 
 def choices_of(options: argparse.Namespace) -> "Choices":
     """Read `add_choices`'s options."""
     from cardiac_cine.measuring import Choices
 
-    return Choices(options.ed_frame, options.es_frame, options.height, options.weight)
-
-
-def subject_of(options: argparse.Namespace) -> dict[str, str] | None:
-    """Read what `add_choices`'s options say of the patient, beyond their size."""
-    return {"sex": options.sex} if options.sex else None
+    return Choices(options.ed_frame, options.es_frame, options.height, options.weight, options.sex, options.age)
 
 
 def label_values(options: argparse.Namespace) -> dict[str, int] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol, TypeVar
 
-from cardiac_cine.cine import Cine, Segmentation
+from cardiac_cine.cine import Examination, Segmentation
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress
 
@@ -11,10 +11,10 @@ _Settings = TypeVar("_Settings")
 
 
 class Method(Protocol):
-    """Settings and model files, ready to segment any cine. It is pickled on its way to a cohort's workers."""
+    """Settings and model files, ready to segment any examination. It is pickled on its way to a cohort's workers."""
 
-    def __call__(self, cine: Cine, progress: Progress) -> Segmentation:
-        """Segment a cine."""
+    def __call__(self, examination: Examination, progress: Progress) -> Segmentation:
+        """Segment an examination."""
 
     def fingerprint(self) -> str:
         """Give text that changes with the settings or the models. Refuse a missing file or package."""

@@ -52,7 +52,10 @@ def is_labelled_study(folder: Path) -> bool:
 def read_own(path: Path) -> Segmentation:
     """Read the labels that are to be scored: a result folder, or any label file."""
     if is_result(path):
-        return read_result(path, record_of(path), None)[0]
+        found = read_result(path, record_of(path), None)[0]
+        if found.has_chambers:
+            raise CineError("The result has no short axis, and only that can be compared.")
+        return found
     return interpreted(read_labels(path))
 
 

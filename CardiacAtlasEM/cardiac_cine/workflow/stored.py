@@ -8,18 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from cardiac_cine.cine import Array, Cine, Segmentation
+from cardiac_cine.cine import CHAMBERS, Array, Cine, Examination, Segmentation, View
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.labels.grid import onto_grid
-from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM, VENTRICLES, LabelSet
-from cardiac_cine.labels.values import meaning_of, standard_labels, values_in, whole_numbers
+from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM, VENTRICLES, LabelSet, label_set_named
+from cardiac_cine.labels.values import chamber_labels, meaning_of, renumbered, standard_labels, values_in, whole_numbers
 from cardiac_cine.progress import Progress, silent
-from cardiac_cine.reading import read_cine, read_labels
+from cardiac_cine.reading import read_examination, read_labels
 from cardiac_cine.reading.volumes import read_volume
 from cardiac_cine.workflow.naming import studies_in
-from cardiac_cine.writing.folder import checksum
+from cardiac_cine.writing.labels import read_hinges
 from cardiac_cine.writing.origin import Origin, images_digest
-from cardiac_cine.writing.record import LABELS, MEASUREMENTS, RECORD, Record, labels_digest
+from cardiac_cine.writing.record import (
+    MEASUREMENTS,
+    RECORD,
+    Record,
+    label_files_in,
+    labels_checksum,
+    labels_name,
+    result_digest,
+)
 
 UNMEASURED = "added_segments"
 """The code of the warning that labels hold more than their label set's structures."""
@@ -31,10 +39,16 @@ class StudyNotFoundError(CineError):
 
 
 def read_segmentation(
-    path: Path, *, values: Mapping[str, int] | None = None, image: Cine | None = None
+    path: Path, *, values: Mapping[str, int] | None = None, view: View = View.UNKNOWN, images: Examination | None = None
 ) -> Segmentation:
-    """Read any tool's labels. Given their image, they take its grid, its times and its patient's size."""
-    return interpreted(_on_image(read_labels(path), image), values)
+    """Read any tool's labels. Given their images, they take their cine's grid, its times and its patient's size."""
+    labels = read_labels(path)
+    view = next((one for one, label_set in CHAMBERS.items() if label_set == labels.label_set), view)
+    labels = replace(labels, view=view)
+    image = images and (_cine_under(labels, images, "") if view.is_long_axis else images.main)
+    if images and not image:
+        raise CineError("The labels do not lie on the grid of any of the study's slices. Resample them to theirs.")
+    return replace(interpreted(_on_image(labels, image), values), image=image)
 
 
 def interpreted(labels: Cine, values: Mapping[str, int] | None = None) -> Segmentation:
@@ -43,6 +57,11 @@ def interpreted(labels: Cine, values: Mapping[str, int] | None = None) -> Segmen
     if values and set(values) == {EPICARDIUM}:
         inside = (voxels == values[EPICARDIUM]).view(np.uint8)
         return Segmentation(replace(labels, voxels=inside, label_set=EPICARDIA["lv"]))
+    if labels.view.is_long_axis and (values or not labels.label_set):
+        if voxels.shape[1] > 1:
+            raise CineError("A long-axis view is one slice, and these labels have several. Name no view.")
+        label_set = CHAMBERS[labels.view]
+        return Segmentation(replace(labels, voxels=chamber_labels(voxels, label_set, values), label_set=label_set))
     if labels.label_set and not values:
         return Segmentation(replace(labels, voxels=voxels))
     meaning = meaning_of(voxels, values)
@@ -57,57 +76,90 @@ def interpreted(labels: Cine, values: Mapping[str, int] | None = None) -> Segmen
 
 def is_result(folder: Path) -> bool:
     """Tell whether a folder holds the labels of one result."""
-    return (folder / LABELS).is_file() and any((folder / name).is_file() for name in (RECORD, MEASUREMENTS))
+    return bool(label_files_in(folder)) and any((folder / name).is_file() for name in (RECORD, MEASUREMENTS))
 
 
 def read_result(
-    folder: Path, record: Record, image: Cine | None, expected: LabelSet = VENTRICLES
+    folder: Path, record: Record, images: Examination | None, expected: LabelSet = VENTRICLES
 ) -> tuple[Segmentation, Record]:
     """Read a result's labels as they are now, with what their method knew of them. Give the record that fits them too.
 
     Where the labels were edited, their provenance says so and the method's confidence lapses. `expected` is the label
     set of labels that somebody else put in the folder.
     """
-    labels_file = checksum(folder / LABELS)
-    labels = _on_image(_read_beside(folder / LABELS, image), image)
-    labels = replace(labels, voxels=whole_numbers(labels.voxels))
-    changed = labels_file != record.labels_file and labels_digest(labels.voxels) != record.labels_digest
+    labels_file = labels_checksum(folder)
+    known = label_set_named(record.label_set, record.provenance.get("region")) if record.label_set else None
+    views = [view for view in View if view is not View.SHORT_AXIS and (folder / labels_name(view)).exists()]
+    views.sort(key=lambda view: view.is_long_axis)
+    if not views:
+        raise CineError("The folder has lost its labels.")
+    stored = [_read_view(folder, view, record, images) for view in views]
+    changed = labels_file != record.labels_file
+    changed = changed and result_digest(replace(stored[0], others=tuple(stored[1:]))) != record.labels_digest
     provenance: dict[str, Any] = record.provenance | ({"edited": True} if record.edited or changed else {})
     warnings = tuple(QualityWarning(**entry) for entry in record.warnings if entry["code"] != UNMEASURED)
-    if (record.label_set or expected.name) == EPICARDIUM:
-        label_set = EPICARDIA[provenance["region"]] if "region" in provenance else labels.label_set or EPICARDIA["lv"]
-    else:
-        label_set = VENTRICLES
-    if label_set == VENTRICLES and (changed or "labels" in provenance):
-        meaning = _meaning(labels.voxels, provenance.pop("labels", None), ours=bool(record.label_set))
-        provenance |= {} if all(meaning.get(s.key, s.value) == s.value for s in VENTRICLES) else {"labels": meaning}
-    else:
+    results = []
+    for one in stored:
+        label_set, labels = _label_set_for(one.labels, known, expected), one.labels
         meaning = {structure.key: structure.value for structure in label_set}
-    voxels = np.zeros_like(labels.voxels)
-    for structure in label_set:
-        voxels[labels.voxels == meaning.get(structure.key, -1)] = structure.value
-    if others := sorted(set(values_in(labels.voxels)) - set(meaning.values())):
-        warnings += (QualityWarning(UNMEASURED, f"The label value {others[0]} is not measured."),)
+        if label_set == VENTRICLES and (changed or "labels" in provenance):
+            meaning = _meaning(labels.voxels, provenance.pop("labels", None), ours=bool(known))
+            is_usual = all(meaning.get(s.key, s.value) == s.value for s in VENTRICLES)
+            provenance |= {} if is_usual else {"labels": meaning}
+        if others := sorted(set(values_in(labels.voxels)) - set(meaning.values())):
+            where = one.view if one.view.is_long_axis else None
+            warnings += (QualityWarning(UNMEASURED, f"The label value {others[0]} is not measured.", view=where),)
+        labels = replace(labels, voxels=renumbered(labels.voxels, meaning, label_set), label_set=label_set)
+        results.append(replace(one, labels=labels, provenance=provenance))
     confidence = None if provenance.get("edited") or record.confidence is None else np.array(record.confidence)
-    segmentation = Segmentation(replace(labels, voxels=voxels, label_set=label_set), confidence, warnings, provenance)
+    segmentation = replace(
+        results[0], confidence=confidence, warnings=warnings, others=tuple(results[1:]), notes=tuple(record.notes)
+    )
     return segmentation, record.describing(segmentation, labels_file)
 
 
 def has_images(record: Record, cine: Cine) -> bool:
-    """Tell whether a cine may be the one that a result was made from. Release 0.1.0 recorded nothing of it."""
-    return record.origin is None or record.origin.images == images_digest(cine)
+    """Tell whether a cine may be one that a result was made from. Release 0.1.0 recorded nothing of it."""
+    return record.origin is None or images_digest(cine) in (record.origin.images, *record.view_images.values())
 
 
 def read_study_of(
     folder: Path, record: Record, *, look_in: Iterable[Path] = (), progress: Progress = silent
-) -> tuple[Cine, Origin]:
+) -> tuple[Examination, Origin]:
     """Find and read the study of a result: where it was, or else in one of the folders `look_in`."""
     series = record.origin.series if record.origin else None
     for path in _candidates(folder, record, look_in):
         with suppress(CineError):  # it is something else
-            if has_images(record, cine := read_cine(path, series=series, progress=progress)):
-                return cine, Origin.of(path, series, cine)
+            if has_images(record, (found := read_examination(path, series=series, progress=progress)).main):
+                return found, Origin.of(path, series, found.main)
     raise StudyNotFoundError("The images of this result were not found. Say where its study is.")
+
+
+def _read_view(folder: Path, view: View, record: Record, images: Examination | None) -> Segmentation:
+    """Read one view's label file as it is stored, on its own cine where that is at hand."""
+    lone = images.main if images and (len(images.all) == 1 or not view.is_long_axis) else None
+    labels = replace(_read_beside(folder / labels_name(view), lone), view=view)
+    image = _cine_under(labels, images, record.view_images.get(view, "")) if images and view.is_long_axis else lone
+    labels = _on_image(labels, image)
+    labels = replace(labels, voxels=whole_numbers(labels.voxels))
+    return Segmentation(labels, image=image, hinges=read_hinges(folder, labels) if view.is_long_axis else None)
+
+
+def _cine_under(labels: Cine, images: Examination, digest: str) -> Cine | None:
+    """Give the slice that has the recorded pixels or, where none are recorded, the first that has the labels' grid."""
+    for cine in images.all:
+        if cine.voxels.shape[1] == 1 and digest in ("", images_digest(cine)):
+            with suppress(CineError):  # it is another view
+                return replace(cine, view=labels.view) if digest or _on_image(labels, cine) else None
+    return None
+
+
+def _label_set_for(labels: Cine, known: LabelSet | None, expected: LabelSet) -> LabelSet:
+    """Tell what a view's labels stand for, given what the folder's first view is known or expected to show."""
+    first = known or (expected if expected == VENTRICLES else labels.label_set or expected)
+    if first == VENTRICLES or first in CHAMBERS.values():
+        return CHAMBERS.get(labels.view, VENTRICLES)
+    return first
 
 
 def _candidates(folder: Path, record: Record, look_in: Iterable[Path]) -> Iterator[Path]:
@@ -139,6 +191,7 @@ def _on_image(labels: Cine, image: Cine | None) -> Cine:
         return labels
     if len(labels.voxels) != len(image.voxels):
         raise CineError(f"The labels have {len(labels.voxels)} frames and the image {len(image.voxels)}. Check both.")
+    image = replace(image, view=labels.view) if labels.view.is_long_axis else image
     return image.labelled(onto_grid(labels, image).voxels, labels.label_set)
 
 

@@ -1,30 +1,31 @@
 """One study, from files to files."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from cardiac_cine import __version__
-from cardiac_cine.cine import Cine, Examination, Segmentation
+from cardiac_cine.cine import CHAMBERS, Cine, Examination, Segmentation, View
 from cardiac_cine.errors import CineError
-from cardiac_cine.labels.structures import LabelSet
+from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM, VENTRICLES, LabelSet
 from cardiac_cine.measuring import Choices, Measurements, measure
 from cardiac_cine.progress import Progress, silent, span
-from cardiac_cine.reading import read_cine, read_examination
-from cardiac_cine.sample import synthetic_sample
+from cardiac_cine.reading import read_examination, with_view
+from cardiac_cine.sample import synthetic_examination
 from cardiac_cine.workflow.naming import impersonal_name
 from cardiac_cine.workflow.stored import has_images, read_result, read_segmentation
-from cardiac_cine.writing.folder import checksum, clear_unfinished
+from cardiac_cine.writing.folder import clear_unfinished
 from cardiac_cine.writing.origin import Origin
-from cardiac_cine.writing.record import LABELS, Record
+from cardiac_cine.writing.record import LABELS, Record, label_files_in, labels_checksum
 from cardiac_cine.writing.results import Exports, Permission, check_destination, write_results
 from cardiac_cine.writing.unrecorded import record_of
 
 _READ, _SEGMENTED, _MEASURED = 0.15, 0.85, 0.9
 """The share of a study's time that has gone by after each step."""
-_BODY = ("height_cm", "weight_kg")
+_ANATOMY = {label_set.name for label_set in (VENTRICLES, *CHAMBERS.values())}
+"""What `cardiac-atlas-em` labels. All else is the level set's."""
+_OF_PATIENT = ("height_cm", "weight_kg", "sex", "age_years")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Study:
         By default, that of its file or folder.
     choices, subject
         As in `Record`. None leaves them as the study's earlier result has them.
+    view
+        What a lone slice shows.
     """
 
     path: Path | None
@@ -46,12 +49,13 @@ class Study:
     name: str = ""
     choices: Choices | None = None
     subject: Mapping[str, Any] | None = None
+    view: str | None = None
 
     def read(self, progress: Progress) -> Examination:
         """Read the images."""
         if self.path is None:
-            return Examination.of(synthetic_sample()[0])
-        return read_examination(self.path, series=self.series, progress=progress)
+            return with_view(synthetic_examination(), self.view)
+        return read_examination(self.path, series=self.series, view=self.view, progress=progress)
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Job:
         In a batch: the method's settings, and a digest of those and its model.
     """
 
-    segment: Callable[[Cine, Progress], Segmentation]
+    segment: Callable[[Examination, Progress], Segmentation]
     label_set: LabelSet
     exports: Exports = field(default_factory=Exports)
     permission: Permission = field(default_factory=Permission)
@@ -85,39 +89,38 @@ def process(
     clear_unfinished(folder)
     earlier, permission = record_of(folder), job.permission
     check_destination(folder, earlier, job.exports, replace(permission, discard_edits=True))
-    cine = study.read(span(progress, 0, _READ)).main
-    (study.choices or Choices()).check(len(cine.voxels))
-    job.exports.check(cine)
+    examination = study.read(span(progress, 0, _READ))
+    cine = examination.main
+    (study.choices or Choices()).check(max(len(one.voxels) for one in examination.all))
+    if not job.fingerprint:  # in a cohort, a study that is no DICOM goes without its DICOM exports
+        job.exports.check(cine)
 
     origin = Origin.of(study.path, study.series, cine) if study.path else None
     if origin and earlier.origin and origin.has_files_of(earlier.origin):
         earlier = replace(earlier, origin=origin)  # a later release may read the same files a little differently
     segmentation, record = None, earlier if has_images(earlier, cine) else Record()
     if reuse_labels or (earlier.guards_labels(folder) and not permission.discard_edits):
-        segmentation, record = _stored_labels(folder, earlier, cine, job.label_set)
+        segmentation, record = _stored_labels(folder, earlier, examination, job.label_set)
         if not (reuse_labels or record.edited):  # another program saved them again, as they were
             segmentation, permission = None, replace(permission, discard_edits=True)
     elif permission.discard_edits:
-        record = replace(record, choices=body_size(record.choices))
+        record = replace(record, choices=of_patient(record.choices))
     record = _with_study(replace(record, origin=origin), study, cine, keep_choices=segmentation is not None)
     exports = replace(job.exports, labels=segmentation is None)
     if segmentation is None:
-        segmentation = job.segment(cine, span(progress, _READ, _SEGMENTED))
+        segmentation = job.segment(examination, span(progress, _READ, _SEGMENTED))
         record = replace(record, fingerprint=job.fingerprint)
 
     progress(_SEGMENTED, "Measuring")
-    measurements = measure(segmentation, choices_in(record))
-    write_results(
+    return write_results(
         folder,
         segmentation,
-        measurements,
-        image=cine,
+        measure(segmentation, choices_in(record)),
         exports=exports,
         permission=permission,
         record=replace(record, name=record.name or impersonal_name(folder, cine), version=__version__),
         progress=span(progress, _MEASURED, 1),
     )
-    return measurements
 
 
 def measure_file(
@@ -134,16 +137,22 @@ def measure_file(
 
     A result that is measured in its own folder keeps what was known of it, such as its method and its choices.
     """
-    labels = folder / LABELS
-    if os.path.lexists(labels) and labels.resolve() != path.resolve():
+    held = [(folder / name).resolve() for name in label_files_in(folder)]
+    if held and path.resolve() not in held:
         raise CineError("The output folder holds the labels of another result. Choose another folder.")
-    image = read_cine(study.path, series=study.series) if study.path else None
-    record = record_of(folder) if labels.exists() else Record()
+    images = read_examination(study.path, series=study.series) if study.path else None
+    image, record = images and images.main, record_of(folder) if held else Record()
     if record.label_set and not values:
-        segmentation, record = read_result(folder, record, image)
+        segmentation, record = read_result(folder, record, images)
     else:
-        segmentation = read_segmentation(path, values=values, image=image)
-        record = record.describing(segmentation, checksum(labels)) if record.label_set else replace(record, choices={})
+        segmentation = read_segmentation(path, values=values, view=View(study.view or View.UNKNOWN), images=images)
+        segmentation = segmentation if values else _with_region_of(path, segmentation)
+        record = (
+            record.describing(segmentation, labels_checksum(folder))
+            if record.label_set
+            else replace(record, choices={})
+        )
+    exports.check(segmentation.labels)
     record = replace(
         record,
         name=study.name or record.name or (impersonal_name(study.path, image) if study.path and image else ""),
@@ -151,28 +160,25 @@ def measure_file(
         subject=record.subject | dict(study.subject or {}),
         version="",  # a batch measures it again, with its images
     )
-    measurements = measure(segmentation, choices_in(record))
-    write_results(
+    return write_results(
         folder,
         segmentation,
-        measurements,
-        image=image,
+        measure(segmentation, choices_in(record)),
         exports=exports,
         permission=Permission(overwrite=overwrite),
         record=record,
         progress=progress,
     )
-    return measurements
 
 
 def choices_in(record: Record) -> Choices:
-    """Give what was set for a result: its own choices, and else the height and weight from the table of subjects."""
-    return Choices(**body_size(record.subject) | record.choices)
+    """Give what was set for a result: its own choices, and else those from the table of subjects."""
+    return Choices(**of_patient(record.subject) | record.choices)
 
 
-def body_size(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Pick the height and the weight out of some values by name."""
-    return {key: values[key] for key in _BODY if key in values}
+def of_patient(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick what describes the patient, and not the frames, out of some choices by name."""
+    return {key: values[key] for key in _OF_PATIENT if key in values}
 
 
 def given(choices: Choices) -> dict[str, Any]:
@@ -180,14 +186,26 @@ def given(choices: Choices) -> dict[str, Any]:
     return {key: value for key, value in asdict(choices).items() if value is not None}
 
 
-def _stored_labels(folder: Path, record: Record, cine: Cine, label_set: LabelSet) -> tuple[Segmentation, Record]:
+def _with_region_of(path: Path, segmentation: Segmentation) -> Segmentation:
+    """Give an epicardium the region that the result round its file records. Release 0.1.0 put none in the file."""
+    if path.name != LABELS or segmentation.label_set.name != EPICARDIUM:
+        return segmentation
+    region = record_of(path.parent).provenance.get("region")
+    return replace(
+        segmentation, labels=replace(segmentation.labels, label_set=EPICARDIA.get(region, segmentation.label_set))
+    )
+
+
+def _stored_labels(
+    folder: Path, record: Record, images: Examination, label_set: LabelSet
+) -> tuple[Segmentation, Record]:
     """Read the labels in a result folder, and refuse those that do not belong to this study and this command."""
     try:
-        if not has_images(record, cine):
+        if not has_images(record, images.main):
             raise CineError("They were made from other images.")
-        if record.label_set not in ("", label_set.name):
+        if record.label_set and (record.label_set in _ANATOMY) != (label_set.name in _ANATOMY):
             raise CineError(f"They show the {record.label_set}, which this command does not segment.")
-        return read_result(folder, record, cine, label_set)
+        return read_result(folder, record, images, label_set)
     except CineError as error:
         raise CineError(
             f"The labels in the output folder are kept, but cannot be measured. {error} To replace them, add "

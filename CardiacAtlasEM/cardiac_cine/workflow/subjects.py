@@ -1,4 +1,4 @@
-"""Read a table of subjects: height, weight and sex by study, as a spreadsheet saves it."""
+"""Read a table of subjects: height, weight, sex and age by study, as a spreadsheet saves it."""
 
 import csv
 import io
@@ -28,13 +28,16 @@ _STUDY_TITLES = (
     "name",
 )
 """What the column of names may be called. Of several, the first in this list is taken."""
-_TITLE = re.compile(r"(?:body |patient )?(?P<what>height|weight|sex|gender)(?: in)?(?: (?P<unit>.*))?")
+_TITLE = re.compile(
+    r"(?:body |patient )?(?P<what>height|weight|sex|gender|age(?= in years$| years$| y$|$))(?: in)?(?: (?P<unit>.*))?"
+)
 _UNITS = {
     "height": {"cm": 1.0, "m": 100.0, "mm": 0.1, "in": 2.54, "inch": 2.54, "inches": 2.54},
     "weight": {"kg": 1.0, "lb": 0.45359237, "lbs": 0.45359237},
+    "age": {"y": 1.0, "years": 1.0},
 }
-"""Centimetres or kilograms in each unit."""
-_KEYS = {"height": "height_cm", "weight": "weight_kg"}
+"""Centimetres, kilograms or years in each unit."""
+_KEYS = {"height": "height_cm", "weight": "weight_kg", "age": "age_years"}
 _QUANTITY = re.compile(r"(?P<number>\d+(?:[.,]\d*)?(?:e[+-]?\d+)?)\s*(?P<unit>[a-z]*)")
 _SEXES = dict.fromkeys(("m", "male", "man"), "male") | dict.fromkeys(("f", "female", "w", "woman"), "female")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?", "."}
@@ -56,7 +59,7 @@ class Subjects:
     Attributes
     ----------
     by_study
-        `height_cm`, `weight_kg` and `sex`, as far as they are given.
+        `height_cm`, `weight_kg`, `sex` and `age_years`, as far as they are given.
     notes
         What did not match. It names lines and no cells, which may identify a patient.
     """
@@ -160,11 +163,11 @@ def _values(cells: list[str], columns: _Columns) -> dict[str, Any]:
     if any(cells[columns.count :]):
         raise CineError("It has more cells than the header. Put a number with a decimal comma in quotes.")
     texts = {what: (cells[column].casefold(), unit) for what, (column, unit) in columns.values.items()}
-    body = {
+    body: dict[str, Any] = {
         _KEYS[w]: _quantity(w, text, unit) for w, (text, unit) in texts.items() if w in _KEYS and text not in _MISSING
     }
-    Choices(None, None, body.get("height_cm"), body.get("weight_kg")).check(frames=1)
-    if len(body) == len(_KEYS):
+    Choices(**body).check(frames=1)
+    if {"height_cm", "weight_kg"} <= set(body):
         bmi = body["weight_kg"] / (body["height_cm"] / _UNITS["height"]["m"]) ** 2
         if not _BMI_RANGE[0] <= bmi <= _BMI_RANGE[1]:
             raise CineError(f"The height and weight give a BMI of {bmi:.0f}. Check their order, and use cm and kg.")
@@ -175,12 +178,12 @@ def _values(cells: list[str], columns: _Columns) -> dict[str, Any]:
 
 
 def _quantity(what: str, text: str, column_unit: str) -> float:
-    """Read a height in cm or a weight in kg. Neither has thousands, so a comma is a decimal one."""
+    """Read a height in cm, a weight in kg or an age in years. None has thousands, so a comma is a decimal one."""
     match = _QUANTITY.fullmatch(text)
     if match is None or match["unit"] not in {"", *_UNITS[what]}:
         raise CineError(f"The {what} is not a number. Write it as in 172.5, or leave it empty.")
     number = float(match["number"].replace(",", "."))
-    usual = "kg" if what == "weight" else "m" if number < _TALLEST_M else "cm"
+    usual = {"weight": "kg", "age": "y", "height": "m" if number < _TALLEST_M else "cm"}[what]
     return round(number * _UNITS[what][match["unit"] or column_unit or usual], 2)
 
 

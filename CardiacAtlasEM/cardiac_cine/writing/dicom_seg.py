@@ -13,7 +13,6 @@ from cardiac_cine import __version__
 from cardiac_cine.cine import Segmentation
 from cardiac_cine.errors import CineError
 from cardiac_cine.labels.structures import CATEGORY
-from cardiac_cine.progress import Progress
 from cardiac_cine.reading.dicom.acquisitions import grouped
 from cardiac_cine.reading.dicom.planes import Plane, without_remarks
 from cardiac_cine.reading.dicom.source import DicomSource
@@ -28,7 +27,7 @@ _PARSERS = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM, "PatientSe
 """Required values that highdicom parses. Anonymisers write such things as 00000000 there, which are left empty."""
 
 
-def write_dicom_seg(segmentation: Segmentation, folder: Path, progress: Progress) -> None:
+def write_dicom_seg(segmentation: Segmentation, folder: Path) -> None:
     """Write a file for each labelled frame. These alone carry the patient's identity."""
     labels, source = segmentation.labels, segmentation.labels.source
     assert isinstance(source, DicomSource)
@@ -43,7 +42,6 @@ def write_dicom_seg(segmentation: Segmentation, folder: Path, progress: Progress
     with without_remarks(), pydicom.config.disable_value_validation():  # sources often break the standard
         template = _template(source)
         for frame, planes in enumerate(source.planes):
-            progress(frame / len(source.planes), "Writing DICOM SEG")
             if not labels.voxels[frame].any():
                 continue
             stand_ins = [_stand_in(template, source.position_of(frame, index)) for index in range(len(planes))]

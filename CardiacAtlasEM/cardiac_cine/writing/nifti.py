@@ -24,7 +24,7 @@ def write_nifti(cine: Cine, path: Path) -> None:
     header.set_xyzt_units(header.get_xyzt_units()[0], "msec" if cine.times_ms else None)
     if cine.times_ms:
         header["toffset"], header["pixdim"][4] = cine.times_ms[0], np.diff(cine.times_ms).mean()
-    header["intent_name"] = cine.label_set.name.encode() if cine.label_set else b""
+    header["intent_name"] = cine.label_set.tag.encode() if cine.label_set else b""
     # `measure` needs these two to give the same rates from the file as from the study.
     header["descrip"] = f"beat_frames={cine.beat_frames or 0:.7g} rr_ms={cine.cycle_ms or 0:.7g}".encode()
     # Without a name or a date in the gzip header, the bytes depend on the cine alone.

@@ -74,7 +74,7 @@ class Origin:
         yield from _follow(Path(self.root), self.route)
 
 
-def short_digest(content: bytes) -> str:
+def short_digest(content: bytes | memoryview) -> str:
     """Give a digest that tells one content from another."""
     return hashlib.sha256(content).hexdigest()[:_DIGITS]
 

@@ -1,20 +1,24 @@
 """What a result folder remembers of itself, so that a later run neither loses an edit nor repeats work."""
 
 import json
+import os
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
 import numpy as np
 
-from cardiac_cine.cine import Array, Segmentation
+from cardiac_cine.cine import CHAMBERS, Array, Segmentation, View
 from cardiac_cine.errors import CineError
 from cardiac_cine.writing.folder import checksum
-from cardiac_cine.writing.origin import Origin, short_digest
+from cardiac_cine.writing.origin import Origin, images_digest, short_digest
 
 RECORD = "cardiac-cine.json"
 LABELS, MEASUREMENTS, VOLUMES = "labels.nii.gz", "measurements.json", "volumes.csv"
 REPORT, MESHES, DICOM_SEG, PREVIEW = "report.html", "meshes", "dicom-seg", "preview.webp"
+DICOM_SR, STRAIN, HINGES = "measurements.dcm", "strain", "hinges.json"
+LABEL_FILES = (LABELS, *(f"labels-{view}.nii.gz" for view in CHAMBERS), HINGES)
+"""The files that a user may edit. They are guarded, replaced and measured together, as "the labels"."""
 _FORMAT = 1
 
 Verdict = Literal["", "accepted", "rejected"]
@@ -29,18 +33,20 @@ class Record:
     files
         The checksum of each file that this program wrote, but for the labels.
     labels_file, labels_digest
-        The checksum of the label file, and a digest of its voxels, when they were last measured.
+        The checksum of the label files, and a digest of their content, when they were last measured.
     edited
         Whether those labels differ from what a method made, or cannot be shown not to.
     label_set
         The name of the labels' label set, or "" where somebody else made them.
-    provenance, warnings, confidence
+    provenance, warnings, confidence, notes
         What the method knew of its labels. Measuring them again cannot bring this back.
+    view_images
+        A digest of each long-axis view's pixels, by which its cine is found again.
     fingerprint
         A digest of the method's settings and model, where a batch ran it.
     choices, subject
-        The ED and ES frames, height and weight set for this one result; and the height, weight and sex from a table
-        of subjects. A choice goes before the table.
+        What was set for this one result, as in `Choices`; and what a table of subjects says of the patient.
+        A choice goes before the table.
     verdict
         A reviewer's decision. It lapses when the labels change.
     indicators
@@ -59,6 +65,8 @@ class Record:
     provenance: dict[str, Any] = field(default_factory=dict)
     warnings: list[dict[str, Any]] = field(default_factory=list)
     confidence: list[list[float]] | None = None
+    notes: list[str] = field(default_factory=list)
+    view_images: dict[str, str] = field(default_factory=dict)
     fingerprint: str = ""
     choices: dict[str, Any] = field(default_factory=dict)
     subject: dict[str, Any] = field(default_factory=dict)
@@ -85,7 +93,7 @@ class Record:
 
     def describing(self, segmentation: Segmentation, labels_file: str) -> "Record":
         """Give this record for other labels, whose file has the checksum `labels_file`."""
-        digest = labels_digest(segmentation.labels.voxels)
+        digest = result_digest(segmentation)
         return replace(
             self,
             labels_file=labels_file,
@@ -95,23 +103,48 @@ class Record:
             provenance=segmentation.provenance,
             warnings=list(map(asdict, segmentation.warnings)),
             confidence=None if segmentation.confidence is None else segmentation.confidence.tolist(),
+            notes=list(segmentation.notes),
+            view_images=self.view_images
+            | {one.view: images_digest(one.image) for one in segmentation.views if one.image and one.view.is_long_axis},
             verdict=self.verdict if digest == self.labels_digest else "",
         )
 
     def guards_labels(self, folder: Path) -> bool:
         """Tell whether the folder has a label file that may hold somebody's work."""
-        return (folder / LABELS).exists() and (self.edited or checksum(folder / LABELS) != self.labels_file)
+        return bool(label_files_in(folder)) and (self.edited or labels_checksum(folder) != self.labels_file)
 
 
 def verdict_in(folder: Path) -> Verdict:
     """Give the verdict on a folder's labels, or "" if their file has changed since it was given."""
     record = Record.load(folder)
-    return record.verdict if record and record.verdict and record.labels_file == checksum(folder / LABELS) else ""
+    return record.verdict if record and record.verdict and record.labels_file == labels_checksum(folder) else ""
+
+
+def labels_name(view: View) -> str:
+    """Give the name of a view's label file."""
+    return f"labels-{view}.nii.gz" if view.is_long_axis else LABELS
+
+
+def label_files_in(folder: Path) -> list[str]:
+    """Name those of `LABEL_FILES` that a folder holds."""
+    return [name for name in LABEL_FILES if os.path.lexists(folder / name)]
+
+
+def labels_checksum(folder: Path) -> str:
+    """Give the checksums of a folder's label files, joined; or "" if it has none."""
+    return " ".join(checksum(folder / name) for name in label_files_in(folder))
+
+
+def result_digest(segmentation: Segmentation) -> str:
+    """Digest the labels of every view, and their hinges."""
+    parts = [labels_digest(view.labels.voxels) for view in segmentation.views]
+    parts += [labels_digest(np.nan_to_num(view.hinges)) for view in segmentation.views if view.hinges is not None]
+    return "".join(parts)
 
 
 def labels_digest(labels: Array) -> str:
-    """Digest uint8 labels."""
-    return short_digest(np.ascontiguousarray(labels).tobytes())
+    """Digest the content of an array, such as uint8 labels."""
+    return short_digest(np.ascontiguousarray(labels).data)
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -1,38 +1,53 @@
 """Write a result folder, without ever losing something of the user's."""
 
-import os
+import shutil
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cardiac_cine import __version__
 from cardiac_cine.cine import Cine, Segmentation
-from cardiac_cine.errors import CineError
+from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.indicators import indicators
-from cardiac_cine.progress import Progress, silent, span
+from cardiac_cine.measuring.summary import with_strain
+from cardiac_cine.packages import MissingPackageError
+from cardiac_cine.progress import Progress, silent
 from cardiac_cine.writing import folder as files
+from cardiac_cine.writing.labels import write_labels
 from cardiac_cine.writing.meshes import write_meshes
-from cardiac_cine.writing.nifti import write_nifti
 from cardiac_cine.writing.record import (
     DICOM_SEG,
-    LABELS,
+    DICOM_SR,
+    LABEL_FILES,
     MEASUREMENTS,
     MESHES,
     PREVIEW,
     RECORD,
     REPORT,
+    STRAIN,
     VOLUMES,
     Record,
     Verdict,
+    label_files_in,
+    labels_checksum,
     read_json,
     write_json,
 )
 from cardiac_cine.writing.tables import write_table
 from cardiac_cine.writing.unrecorded import record_of
 
-_EXPORT_NAMES = {"report": REPORT, "meshes": MESHES, "dicom_seg": DICOM_SEG, "preview": PREVIEW}
-"""The file or subfolder of each optional export."""
+_EXPORT_NAMES = {
+    "preview": PREVIEW,
+    "report": REPORT,
+    "strain": STRAIN,
+    "meshes": MESHES,
+    "dicom_seg": DICOM_SEG,
+    "dicom_sr": DICOM_SR,
+}
+"""The file or subfolder of each optional export, in the order in which they are written."""
+FAILED_EXPORT = "export"
+"""The code of the warning that one could not be written."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,8 @@ class Exports:
     meshes: bool = False
     dicom_seg: bool = False
     preview: bool = False
+    strain: bool = False
+    dicom_sr: bool = False
 
     @property
     def names(self) -> set[str]:
@@ -52,8 +69,11 @@ class Exports:
 
     def check(self, cine: Cine) -> None:
         """Refuse what this cine cannot give."""
-        if self.dicom_seg and cine.source is None:
-            raise CineError("DICOM SEG refers to its source images. Give the study as DICOM, or leave that export out.")
+        if (self.dicom_seg or self.dicom_sr) and cine.source is None:
+            kind = "SEG" if self.dicom_seg else "SR"
+            raise CineError(
+                f"DICOM {kind} refers to its source images. Give the study as DICOM, or leave that export out."
+            )
 
 
 @dataclass(frozen=True)
@@ -87,7 +107,7 @@ def check_destination(folder: Path, earlier: Record, exports: Exports, permissio
         ours = files.unchanged(folder, earlier.files)
         if MEASUREMENTS in earlier.files and (folder / MEASUREMENTS).is_file() and not read_json(folder / MEASUREMENTS):
             ours.add(MEASUREMENTS)  # damaged, as by a power cut
-        replaces_labels = exports.labels and os.path.lexists(folder / LABELS)
+        replaces_labels = exports.labels and bool(label_files_in(folder))
         if (ours or replaces_labels) and not (permission.overwrite or permission.update):
             raise CineError("The output folder already holds a result. Choose another folder, or add --overwrite.")
         if replaces_labels and not permission.discard_edits and earlier.guards_labels(folder):
@@ -95,7 +115,7 @@ def check_destination(folder: Path, earlier: Record, exports: Exports, permissio
                 "The output folder holds labels that were edited. Choose another folder, or replace them with "
                 "--discard-edits."
             )
-    _in_the_way(folder, sorted(exports.names - {MESHES, DICOM_SEG}), ours, earlier, permission)
+    _in_the_way(folder, sorted(exports.names - {MESHES, DICOM_SEG, STRAIN}), ours, earlier, permission)
     return ours
 
 
@@ -113,14 +133,15 @@ def write_results(
     segmentation: Segmentation,
     measurements: Measurements,
     *,
-    image: Cine | None = None,
     exports: Exports = Exports(),
     permission: Permission = Permission(),
     record: Record | None = None,
     verdict: Verdict = "",
     progress: Progress = silent,
-) -> None:
-    """Write the labels, the numbers and any further exports.
+) -> Measurements:
+    """Write the labels, the numbers and any further exports. Give the measurements as they were written.
+
+    Those have gained the strain, if an export needed it, and a warning for each export that failed.
 
     `measurements.json` is the first to go and the last to arrive, so a folder that holds it is complete.
 
@@ -138,34 +159,38 @@ def write_results(
     with files.staging(folder) as staged:
         progress(0, "Writing")
         if exports.labels:
-            write_nifti(segmentation.labels, staged / LABELS)
-            record = record.describing(segmentation, files.checksum(staged / LABELS))
-        sex = {key: value for key, value in record.subject.items() if key == "sex"}
-        measurements = replace(measurements, provenance=measurements.provenance | sex)
+            write_labels(segmentation, staged)
+            record = record.describing(segmentation, labels_checksum(staged))
+        if wanted & {STRAIN, REPORT}:
+            measurements = with_strain(measurements, segmentation)
         _write_numbers(staged, measurements, len(segmentation.labels.voxels))
 
         reused = _still_right(folder, earlier, record, staged) if permission.update else set()
-        _write_exports(staged, wanted - reused, segmentation, measurements, image, record.name, progress)
+        if failures := _write_exports(staged, wanted - reused, segmentation, measurements, record.name, progress):
+            measurements = replace(measurements, warnings=measurements.warnings + failures)
+            write_json(staged / MEASUREMENTS, measurements.to_json())
         new = files.checksums(staged)
         kept = {name: value for name, value in earlier.files.items() if _export_of(name) in reused}
         replace(
             record,
             origin=record.origin and record.origin.seen_from(folder),
-            files=dict(sorted((kept | {name: new[name] for name in new if name != LABELS}).items())),
+            files=dict(sorted((kept | {name: new[name] for name in new if name not in LABEL_FILES}).items())),
             verdict=verdict or record.verdict,
-            indicators=indicators(segmentation, measurements, image) if PREVIEW in wanted else {},
+            indicators=indicators(segmentation, measurements) if PREVIEW in wanted else {},
             version=__version__ if exports.labels else record.version,
         ).save(staged)
         progress(1, "Written")
 
         ours = check_destination(folder, earlier, exports, permission)  # the user may have saved an edit meanwhile
+        outdated = set(label_files_in(folder)) - set(new) if exports.labels else set()
         files.move_in(
             staged,
             folder,
             [RECORD, *sorted(new, key=lambda name: name == MEASUREMENTS)],
-            remove=sorted(ours - set(kept), key=lambda name: name != MEASUREMENTS),
-            keep_aside=_in_the_way(folder, new, {*ours, LABELS}, earlier, permission),
+            remove=sorted(ours - set(kept) | outdated, key=lambda name: name != MEASUREMENTS),
+            keep_aside=_in_the_way(folder, new, {*ours, *LABEL_FILES}, earlier, permission),
         )
+    return measurements
 
 
 def withdraw_numbers(folder: Path) -> None:
@@ -178,13 +203,11 @@ def withdraw_numbers(folder: Path) -> None:
             (folder / MEASUREMENTS).unlink()
 
 
-def write_report(
-    path: Path, segmentation: Segmentation, measurements: Measurements, image: Cine | None, name: str
-) -> None:
+def write_report(path: Path, segmentation: Segmentation, measurements: Measurements, name: str) -> None:
     """Write the report alone. `name` is the study's."""
-    from cardiac_cine.report.page import report_page  # noqa: PLC0415 - Pillow is slow to import
+    from cardiac_cine.report.page import report_page
 
-    page = report_page(segmentation, measurements, image, name)
+    page = report_page(segmentation, with_strain(measurements, segmentation), name)
     with files.refusing_write_errors():
         path.write_bytes(page)
 
@@ -194,7 +217,9 @@ def _still_right(folder: Path, earlier: Record, record: Record, staged: Path) ->
     if record.labels_digest != earlier.labels_digest:
         return set()
     same_numbers = files.checksum(staged / MEASUREMENTS) == earlier.files.get(MEASUREMENTS)
-    unaffected = {MESHES, DICOM_SEG} | ({REPORT, PREVIEW} if same_numbers and record.name == earlier.name else set())
+    unaffected = {MESHES, DICOM_SEG} | (
+        {REPORT, PREVIEW, STRAIN, DICOM_SR} if same_numbers and record.name == earlier.name else set()
+    )
     incomplete = {_export_of(name) for name in earlier.files if not (folder / name).exists()}
     return (unaffected & set(map(_export_of, earlier.files))) - incomplete
 
@@ -215,20 +240,48 @@ def _write_exports(
     wanted: set[str],
     segmentation: Segmentation,
     measurements: Measurements,
-    image: Cine | None,
     name: str,
     progress: Progress,
-) -> None:
-    Exports(dicom_seg=DICOM_SEG in wanted).check(segmentation.labels)
-    if PREVIEW in wanted:
-        from cardiac_cine.report.pictures import preview  # noqa: PLC0415 - Pillow is slow to import
+) -> list[QualityWarning]:
+    """Write each export, and give a warning for each that fails. That never costs the other results."""
+    failures, names = [], [export for export in _EXPORT_NAMES.values() if export in wanted]
+    for done, export in enumerate(names):
+        progress(done / len(names), f"Writing {export}")
+        try:
+            _write_export(folder / export, segmentation, measurements, name)
+        except (OSError, MemoryError, MissingPackageError, files.DiskFullError):
+            raise
+        except Exception as error:  # noqa: BLE001 - odd values in a source can make a library raise nearly anything
+            # Only our own messages are sure to hold no patient identifier.
+            cause = error if isinstance(error, CineError) else f"Please report this {type(error).__name__}."
+            failures.append(QualityWarning(FAILED_EXPORT, f"{export} was not written. {cause}"))
+            if (folder / export).is_dir():
+                shutil.rmtree(folder / export)
+            (folder / export).unlink(missing_ok=True)
+    return failures
 
-        (folder / PREVIEW).write_bytes(preview(segmentation, measurements, image))
-    if REPORT in wanted:
-        write_report(folder / REPORT, segmentation, measurements, image, name)
-    if MESHES in wanted:
-        write_meshes(segmentation.labels, folder / MESHES, span(progress, 0.3, 0.6))
-    if DICOM_SEG in wanted:
-        from cardiac_cine.writing.dicom_seg import write_dicom_seg  # noqa: PLC0415 - highdicom is slow to import
 
-        write_dicom_seg(segmentation, folder / DICOM_SEG, span(progress, 0.6, 1))
+def _write_export(path: Path, segmentation: Segmentation, measurements: Measurements, name: str) -> None:
+    """Write one export. Each imports its own libraries, which are slow to load."""
+    if path.name == PREVIEW:
+        from cardiac_cine.report.pictures import preview
+
+        path.write_bytes(preview(segmentation, measurements))
+    elif path.name == REPORT:
+        write_report(path, segmentation, measurements, name)
+    elif path.name == STRAIN and measurements.strain:
+        from cardiac_cine.writing.strain import write_strain
+
+        write_strain(measurements.strain, path)
+    elif path.name == MESHES:
+        write_meshes(segmentation.labels, path)
+    elif path.name == DICOM_SEG:
+        from cardiac_cine.writing.dicom_seg import write_dicom_seg
+
+        Exports(dicom_seg=True).check(segmentation.labels)
+        write_dicom_seg(segmentation, path)
+    elif path.name == DICOM_SR:
+        from cardiac_cine.writing.dicom_sr import write_dicom_sr
+
+        Exports(dicom_sr=True).check(segmentation.labels)
+        write_dicom_sr(segmentation, measurements, path)

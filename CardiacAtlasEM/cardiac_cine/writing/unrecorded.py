@@ -19,13 +19,16 @@ from cardiac_cine.reading import read_labels
 from cardiac_cine.writing.folder import checksum
 from cardiac_cine.writing.record import (
     DICOM_SEG,
+    DICOM_SR,
     LABELS,
     MEASUREMENTS,
     MESHES,
     PREVIEW,
     REPORT,
+    STRAIN,
     VOLUMES,
     Record,
+    label_files_in,
     labels_digest,
     read_json,
 )
@@ -35,6 +38,9 @@ _SIGNATURES = {
     VOLUMES: b"frame,",
     REPORT: b"<title>Cardiac cine MR",
     PREVIEW: b"WEBP",
+    DICOM_SR: b"Cardiac Cine",
+    f"{STRAIN}/*.csv": b"view,region,direction,layer",
+    f"{STRAIN}/displacements*.nii.gz": b"",
     f"{MESHES}/*cardium_[0-9][0-9][0-9].ply": b"1.0\ncomment SPACE=LPS\nelement vertex",
     f"{DICOM_SEG}/frame_[0-9][0-9][0-9].dcm": b"Cardiac Cine",
 }
@@ -63,10 +69,10 @@ def record_of(folder: Path) -> Record:
         return record
     written = read_json(folder / MEASUREMENTS)
     if not {"version", "warnings"} <= set(written):
-        return Record(edited=(folder / LABELS).exists())
+        return Record(edited=bool(label_files_in(folder)))
     provenance = {key: written[key] for key in _PROVENANCE if key in written}
-    rows = _volumes(folder)
-    digest = _digest_if_untouched(folder, rows) if "method" in written and not written.get("edited") else ""
+    rows, alone = _volumes(folder), label_files_in(folder) == [LABELS]
+    digest = _digest_if_untouched(folder, rows) if "method" in written and not written.get("edited") and alone else ""
     return Record(
         files={
             path.relative_to(folder).as_posix(): checksum(path)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.imaging.rays import centroids
-from cardiac_cine.motion.flow import optical_flow, warp
+from cardiac_cine.motion.carrying import carried
 from epicardial_levelset import histograms
 from epicardial_levelset.alignment import aligned_distances
 from epicardial_levelset.cues import PIXEL_MM, RANGES, measure_cues, window_round
@@ -23,13 +23,13 @@ _WINDOW_MARGIN_MM = 1.8 * MARGIN_MM
 """Wider than usual, since the outline moves away from where it was drawn."""
 _FEWEST_DRAWN_PIXELS = 12
 _DRAWN_LOG_ODDS, _TRACKED_LOG_ODDS = 10.0, 3.0
-"""How firmly a pixel is believed to lie inside: where it was drawn, and where the optical flow carried the drawing."""
+"""How firmly a pixel is believed to lie inside: where it was drawn, and where the tracker carried the drawing."""
 _SECTOR_SHARE = 0.9
 """Share of each sector's own histogram. The rest is that of the whole drawing."""
 _DRAWN_AGE_FRAMES = 1e-3
 """A carried outline weighs 1 over the frames that it has travelled. A drawn one counts as having come this far."""
 _WAVES, _WAVE_AMPLITUDE_PIXELS = 6, 2
-"""The number of cosines along each axis in `_smooth_modes`, and their size before the finer ones are weakened."""
+"""The number of cosines along each axis in `smooth_modes`, and their size before the finer ones are weakened."""
 
 
 def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -> Fit | None:
@@ -51,7 +51,7 @@ def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -
     if settings.banded:
         counts = NarrowBand.of(cues, frames, centroids(outlines, (1, 1)), distances, BANDS_MM).histograms(cues)
         densities = histograms.adapted(histograms.densities(counts.sum(1, keepdims=True)), counts, _SECTOR_SHARE)
-        shape = replace(shape, modes=np.concatenate([shape.modes, _smooth_modes()]))
+        shape = replace(shape, modes=np.concatenate([shape.modes, smooth_modes()]))
         images = cues.values[list(RANGES).index("intensity"), :, 0]
         start = (0.5 - _tracked(images, distances, frames, closed=cine.cycle.is_closed) / PIXEL_MM).clip(0, 1)
         firmness = np.where(drawn, _DRAWN_LOG_ODDS, _TRACKED_LOG_ODDS)
@@ -74,20 +74,19 @@ def _tracked(images: Array, distances: Array, drawn: Array, *, closed: bool) -> 
     """
     count = len(images)
     total, weights = np.zeros(images.shape, np.float32), np.zeros((count, 1, 1))
-    for step in (1, -1):
-        positions = optical_flow(images, np.roll(images, step, 0), PIXEL_MM)
-        ahead = drawn[::step][0] + step * np.arange(count)
-        for frame in ahead % count if closed else ahead[(ahead >= 0) & (ahead < count)]:
-            if frame in drawn:
-                current, age = distances[drawn == frame], _DRAWN_AGE_FRAMES
-            else:
-                current, age = warp(current, positions[:, frame]), age + 1
-            total[frame] += current[0] / age
-            weights[frame] += 1 / age
+    for first, depths in zip(drawn, (MARGIN_MM - distances).clip(0), strict=True):
+        for step in (1, -1):
+            ahead = first + step * np.arange(count)
+            ahead = ahead % count if closed else ahead[(ahead >= 0) & (ahead < count)]
+            frames = ahead[: 1 + np.r_[np.flatnonzero(np.isin(ahead[1:], drawn)), count][0]]
+            moved = carried(depths[None], depths > MARGIN_MM, images[frames], (PIXEL_MM, PIXEL_MM))[:, 0]
+            weight = 1 / np.maximum(np.arange(len(frames)), _DRAWN_AGE_FRAMES)[:, None, None]
+            total[frames] += weight * (MARGIN_MM - moved)
+            weights[frames] += weight
     return (total / weights).astype(np.float32)
 
 
-def _smooth_modes() -> Array:
+def smooth_modes() -> Array:
     """Give cosines over the grid, weaker as they get finer. A few drawings show little of how a shape can change."""
     waves = np.cos(np.pi * np.outer(range(_WAVES), np.arange(GRID) + 0.5) / GRID)
     modes = [

@@ -2,10 +2,12 @@
 
 Files give planes (`planes`), the planes at one place form acquisitions (`acquisitions`), and parallel acquisitions form
 stacks (`stacks`). The survey chooses one stack (`survey`) and adds nearby slices to it (`joining`). Only then are its
-voxels read (`assemble`), and a slice's acquisitions compared by their images (`retakes`).
+voxels read (`assemble`), and a slice's acquisitions compared by their images (`retakes`). `examination`
+adds the slices that may be long-axis views (`long_axis`).
 """
 
 from cardiac_cine.reading.dicom.assemble import check, load
+from cardiac_cine.reading.dicom.examination import load_examination, with_long_axis
 from cardiac_cine.reading.dicom.survey import scan
 
-__all__ = ["check", "load", "scan"]
+__all__ = ["check", "load", "load_examination", "scan", "with_long_axis"]

@@ -48,6 +48,9 @@ _FUNCTIONAL_GROUPS = (
     "UnassignedPerFrameConvertedAttributesSequence",
     "UnassignedSharedConvertedAttributesSequence",
 )
+_SEXES = {"M": "male", "F": "female"}
+_AGE = re.compile(r"0*([1-9]\d*) ?([DWMY]?)")
+_AGE_UNITS_A_YEAR = {"D": 365.25, "W": 52.2, "M": 12, "Y": 1, "": 1}
 _PREAMBLE_BYTES = 128
 _ZIP_SIGNATURE = b"PK\3\4"
 _DIRECTION_ROUNDING = 0.01
@@ -129,6 +132,8 @@ class Plane:
     rescale: tuple[float, float] = (1, 0)
     height_m: float | None = None
     weight_kg: float | None = None
+    sex: str | None = None
+    age_years: float | None = None
     pixels_at: int = 0
     encoding: Encoding = Encoding()
     image: Array | None = None
@@ -268,6 +273,14 @@ def _is_placed(plane: Plane) -> bool:
     return is_finite and min(plane.pixel_mm) > 0 and all(abs(error) < _DIRECTION_ROUNDING for error in errors)
 
 
+def _age_years(header: _Header) -> float | None:
+    """Give Patient's Age or, without it, the whole years from birth to the study. Anonymisers write 0 for either."""
+    if age := _AGE.fullmatch(header.code("PatientAge").upper()):
+        return int(age[1]) / _AGE_UNITS_A_YEAR[age[2]]
+    born, scanned = header.number("PatientBirthDate"), header.number("StudyDate")
+    return (scanned - born) // 10_000 if born and scanned and scanned > born else None  # the dates are YYYYMMDD
+
+
 def _groups(items: list[pydicom.Dataset]) -> list[pydicom.Dataset]:
     return [group for item in items for keyword in _FUNCTIONAL_GROUPS for group in item.get(keyword) or []]
 
@@ -318,6 +331,8 @@ def _plane(stored: StoredFile, index: int, top: _Header, header: _Header, pixels
         rescale=(header.number("RescaleSlope") or 1.0, header.number("RescaleIntercept") or 0.0),
         height_m=header.number("PatientSize"),
         weight_kg=header.number("PatientWeight"),
+        sex=_SEXES.get(header.code("PatientSex").upper()),
+        age_years=_age_years(header),
         pixels_at=pixels_at,
         encoding=encoding,
     )

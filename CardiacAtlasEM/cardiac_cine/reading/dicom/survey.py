@@ -67,18 +67,29 @@ class Survey:
 
     def choose(self, series: str | None = None) -> Stack:
         """Give the stack that the user named, or else the one short-axis cine. Anything less clear is refused."""
-        stacks = self.stacks
-        if series in stacks:
-            chosen = self.completed(series, join=False)
-        elif series is not None:
-            numbers = series.replace(",", " ").split()
-            planes = [plane for plane in self.planes if str(plane.series_number) in numbers]
-            if {str(plane.series_number) for plane in planes} != set(numbers) or not numbers:
-                raise _question(f"There is no series {series}.", stacks)
-            return replace(self, planes=planes).choose()
-        else:
-            chosen = self.completed(_short_axis(stacks))
-        return self.with_file_defects(chosen)
+        if series in self.stacks:
+            return self.with_file_defects(self.completed(series, join=False))
+        survey = self.restricted_to(series)
+        return survey.with_file_defects(survey.completed(_short_axis(survey.stacks)))
+
+    def restricted_to(self, series: str | None) -> "Survey":
+        """Give the survey of the series whose numbers the user listed. A stack's name, or None, restricts nothing."""
+        if series is None or series in self.stacks:
+            return self
+        numbers = series.replace(",", " ").split()
+        planes = [plane for plane in self.planes if str(plane.series_number) in numbers]
+        if {str(plane.series_number) for plane in planes} != set(numbers) or not numbers:
+            raise _question(f"There is no series {series}.", self.stacks)
+        return replace(self, planes=planes)
+
+    @property
+    def has_only_single_views(self) -> bool:
+        """Whether these are one patient's images of one day, among which no cine could be a short-axis stack."""
+        stacks = self.stacks.values()
+        cines = [stack for stack in stacks if stack.frames >= FEWEST_CYCLE_FRAMES and stack.first.could_be_cine]
+        fewest = {True: FEWEST_STACK_SLICES, False: _FEWEST_WHOLE_STACK_SLICES}
+        has_stack = any(stack.slices >= fewest[stack.is_short_axis] for stack in cines)
+        return bool(cines) and not has_stack and len({stack.first.examination for stack in stacks}) == 1
 
     def with_file_defects(self, stack: Stack) -> Stack:
         """Add to a stack's warnings and notes the files and folders that could not be used."""

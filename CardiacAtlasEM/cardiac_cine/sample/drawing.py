@@ -1,82 +1,50 @@
-"""A synthetic short-axis cine with known truth, drawn by code. It is no person's heart.
+"""The synthetic chest and ventricles, drawn on any plane.
 
 The numbers within each part of the drawing were chosen by eye. Positions are in mm from the centre of the LV's base:
 z towards the apex, y inferior, and x away from the RV. Signals run from 0 for air to about 1 for fat.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-from cardiac_cine.cine import Array, Cine, Geometry
+from cardiac_cine.cine import Array
 from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
-from cardiac_cine.parallel import in_threads
 
-_PIXEL_MM, _SLICE_MM, _SHAPE = 1.5, 9.0, (11, 160, 176)
-_CYCLE_MS = 900.0
-_LV_ROW, _LV_COLUMN = 76, 100
-_BASE_SLICE = 0.9
-_HEART_BOX = np.s_[:, 30:122, 42:138]
-"""The voxels that change from frame to frame."""
+PIXEL_MM, CYCLE_MS = 1.5, 900.0
+_X_LPS, _Y_LPS = np.array([0.68, 0.7332, 0]), np.array([-0.3446, 0.3196, -0.8827])
+AXES_LPS, BASE_LPS = np.stack([_X_LPS, _Y_LPS, -np.cross(_X_LPS, _Y_LPS)], 1), np.array([20, -10, 20])
+"""The directions of x, y and z in the patient, as columns; and the place of the middle of the basal slice."""
 _CONTRACTION = {0: 0, 0.05: 0.07, 0.2: 0.7, 0.35: 1, 0.43: 0.92, 0.6: 0.3, 0.83: 0.2, 1: 0}
 """From 0 at ED to 1 at ES, by share of the cycle: ejection, early filling, diastasis and the atrial kick."""
-_BLOOD, _MUSCLE, _FAT, _LUNG, _LIVER = 0.8, 0.17, 0.95, 0.04, 0.27
+_BLOOD, MUSCLE, FAT, _LUNG, _LIVER = 0.8, 0.17, 0.95, 0.04, 0.27
 _TEXTURE_SIGMAS_PIXELS, _BLUR_SIGMAS_PIXELS = (0, 1.3, 1.3), (0, 0.65, 0.65)
 _NOISE_SD = 5
 """In stored grey levels."""
 _APEX_MM = 81.0
 _PAPILLARY_ANGLES = (-0.75, 1.05)
-_ABOVE_THE_BASE = {
-    "left atrium": ((14, 10), (17, 29)),
-    "right atrium": ((14, -42), (25, 19)),
-    "aorta": ((-14, -14), (13, 14)),
-    "pulmonary trunk": ((-34, 2), (10, 17)),
-}
-"""The (y, x) centre and radii of each."""
 
 _Pair = tuple[Array | float, Array | float]
 
 
-def synthetic_sample(*, frames: int = 20, seed: int = 0) -> tuple[Cine, Cine]:
-    """Give an image like balanced SSFP, and its true labels. ED is frame 0."""
-    random = np.random.default_rng(seed)
-    slices, rows, columns = np.indices(_SHAPE, np.float32, sparse=True)
-    z, y, x = (slices - _BASE_SLICE) * _SLICE_MM, (rows - _LV_ROW) * _PIXEL_MM, (columns - _LV_COLUMN) * _PIXEL_MM
-    texture = ndimage.gaussian_filter(random.standard_normal(_SHAPE, np.float32), _TEXTURE_SIGMAS_PIXELS)
-    texture /= texture.std()
-    chest = _chest(z, y, x, texture)
-    coil_gain = 400 * np.exp(-(x + 0.6 * y) / 420)
-    round_heart = _Canvas(chest[_HEART_BOX], z, y[:, _HEART_BOX[1]], x[..., _HEART_BOX[2]], texture[_HEART_BOX])
-
-    def draw(frame: int) -> tuple[Array, Array]:
-        contraction = float(np.interp(frame / frames, list(_CONTRACTION), list(_CONTRACTION.values())))
-        image, labels = chest.copy(), np.zeros(_SHAPE, np.uint8)
-        labels[_HEART_BOX] = _paint_heart(replace(round_heart, image=image[_HEART_BOX]), contraction)
-        image = ndimage.gaussian_filter(image, _BLUR_SIGMAS_PIXELS, truncate=2.5) * coil_gain
-        noise = _NOISE_SD * np.random.default_rng([seed, frame]).standard_normal(_SHAPE, np.float32)
-        return np.abs(image + noise).astype(np.int16), labels
-
-    voxels, truth = map(np.array, zip(*in_threads(draw, range(frames)), strict=True))
-    cine = Cine(
-        voxels[:, ::-1].copy(),
-        _short_axis_geometry(),
-        times_ms=tuple(frame * _CYCLE_MS / frames for frame in range(frames)),
-        description="Synthetic sample",
-    )
-    return cine, replace(cine, voxels=truth[:, ::-1].copy())
+def contraction_at(share: float) -> float:
+    """Give how far the ventricles have contracted at a share of the cycle."""
+    return float(np.interp(share, list(_CONTRACTION), list(_CONTRACTION.values())))
 
 
-def _short_axis_geometry() -> Geometry:
-    """Place the stack in a patient. It is stored from apex to base, which makes its axes right-handed, as in DICOM."""
-    columns_lps, rows_lps = np.array([0.68, 0.7332, 0]), np.array([-0.3446, 0.3196, -0.8827])
-    base_lps_mm = np.array([20, -10, 20])
-    matrix = np.eye(4)
-    steps = [columns_lps * _PIXEL_MM, rows_lps * _PIXEL_MM, -np.cross(columns_lps, rows_lps) * _SLICE_MM]
-    matrix[:3, :3] = np.stack(steps, 1)
-    matrix[:3, 3] = base_lps_mm - matrix[:3, :3] @ [_LV_COLUMN, _LV_ROW, 1]
-    reverse_slices = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, -1, _SHAPE[0] - 1], [0, 0, 0, 1]])
-    return Geometry(matrix @ reverse_slices, oriented=True)
+def texture_of(shape: tuple[int, int, int], seed: int) -> Array:
+    """Give smooth noise of unit variance."""
+    noise = np.random.default_rng(seed).standard_normal(shape, np.float32)
+    texture = ndimage.gaussian_filter(noise, _TEXTURE_SIGMAS_PIXELS)
+    return texture / texture.std()
+
+
+def scanned(signal: Array, y: Array, x: Array, seed: list[int]) -> Array:
+    """Give (slice, row, column) signals as a scanner would store them: blurred, shaded by its coil, and noisy."""
+    image = ndimage.gaussian_filter(signal, _BLUR_SIGMAS_PIXELS, truncate=2.5) * (400 * np.exp(-(x + 0.6 * y) / 420))
+    noise = _NOISE_SD * np.random.default_rng(seed).standard_normal(signal.shape, np.float32)
+    return np.abs(image + noise).astype(np.int16)
 
 
 def _ellipse(y: Array, x: Array, centre: _Pair, radii: _Pair) -> Array:
@@ -84,18 +52,18 @@ def _ellipse(y: Array, x: Array, centre: _Pair, radii: _Pair) -> Array:
     return np.sqrt(((y - centre[0]) / radii[0]) ** 2 + ((x - centre[1]) / radii[1]) ** 2)
 
 
-def _chest(z: Array, y: Array, x: Array, texture: Array) -> Array:
+def chest_at(z: Array, y: Array, x: Array, texture: Array) -> Array:
     """Draw all that does not move. Where parts overlap, the first listed shows. What is left is lung."""
     body = _ellipse(y, x, (38, 10 - 0.05 * z), (135 - 0.45 * z, 122 - 0.55 * z))
     ribs = np.sin(13 * np.arctan2(y - 30, x - 5) + z / 12) > 0.45
     stomach = _ellipse(y, x, (70, 40), (26, 30))
     parts: dict[str, tuple[Array, Array | float]] = {
         "air": (body > 1, 0.01),
-        "subcutaneous fat": (body > 0.93, _FAT),
+        "subcutaneous fat": (body > 0.93, FAT),
         "ribs": ((body > 0.81) & (body < 0.87) & ribs, 0.5),
-        "chest wall": (body > 0.79, _MUSCLE + 0.03),
+        "chest wall": (body > 0.79, MUSCLE + 0.03),
         "stomach contents": (stomach < 0.85, 0.62),
-        "stomach wall": (stomach < 1.05, _MUSCLE),
+        "stomach wall": (stomach < 1.05, MUSCLE),
         "liver": (_ellipse(y, x, (84 - 0.003 * z**2, -30), (52, 80)) < 1, _LIVER + 0.3 * (texture > 2.4)),
         "abdominal fat": (y > 44, 0.55 + 0.12 * texture),
     }
@@ -105,7 +73,7 @@ def _chest(z: Array, y: Array, x: Array, texture: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class _Canvas:
+class Canvas:
     """A (slice, row, column) image to paint on, the position of its voxels, and smooth noise of unit variance."""
 
     image: Array
@@ -116,23 +84,26 @@ class _Canvas:
 
     @property
     def blood(self) -> Array:
+        """The signal of blood at each voxel."""
         return _BLOOD * (1 + 0.035 * self.texture)
 
     def ellipse(self, centre: _Pair, radii: _Pair) -> Array:
+        """Give each voxel's distance from a (y, x) centre, in units of the radii."""
         return _ellipse(self.y, self.x, centre, radii)
 
     def paint(self, where: Array, signal: Array | float) -> None:
+        """Set the signal within a mask."""
         np.copyto(self.image, signal, where=where)
 
 
 @dataclass(frozen=True, eq=False)
-class _Ventricles:
+class Ventricles:
     """The ventricles at one moment.
 
     Attributes
     ----------
-    below_base
-        Marks the slices that hold them.
+    base_mm, below_base
+        The z of the valve plane, and a mask of what lies on the ventricles' side of it.
     cavity, epicardium, rv
         Each is less than 1 inside its surface.
     outside_mm
@@ -141,6 +112,7 @@ class _Ventricles:
         The cavity's radius at the base, and the share of it that is left on each slice.
     """
 
+    base_mm: float
     below_base: Array
     cavity: Array
     epicardium: Array
@@ -150,7 +122,7 @@ class _Ventricles:
     cavity_taper: Array
 
     @classmethod
-    def at(cls, canvas: _Canvas, contraction: float) -> "_Ventricles":
+    def at(cls, canvas: Canvas, contraction: float) -> "Ventricles":
         """Shape the ventricles, `contraction` of the way from ED to ES. The base descends towards a fixed apex."""
         base, cavity_tip, rv_tip = 8 * contraction - 3, 75 - 2.5 * contraction, 74 - 9 * contraction
 
@@ -173,49 +145,38 @@ class _Ventricles:
         outside_lv = (epicardium - 1) * outer * taper(_APEX_MM)
         outside_rv = (rv - 1) * 34 * rv_taper + 99 * (rv_taper < 0.1)
         outside = np.minimum(outside_lv, outside_rv)
-        return cls(canvas.z > base, cavity, epicardium, rv, outside, inner, taper(cavity_tip))
+        return cls(base, canvas.z > base, cavity, epicardium, rv, outside, inner, taper(cavity_tip))
 
 
-def _paint_heart(canvas: _Canvas, contraction: float) -> Array:
-    """Paint the heart from the outside in, and give its labels."""
-    ventricles = _Ventricles.at(canvas, contraction)
+def paint_below_base(canvas: Canvas, ventricles: Ventricles, contraction: float) -> Array:
+    """Paint the ventricles from the outside in, and give their labels."""
     _paint_pericardium(canvas, ventricles)
     _paint_ventricles(canvas, ventricles, contraction)
     _paint_papillary_muscles(canvas, ventricles)
-    _paint_atria_and_vessels(canvas, ~ventricles.below_base)
     labels = np.zeros(canvas.image.shape, np.uint8)
     for value, surface in ((RV, ventricles.rv), (MYOCARDIUM, ventricles.epicardium), (LV, ventricles.cavity)):
         labels[(surface < 1) & ventricles.below_base] = value
     return labels
 
 
-def _paint_pericardium(canvas: _Canvas, ventricles: _Ventricles) -> None:
+def _paint_pericardium(canvas: Canvas, ventricles: Ventricles) -> None:
     """Paint the pericardium, and the epicardial fat within it."""
     fat_mm = 2.2 + 0.25 * canvas.texture - 0.05 * canvas.x + 0.035 * canvas.z
-    canvas.paint((ventricles.outside_mm < fat_mm + 1.5) & ventricles.below_base, _MUSCLE + 0.06)
+    canvas.paint((ventricles.outside_mm < fat_mm + 1.5) & ventricles.below_base, MUSCLE + 0.06)
     fat = (ventricles.outside_mm < fat_mm) & ventricles.below_base & (canvas.z < _APEX_MM - 8)
-    canvas.paint(fat, _FAT * (0.6 + 0.05 * canvas.texture))
+    canvas.paint(fat, FAT * (0.6 + 0.05 * canvas.texture))
 
 
-def _paint_ventricles(canvas: _Canvas, ventricles: _Ventricles, contraction: float) -> None:
+def _paint_ventricles(canvas: Canvas, ventricles: Ventricles, contraction: float) -> None:
     """Paint the RV's wall and blood, and then the LV's over them."""
-    canvas.paint((ventricles.rv < 1.07 + 0.04 * contraction) & ventricles.below_base, _MUSCLE + 0.04)
+    canvas.paint((ventricles.rv < 1.07 + 0.04 * contraction) & ventricles.below_base, MUSCLE + 0.04)
     canvas.paint((ventricles.rv < 1) & ventricles.below_base, 0.93 * canvas.blood)
-    canvas.paint((ventricles.epicardium < 1) & ventricles.below_base, _MUSCLE * (1 + 0.08 * canvas.texture))
+    canvas.paint((ventricles.epicardium < 1) & ventricles.below_base, MUSCLE * (1 + 0.08 * canvas.texture))
     canvas.paint((ventricles.cavity < 1) & ventricles.below_base, canvas.blood)
 
 
-def _paint_papillary_muscles(canvas: _Canvas, ventricles: _Ventricles) -> None:
+def _paint_papillary_muscles(canvas: Canvas, ventricles: Ventricles) -> None:
     from_axis = 0.68 * ventricles.cavity_radius_mm * ventricles.cavity_taper
     for angle in _PAPILLARY_ANGLES:
         muscle = canvas.ellipse((from_axis * np.sin(angle), from_axis * np.cos(angle)), (4.2, 3.6))
-        canvas.paint((muscle < 1) & (canvas.z > 20) & (canvas.z < 58), _MUSCLE + 0.05)
-
-
-def _paint_atria_and_vessels(canvas: _Canvas, above_base: Array) -> None:
-    mediastinum = canvas.ellipse((-2, -14), (46, 50)) < 1 + 0.03 * canvas.texture
-    canvas.paint(mediastinum & above_base, 0.36 + 0.1 * canvas.texture)
-    for centre, radii in _ABOVE_THE_BASE.values():
-        chamber = canvas.ellipse(centre, radii)
-        canvas.paint((chamber < 1.08) & above_base, _MUSCLE + 0.15)
-        canvas.paint((chamber < 1) & above_base, 0.9 * canvas.blood)
+        canvas.paint((muscle < 1) & (canvas.z > 20) & (canvas.z < 58), MUSCLE + 0.05)

@@ -1,0 +1,88 @@
+"""Label the LV and the atria in one long-axis view: prior, EM, anatomy, valves."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+from scipy import ndimage
+
+from atlas_em.em.classify import classify
+from atlas_em.long_axis.hinges import tracked_hinges
+from atlas_em.long_axis.locating import Sighting
+from atlas_em.network.locating import Placement, predictions
+from atlas_em.network.session import Session
+from atlas_em.prior import Prior
+from atlas_em.settings import Settings, subclasses_of
+from cardiac_cine.cine import CHAMBERS, Array, Cine, Segmentation
+from cardiac_cine.errors import CineError
+from cardiac_cine.imaging.masks import bounding_box, largest_part, whole_image
+from cardiac_cine.imaging.plane import PixelSize
+from cardiac_cine.labels.structures import BACKGROUND, LA, LV, RA
+from cardiac_cine.labels.valves import MITRAL, closed_at_valves, hinges_of, snapped
+from cardiac_cine.motion.lattice import ADULT_LV_MM
+from cardiac_cine.motion.smoothing import outliers, smoothed
+
+_STIFFNESS = 0.4
+"""Of the smoothing in time. It is more than on the short axis, where a volume is the sum of many slices' errors."""
+_MARGIN_PIXELS = 5
+_LEAST_PROBABILITY = 1e-4
+_VEIN_SHARE = 0.5
+"""What is narrower than this share of the left atrium's own width is a vein or the appendage."""
+_LEAST_ATRIUM = 0.08
+"""A right atrium with less than this share of the LV's area, on most frames, is a speck."""
+
+
+def segment_view(cine: Cine, sighting: Sighting, segmenter: Session, settings: Settings, model: str) -> Segmentation:
+    """Label the chambers of a cine whose `view` is known, in the window that was found for it."""
+    label_set = CHAMBERS[cine.view]
+    prior = _prior(cine, sighting, segmenter, settings.augmentation_passes)
+    images = prior.crop(cine.voxels)
+    corrupt = outliers(images, cine.cycle)
+    maps = np.array([smoothed(one, cine.cycle, _STIFFNESS, corrupt) for one in prior.maps]).clip(_LEAST_PROBABILITY)
+    maps /= maps.sum(0)
+    em = replace(settings.em, subclasses=subclasses_of(label_set))
+    result = classify(images, maps, em, cycle=cine.cycle, trusted=~corrupt)
+    labels = label_set.values[result.labels]
+    if np.median((labels == RA).sum((1, 2, 3)) / (labels == LV).sum((1, 2, 3)).clip(1)) < _LEAST_ATRIUM:
+        labels[labels == RA] = BACKGROUND
+    for image in labels[:, 0]:
+        _tidy(image, cine.geometry.pixel_mm)
+    found = cine.labelled(prior.uncrop(labels, cine.voxels.shape), label_set)
+    corners, areas = hinges_of(found), np.count_nonzero(labels == LV, (1, 2, 3))
+    if np.isnan(corners[:, MITRAL]).any():
+        raise CineError(f"The LV and the left atrium were not found on every frame of the {cine.view.words} view.")
+    scale = min(1, 2 * abs(sighting.centres[0] - corners[0, MITRAL].mean()) / ADULT_LV_MM)
+    hinges = snapped(tracked_hinges(cine, corners, int(areas.argmax()), scale))
+    return Segmentation(
+        replace(found, voxels=closed_at_valves(found.voxels, hinges, cine.geometry.pixel_mm)),
+        provenance={"method": settings.method, "settings": asdict(settings), "model": model},
+        image=cine,
+        hinges=hinges,
+    )
+
+
+def _prior(cine: Cine, sighting: Sighting, segmenter: Session, passes: int) -> Prior:
+    """Give the network's maps of the view's own chambers. In a two-chamber view, a right atrium is background."""
+    window, pixel_mm, label_set = sighting.window, cine.geometry.pixel_mm, CHAMBERS[cine.view]
+    found = predictions(cine, range(len(cine.voxels)), Placement(window, (0,)), segmenter, passes)
+    chambers = np.stack([one.maps[1 : label_set.class_count] for one in found], 1)
+    heart = window.restorer(whole_image(cine.voxels.shape), pixel_mm)(chambers.max((0, 1, 2)))
+    box = bounding_box(heart > 0.5, round(_MARGIN_PIXELS * window.pixel_mm / min(pixel_mm)))
+    chambers = window.restorer(box, pixel_mm)(chambers)
+    return Prior(np.concatenate([1 - chambers.sum(0, keepdims=True), chambers]), box, label_set)
+
+
+def _tidy(image: Array, pixel_mm: PixelSize) -> None:
+    """Leave one part of each chamber, with no holes, and take the veins and the appendage off the left atrium."""
+    for value in (LV, LA, RA):
+        mask = image == value
+        if mask.any():
+            box = bounding_box(mask, 1)
+            kept = ~largest_part(~np.pad(largest_part(mask[box]), 1))[1:-1, 1:-1]
+            image[box][mask[box]] = BACKGROUND
+            image[box][kept] = value
+    if (image == LA).any():
+        near = image[bounding_box(image == LA, 8)]
+        # The LV is counted in, so that the atrium keeps its corners at the valve.
+        depth = ndimage.distance_transform_edt(np.pad((near == LA) | (near == LV), 1), pixel_mm)[1:-1, 1:-1]
+        radius = _VEIN_SHARE * depth[near == LA].max()
+        near[(near == LA) & (ndimage.distance_transform_edt(depth < radius, pixel_mm) > radius + min(pixel_mm) / 2)] = 0

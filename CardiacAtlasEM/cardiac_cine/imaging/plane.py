@@ -1,0 +1,68 @@
+"""Points and curves within a slice.
+
+A point is a complex number: mm along the image's columns, plus i times mm down its rows, from the centre of the first
+pixel. So a difference of points has a length (`abs`) and a direction, and multiplying by i turns it by a right angle.
+"""
+
+import numpy as np
+
+from cardiac_cine.cine import Array, Geometry
+from cardiac_cine.imaging.interpolation import Bilinear
+from cardiac_cine.imaging.masks import Box
+
+PixelSize = tuple[float, float]
+
+
+def pixel_points(shape: tuple[int, ...], pixel_mm: PixelSize) -> Array:
+    """Give the (row, column) points of the pixels of a (..., row, column) image."""
+    rows, columns = np.indices(shape[-2:], np.float32, sparse=True)
+    return columns * np.float32(pixel_mm[1]) + rows * np.complex64(1j * pixel_mm[0])
+
+
+def corner_of(box: Box, pixel_mm: PixelSize) -> complex:
+    """Give the point of a box's first pixel."""
+    return complex(box[1].start * pixel_mm[1], box[0].start * pixel_mm[0])
+
+
+def sampler(shape: tuple[int, ...], index: Array, points: Array, pixel_mm: PixelSize) -> Bilinear:
+    """Give the interpolation of (..., row, column) images at points. `index` names each point's image."""
+    return Bilinear(shape, index, points.imag / np.float32(pixel_mm[0]), points.real / np.float32(pixel_mm[1]))
+
+
+def to_patient(points: Array, index: Array | float, geometry: Geometry) -> Array:
+    """Give the (..., 3) LPS positions in mm of points in the slices `index`."""
+    row_mm, column_mm = geometry.pixel_mm
+    ijk = np.stack(np.broadcast_arrays(points.real / column_mm, points.imag / row_mm, index), -1)
+    return ijk @ geometry.ijk_to_lps[:3, :3].T + geometry.ijk_to_lps[:3, 3]
+
+
+def from_patient(positions: Array, geometry: Geometry) -> tuple[Array, Array]:
+    """Give the points of (..., 3) LPS positions, and their depths in slices."""
+    ijk = (positions - geometry.ijk_to_lps[:3, 3]) @ np.linalg.inv(geometry.ijk_to_lps[:3, :3]).T
+    return ijk[..., 0] * geometry.pixel_mm[1] + 1j * ijk[..., 1] * geometry.pixel_mm[0], ijk[..., 2]
+
+
+def unit(vectors: Array) -> Array:
+    """Give vectors the length 1. One of no length stays so."""
+    return vectors / np.abs(vectors).clip(1e-9)
+
+
+def dot(one: Array | complex, other: Array | complex) -> Array:
+    """Give the scalar product of vectors."""
+    return np.real(np.conj(one) * other)
+
+
+def cross(one: Array | complex, other: Array | complex) -> Array:
+    """Give the signed area that two vectors span."""
+    return np.imag(np.conj(one) * other)
+
+
+def tangents(curves: Array, *, is_ring: bool) -> Array:
+    """Give the step from point to point, at each point of (..., point) curves."""
+    return (np.roll(curves, -1, -1) - np.roll(curves, 1, -1)) / 2 if is_ring else np.gradient(curves, axis=-1)
+
+
+def evenly_spaced(curve: Array, count: int) -> Array:
+    """Give `count` points at equal distances along an open (point,) curve, from its first point to its last."""
+    travelled = np.r_[0, np.abs(np.diff(curve)).cumsum()]
+    return np.interp(np.linspace(0, travelled[-1], count), travelled, curve)

@@ -1,0 +1,86 @@
+"""The outline of a chamber in a long-axis view, from one hinge of its valve round to the other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from cardiac_cine.cine import Array
+from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.plane import PixelSize, corner_of, cross, evenly_spaced, unit
+from cardiac_cine.imaging.rays import along_rays, centroids
+
+_POINTS, _RAYS, _STEP_PIXELS = 64, 96, 0.5
+_SMOOTHING_SIGMA_POINTS = 1.0
+"""Takes out the steps of the pixels, which would lengthen an outline."""
+_NORMAL_SIGMA = 0.04
+"""Normals are averaged over this share of the outline."""
+_WALL_TO_LENGTH, _APICAL_THINNING = 0.08, ((0, 1 / 3), (0.6, 1))
+"""7 mm in an adult. Over the apical third, the wall thins to 60% of that."""
+_TIP_SHARE = 0.01
+"""The tip is the mean of the outline's points that lie within this share of the furthest."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """One chamber on one frame. Points are complex, as in `imaging.plane`.
+
+    Attributes
+    ----------
+    points
+        (point,) evenly spaced, from the first hinge to the second.
+    centre
+        The middle of its area.
+    """
+
+    points: Array
+    centre: complex
+
+    @classmethod
+    def of(cls, mask: Array, hinges: Array, pixel_mm: PixelSize) -> "Outline":
+        """Trace a (row, column) mask along rays from its centre, the long way round between its two hinges."""
+        box = bounding_box(mask, 1)
+        within = centroids(mask[box][None], pixel_mm)
+        centre = corner_of(box, pixel_mm) + complex(*within[0, ::-1])
+        first, second = hinges - centre
+        turn = -np.sign(cross(first, second)) or 1
+        angles = np.angle(first) + turn * np.linspace(0, turn * np.angle(second / first) % (2 * np.pi), _RAYS)
+        step = _STEP_PIXELS * min(pixel_mm)
+        radii = np.arange(step / 2, np.hypot(*np.multiply(mask[box].shape, pixel_mm)), step)
+        inside = along_rays(mask[box][None], within, angles, radii[::-1], pixel_mm)[0]
+        points = centre + np.maximum.accumulate(inside, -1).sum(-1) * step * np.exp(1j * angles)
+        points = ndimage.gaussian_filter1d(evenly_spaced(points, _RAYS), _SMOOTHING_SIGMA_POINTS, mode="nearest")
+        return cls(evenly_spaced(np.r_[hinges[0], points[1:-1], hinges[1]], _POINTS), centre)
+
+    @property
+    def base(self) -> complex:
+        """The middle of the valve."""
+        return complex(self.points[0] + self.points[-1]) / 2
+
+    @property
+    def apex(self) -> complex:
+        """The point furthest from the middle of the valve."""
+        offsets = self.points - self.base
+        furthest = np.abs(offsets).max()
+        return self.base + furthest * complex(unit(offsets[np.abs(offsets) >= (1 - _TIP_SHARE) * furthest].mean()))
+
+    @property
+    def normals(self) -> Array:
+        """(point,) unit vectors that point out of the chamber."""
+        steps = ndimage.gaussian_filter1d(np.gradient(self.points), _NORMAL_SIGMA * len(self.points), mode="nearest")
+        return 1j * unit(steps) * np.sign(cross(steps, self.points - self.centre).sum())
+
+    @property
+    def usual_wall_mm(self) -> Array:
+        """(point,) the thickness of a usual wall round this LV at ED. The long axis has no labels of the wall."""
+        length = abs(self.base - self.apex)
+        return _WALL_TO_LENGTH * length * np.interp(np.abs(self.points - self.apex) / length, *_APICAL_THINNING)
+
+    @property
+    def depth_mm(self) -> float:
+        """From the middle of the valve, through the centre, to the far wall. This is an atrium's length."""
+        local = (self.points - self.base) / unit(np.array(self.centre - self.base))
+        crossings = np.flatnonzero(local.imag[:-1] * local.imag[1:] <= 0)
+        before, after = local[crossings], local[crossings + 1]
+        share = np.abs(before.imag) / np.abs(before.imag - after.imag).clip(1e-9)
+        return float((before + share * (after - before)).real.max(initial=0))

@@ -1,0 +1,102 @@
+"""The measurements as people read them, in the report and the panels: left beside right, each with its range."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from cardiac_cine.measuring.measurements import Measurements
+from cardiac_cine.measuring.names import digits, name_and_unit
+
+_PAIRED = {
+    "Ventricles": (
+        ("lv", "rv"),
+        {
+            "volume_ml": "Volume",
+            "edv_ml": "EDV",
+            "esv_ml": "ESV",
+            "sv_ml": "Stroke volume",
+            "ef_percent": "EF",
+            "mass_g": "Mass",
+            "papillary_mass_g": "Papillary and trabecular mass",
+            "cardiac_output_l_per_min": "Cardiac output",
+            "peak_ejection_rate_ml_per_s": "Peak ejection rate",
+            "peak_filling_rate_ml_per_s": "Peak filling rate",
+        },
+    ),
+    "Atria": (
+        ("la", "ra"),
+        {
+            "volume_ml": "Volume",
+            "max_ml": "Largest volume",
+            "pre_contraction_ml": "Before contraction",
+            "min_ml": "Smallest volume",
+            "ef_percent": "Total emptying",
+            "passive_ef_percent": "Passive emptying",
+            "active_ef_percent": "Active emptying",
+        },
+    ),
+}
+"""Each table's two chambers, and its rows' names by the rest of the key."""
+_SINGLE = {
+    "Long axis": re.compile(r"lv_.*plane_.*|lv_length.*|[mt]apse.*"),
+    "Strain": re.compile(r"g[crl]s_percent|la_.*strain_percent|twist_deg|torsion.*"),
+    "Size": re.compile(r".*_(ed_ml|es_ml|area_mm2)|epicardial_ml|[lr]a_ml|rv_ml"),
+}
+_MARKS = {-1: "\N{BLACK DOWN-POINTING TRIANGLE}", 0: "", 1: "\N{BLACK UP-POINTING TRIANGLE}"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One value: its digits, its normal range or "", and a mark if it lies outside that."""
+
+    digits: str = ""
+    normal: str = ""
+    mark: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One quantity, with a cell for each of its table's columns."""
+
+    name: str
+    unit: str
+    cells: list[Cell]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows that belong together. `columns` names the chambers, or is one empty name."""
+
+    columns: tuple[str, ...]
+    rows: list[Row] = field(default_factory=list)
+
+    @property
+    def has_ranges(self) -> bool:
+        """Whether any value has a normal range."""
+        return any(cell.normal for row in self.rows for cell in row.cells)
+
+
+def tables_of(measurements: Measurements, keys: Collection[str] | None = None) -> dict[str, Table]:
+    """Give the tables that have any row, by title. With `keys`, only those values are shown, and their indexed twins."""
+    values = {
+        key: value for key, value in measurements.values.items() if keys is None or key.removesuffix("_per_m2") in keys
+    }
+
+    def cell(key: str) -> Cell:
+        if key not in values:
+            return Cell()
+        normal = measurements.ranges.get(key)
+        return Cell(digits(key, values[key]), str(normal or ""), _MARKS[normal.side_of(values[key])] if normal else "")
+
+    tables = {}
+    for title, (chambers, names) in _PAIRED.items():
+        tables[title] = Table(tuple(chamber.upper() for chamber in chambers))
+        for rest, name in names.items():
+            for ending, more in (("", ""), ("_per_m2", " index")):
+                if not set(pair := [f"{chamber}_{rest}{ending}" for chamber in chambers]).isdisjoint(values):
+                    tables[title].rows.append(Row(name + more, name_and_unit(pair[0])[1], list(map(cell, pair))))
+    for title, pattern in _SINGLE.items():
+        tables[title] = Table(
+            ("",), [Row(*name_and_unit(key), [cell(key)]) for key in filter(pattern.fullmatch, values)]
+        )
+    return {title: table for title, table in tables.items() if table.rows}

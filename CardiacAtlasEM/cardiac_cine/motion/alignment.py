@@ -1,0 +1,30 @@
+"""Bring a curve from one view's frames to another's. Each view is a breath-hold of its own, with its own heart rate."""
+
+import numpy as np
+
+from cardiac_cine.cine import Array
+from cardiac_cine.cycle import Cycle
+
+Moments = tuple[int, int]
+"""Two frames that mark the same two moments in each view, such as ED and ES."""
+
+
+def aligned(curve: Array, own: Cycle, own_moments: Moments, other: Cycle, other_moments: Moments) -> Array:
+    """Give a (frame,) curve on another view's frames. Time is stretched evenly between the two moments.
+
+    So the curve keeps its values at those moments. Where either view is no film, it is known there alone.
+    """
+    (first, second), (start, end) = own_moments, other_moments
+    result = np.full(other.frames, np.nan)
+    if own.is_film and other.is_film and first != second and start != end:
+        own_beat, other_beat = (cycle.frames if cycle.is_closed else cycle.beat_frames for cycle in (own, other))
+        frames = np.arange(other.frames)
+        if np.isfinite([own_beat, other_beat]).all():
+            steps = [0, (end - start) % other_beat, other_beat], [0, (second - first) % own_beat, own_beat]
+            places = (first + np.interp((frames - start) % other_beat, *steps)) % own_beat
+        else:
+            places = first + (frames - start) * (second - first) / (end - start)
+        known = np.append(curve, curve[0]) if own.is_closed else curve
+        result = np.interp(places, np.arange(len(known)), known, np.nan, np.nan)
+    result[end], result[start] = curve[second], curve[first]
+    return result

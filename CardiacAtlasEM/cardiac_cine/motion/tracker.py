@@ -1,0 +1,194 @@
+"""The one tracker. It follows a lattice of material points from a reference frame through all the others.
+
+Each frame is registered, by Gauss-Newton steps on the lattice's spline, to a template: the reference frame's
+intensities at the points, mixed with those of the frame before. The reference keeps errors from adding up, and the
+frame before follows slow changes of appearance. Intensities are in units of the lattice's own contrast.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from cardiac_cine.cine import Array
+from cardiac_cine.cycle import Cycle
+from cardiac_cine.imaging.interpolation import Bilinear
+from cardiac_cine.imaging.masks import Box
+from cardiac_cine.imaging.plane import PixelSize, corner_of, cross, sampler
+from cardiac_cine.motion.lattice import INNER, OUTER, Lattice
+
+_BLURS_MM, _STEPS = (2.0, 0.6), 2
+"""Each frame is registered on images with these blurs in turn, by this many steps on each."""
+_REFERENCE_SHARE = 0.7
+"""Of the template."""
+_MOMENTUM = 0.5
+"""The search on a frame starts this share of the last frame's motion further on."""
+_OUTLIER_ERROR = 0.2
+"""A point that is this far off the template has half its weight, so flowing blood does not drag the wall along."""
+_FLAT_SLOPE_PER_MM, _GAIN_DAMPING = 0.005, 0.05
+"""Changes of brightness are measured only where the image is about this flat: at an edge they would pass for motion."""
+_DAMPING = 0.0005
+_CONTRAST_QUANTILES = (0.05, 0.9)
+_REACH_MM = 25
+"""How far a point may move out of the lattice's own box."""
+_LEAST_AREA, _UNFOLDING_STEPS = 0.05, 100
+"""A cell of the lattice is about to fold once it has less than this share of its first area."""
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """A lattice in motion.
+
+    Attributes
+    ----------
+    knots
+        (frame, item, along, across) displacements of its spline.
+    drift_mm
+        (item, along, across) how far each point missed its start after a closed cycle, before that was taken out.
+    mismatch
+        (frame, item, along) mean difference between the image at a line of points and its template.
+    """
+
+    lattice: Lattice
+    knots: Array
+    drift_mm: Array
+    mismatch: Array
+
+    @cached_property
+    def points(self) -> Array:
+        """(frame, item, along, across) positions."""
+        return self.lattice.moved(self.knots)
+
+    def area_ratios(self) -> Array:
+        """Give the (frame, item, along, across) areas of the lattice's cells over their first. Negative is folded."""
+        lattice = self.lattice
+        now, first = (
+            cross(lattice.midway(lattice.steps(points, -2), -1), lattice.midway(lattice.steps(points, -1), -2))
+            for points in (self.points, lattice.points)
+        )
+        ratios = now / first
+        if lattice.is_wall:  # blood is no tissue, and may vanish from the slice
+            ratios[..., :INNER] = ratios[..., OUTER:] = 1
+        return ratios
+
+    def unfolded(self) -> "Track":
+        """Smooth the motion wherever the lattice would fold, until it does not."""
+        found, lattice = self, self.lattice
+        for _ in range(_UNFOLDING_STEPS):
+            folded = (found.area_ratios() < _LEAST_AREA).astype(np.float32)
+            if not folded.any():
+                break
+            near = lattice.along[: folded.shape[2]].T @ folded @ lattice.across[: folded.shape[3]]
+            modes = ("wrap" if lattice.is_ring else "nearest", "nearest")
+            smooth = ndimage.uniform_filter(found.knots, 3, mode=modes, axes=(2, 3))
+            found = replace(found, knots=found.knots + near.clip(0, 0.5) * (smooth - found.knots))
+        return found
+
+
+def track(images: Array, pixel_mm: PixelSize, lattice: Lattice, reference: int, cycle: Cycle) -> Track:
+    """Follow a lattice through (frame, slice, row, column) images: an item in each slice, or all in one.
+
+    A closed cycle is tracked all the way round. What is left of the way back to the start is spread over its frames.
+    """
+    count, registration = len(images), _Registration(images, pixel_mm, lattice, reference)
+    knots = np.zeros((count, *lattice.knot_shape), np.complex64)
+    mismatch = np.zeros((count, *lattice.points.shape[:2]), np.float32)
+    if cycle.is_closed:
+        frames = (reference + np.arange(count + 1)) % count
+        path, errors = registration.through(frames)
+        drift = path[-1]
+        knots[frames[:-1]] = path[:-1] - np.multiply.outer(np.arange(count, dtype=np.float32) / count, drift)
+        mismatch[frames[:-1]] = errors[:-1]
+    else:
+        drift = knots[reference]
+        for frames in (np.arange(reference, count), np.arange(reference, -1, -1)):
+            knots[frames], mismatch[frames] = registration.through(frames)
+    return Track(lattice, knots, np.abs(lattice.moved(drift) - lattice.points), mismatch).unfolded()
+
+
+class _Registration:
+    """The blurred images round a lattice, and what every frame's registration shares."""
+
+    def __init__(self, images: Array, pixel_mm: PixelSize, lattice: Lattice, reference: int) -> None:
+        self._lattice, self._pixel_mm = lattice, pixel_mm
+        box = _box_round(lattice.points, _REACH_MM * lattice.scale, images.shape, pixel_mm)
+        self._corner = np.complex64(corner_of(box, pixel_mm))
+        self._index = np.arange(len(lattice.points))[:, None, None] % images.shape[1]
+        near = images[..., *box].astype(np.float32)
+        self._levels = [_blurred(near, np.divide(blur * lattice.scale, pixel_mm)) for blur in _BLURS_MM]
+        start = self._sampler(np.zeros(lattice.knot_shape, np.complex64))
+        firsts = [start.read(level[reference]) for level in self._levels]
+        low, high = np.quantile(firsts[-1], _CONTRAST_QUANTILES, axis=(1, 2), keepdims=True)
+        self._gain = np.divide(1, high - low, where=high > low, out=np.zeros_like(low)).astype(np.float32)
+        self._references = [first * self._gain for first in firsts]
+        self._along_pairs, self._across_pairs = (
+            (basis[:, :, None] * basis[:, None]).reshape(len(basis), -1) for basis in (lattice.along, lattice.across)
+        )
+        self._prior = lattice.stiffness + np.float32(_DAMPING) * np.eye(lattice.stiffness.shape[1], dtype=np.float32)
+
+    def through(self, frames: Array) -> tuple[Array, Array]:
+        """Give the knots and the mismatch on each of some frames, which start at the reference."""
+        knots = np.zeros((len(frames), *self._lattice.knot_shape), np.complex64)
+        mismatch = np.zeros((len(frames), *self._lattice.points.shape[:2]), np.float32)
+        for now in range(1, len(frames)):
+            last = knots[now - 1]
+            knots[now] = last + _MOMENTUM * (last - knots[max(now - 2, 0)])
+            before = self._sampler(last)
+            for level, reference in zip(self._levels, self._references, strict=True):
+                values, down, along = before.read_with_slopes(level[frames[now - 1]])
+                template = _REFERENCE_SHARE * reference + (1 - _REFERENCE_SHARE) * self._gain * values
+                slopes = (along / self._pixel_mm[1] + 1j / self._pixel_mm[0] * down) * self._gain * self._lattice.scale
+                knots[now], error = self._register(level[frames[now]], template, slopes, knots[now])
+            mismatch[now] = np.abs(error).mean(-1)
+        return knots, mismatch
+
+    def _register(self, images: Array, template: Array, slopes: Array, knots: Array) -> tuple[Array, Array]:
+        """Move the knots until one frame's images match the template. Give them, and each point's last error."""
+        lattice, hessian = self._lattice, None
+        flat = template / (1 + (slopes.real**2 + slopes.imag**2) / _FLAT_SLOPE_PER_MM**2)
+        brightness = lattice.gain_along @ (flat * template) @ lattice.gain_across + _GAIN_DAMPING
+        for _ in range(_STEPS):
+            error = template - self._gain * self._sampler(knots).read(images)
+            error -= template * (lattice.gain_along @ (flat * error) @ lattice.gain_across) / brightness
+            weights = lattice.weights / (1 + (error / _OUTLIER_ERROR) ** 2)
+            hessian = self._hessian(weights, slopes) if hessian is None else hessian
+            force = lattice.as_vectors(lattice.along.T @ (weights * error * slopes) @ lattice.across)[..., None]
+            force -= lattice.stiffness @ lattice.as_vectors(knots)[..., None] / lattice.scale
+            knots = knots + lattice.scale * lattice.as_knots(np.linalg.solve(hessian, force)[..., 0])
+        return knots, error
+
+    def _hessian(self, weights: Array, slopes: Array) -> Array:
+        """Give the (item, 2 x knot, 2 x knot) normal equations. The spline is separable, which makes them cheap."""
+        items, along, across = self._lattice.knot_shape
+        x, y = slopes.real, slopes.imag
+        products = self._along_pairs.T @ (weights * np.array([x * x, x * y, y * y]) @ self._across_pairs)
+        xx, xy, yy = (
+            products.reshape(3, items, along, along, across, across)
+            .swapaxes(3, 4)
+            .reshape(3, items, along * across, -1)
+        )
+        return np.block([[xx, xy], [xy, yy]]) + self._prior
+
+    def _sampler(self, knots: Array) -> Bilinear:
+        points = self._lattice.moved(knots) - self._corner
+        return sampler(self._levels[0].shape[1:], self._index, points, self._pixel_mm)
+
+
+def _blurred(images: Array, sigmas: Array) -> Array:
+    """Blur (..., row, column) images by a Gaussian. On images this small, two matrix products outrun a filter."""
+    down, along = (
+        ndimage.gaussian_filter1d(np.eye(side, dtype=np.float32), sigma, axis=0, mode="nearest")
+        for side, sigma in zip(images.shape[-2:], sigmas, strict=True)
+    )
+    return down @ images @ along.T
+
+
+def _box_round(points: Array, reach_mm: float, shape: tuple[int, ...], pixel_mm: PixelSize) -> Box:
+    rows, columns = (
+        slice(
+            int(np.clip((part.min() - reach_mm) / mm, 0, side - 2)), int(np.clip((part.max() + reach_mm) / mm, 2, side))
+        )
+        for part, mm, side in zip((points.imag, points.real), pixel_mm, shape[-2:], strict=True)
+    )
+    return rows, columns

@@ -1,0 +1,103 @@
+"""The report's pictures: contours at ED and ES, the long-axis views, and films."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cardiac_cine.cine import Array, Segmentation
+from cardiac_cine.labels.structures import LV
+from cardiac_cine.measuring import Choices, Measurements
+from cardiac_cine.measuring.chambers import Chambers
+from cardiac_cine.measuring.crossings import crossings_of
+from cardiac_cine.measuring.summary import phases_of
+from cardiac_cine.measuring.view import measure_view
+from cardiac_cine.report.pictures import Painter, data_url
+from cardiac_cine.strain.result import TrackedWall
+
+_FILM_DEPTHS = (0.15, 0.38, 0.62, 0.85)
+"""How far through the labelled slices each one of the playing cine lies."""
+_FILM_MS, _SHORTEST_FRAME_MS = 1000, 20
+"""How long one beat plays; and the shortest frame that browsers show at its true length."""
+_LONG_AXIS_PIXELS = 280
+_WHITE, _GREY, _CYAN = (255, 255, 255), (150, 150, 150), (70, 230, 255)
+_DOTS_APART, _HINGE_PIXELS, _POINT_PIXELS = 2, 5, 2
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A picture as a data URL, and its caption."""
+
+    url: str
+    caption: str
+
+
+def stills(segmentation: Segmentation, measurements: Measurements) -> dict[str, list[Figure]]:
+    """Give every slice at ED and at ES, by a heading. Of those without contours, one at either end is shown."""
+    painter, labelled = Painter(segmentation), np.flatnonzero(segmentation.labels.voxels.any((0, 2, 3)))
+    shown = list(range(max(labelled[0] - 1, 0), min(labelled[-1] + 2, segmentation.labels.voxels.shape[1])))
+    return {
+        f"{name} (frame {frame})": [
+            Figure(data_url([picture]), f"Slice {index}")
+            for index, picture in zip(shown, painter.frame(frame, shown), strict=True)
+        ]
+        for name, frame in _phases(*phases_of(measurements)).items()
+    }
+
+
+def long_axis_figures(segmentation: Segmentation, measurements: Measurements) -> list[Figure]:
+    """Give each long-axis view at ED and ES, with its valves and the lines of the short-axis slices."""
+    figures, stack = [], segmentation if segmentation.labels.voxels.shape[1] > 1 else None
+    traced = {view.segmentation.view: view for view in measurements.long_axis}
+    for view in segmentation.views:
+        if not view.view.is_long_axis or not (view.labels.voxels == LV).any():
+            continue
+        chambers, painter = traced.get(view.view), Painter(view, _LONG_AXIS_PIXELS)
+        own = (chambers.ed, chambers.es) if chambers else phases_of(measure_view(view, Choices()))
+        for (name, frame), in_stack in zip(_phases(*own).items(), phases_of(measurements), strict=False):
+            picture = painter.frame(frame)[0]
+            if stack and stack.labels.geometry.oriented and view.labels.geometry.oriented:
+                lines = crossings_of(stack.labels, view.labels).in_view
+                holds_lv = (stack.labels.voxels[in_stack] == LV).any((1, 2))
+                painter.mark(picture, lines[holds_lv, ::_DOTS_APART].ravel(), _CYAN)
+                painter.mark(picture, lines[~holds_lv, :: 2 * _DOTS_APART].ravel(), _GREY)
+            if chambers:
+                _mark_valves(painter, picture, chambers, frame)
+            figures.append(Figure(data_url([picture]), f"{view.view.words.capitalize()}, {name} (frame {frame})"))
+    return figures
+
+
+def film(segmentation: Segmentation) -> str:
+    """Give some slices through the cycle, side by side, with their contours."""
+    labels, painter = segmentation.labels.voxels, Painter(segmentation)
+    shown = np.unique(np.quantile(np.flatnonzero(labels.any((0, 2, 3))), _FILM_DEPTHS, method="nearest")).tolist()
+    return _animation([np.concatenate(painter.frame(frame, shown), 1) for frame in range(len(labels))])
+
+
+def tracking_films(segmentation: Segmentation, walls: list[TrackedWall]) -> list[Figure]:
+    """Give each view through the cycle with its tracked points; of a stack, the middle slice."""
+    figures = []
+    for view in segmentation.views:
+        if own := [wall for wall in walls if wall.cine.view is view.view]:
+            painter, item = Painter(view), len(own[0].slices) // 2
+            index, pictures = int(own[0].slices[item]), []
+            for frame in range(len(view.labels.voxels)):
+                pictures.append(painter.frame(frame, [index], contours=False)[0])
+                points = np.concatenate([wall.points[frame, item, ::_DOTS_APART].ravel() for wall in own])
+                painter.mark(pictures[-1], points, _CYAN, _POINT_PIXELS)
+            caption = view.view.words.capitalize() if view.view.is_long_axis else f"Slice {index}"
+            figures.append(Figure(_animation(pictures), caption))
+    return figures
+
+
+def _phases(ed: int, es: int) -> dict[str, int]:
+    return {"ED": ed, "ES": es} if ed != es else {"the labelled frame": ed}
+
+
+def _mark_valves(painter: Painter, picture: Array, chambers: Chambers, frame: int) -> None:
+    for first, second in chambers.hinges[frame]:
+        painter.mark(picture, np.linspace(first, second, _LONG_AXIS_PIXELS), _WHITE)
+    painter.mark(picture, chambers.hinges[frame].ravel(), _WHITE, _HINGE_PIXELS)
+
+
+def _animation(pictures: list[Array]) -> str:
+    return data_url(pictures, max(_FILM_MS / len(pictures), _SHORTEST_FRAME_MS))

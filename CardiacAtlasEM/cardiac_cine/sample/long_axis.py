@@ -1,0 +1,84 @@
+"""The synthetic heart's two long-axis views, with atria that are parts of ellipses."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cardiac_cine.cine import CHAMBERS, Array, Cine, Geometry, View
+from cardiac_cine.labels.structures import LA, LV, RA, RV
+from cardiac_cine.sample import drawing
+from cardiac_cine.sample.drawing import CYCLE_MS, MUSCLE, PIXEL_MM, Canvas, Ventricles
+from cardiac_cine.sample.short_axis import BASAL_SLICE_MM
+
+_SHAPE, _BASE_ROW, _AXIS_COLUMN = (1, 168, 168), 92, 88
+_TURNS_DEGREES = {View.FOUR_CHAMBER: -15, View.TWO_CHAMBER: 90}
+"""From the septum towards the anterior wall."""
+_THICKNESS_MM = 6.0
+
+
+def synthetic_long_axis(view: View, *, frames: int = 20, seed: int = 0) -> tuple[Cine, Cine]:
+    """Give one view's image, with the apex at the top, and its true labels. The mitral valve descends by 8 mm."""
+    turn = np.radians(_TURNS_DEGREES[view])
+    _, rows, columns = np.indices(_SHAPE, np.float32)
+    z, across = (_BASE_ROW - rows) * PIXEL_MM, (columns - _AXIS_COLUMN) * PIXEL_MM
+    y, x = across * np.float32(np.sin(turn)), across * np.float32(np.cos(turn))
+    texture = drawing.texture_of(_SHAPE, seed + 1)
+    chest = _chest(z, across, texture, view)
+    voxels, truth = [], []
+    for frame in range(frames):
+        contraction, canvas = drawing.contraction_at(frame / frames), Canvas(chest.copy(), z, y, x, texture)
+        ventricles = Ventricles.at(canvas, contraction)
+        below = drawing.paint_below_base(canvas, ventricles, contraction)
+        labels = (below == LV).astype(np.uint8)
+        at_valve = np.flatnonzero(ventricles.below_base[0, :, 0])[-1]
+        for value, ventricle, width, depth in ((RA, RV, 1.15, 30), (LA, LV, 1.08, 27)):
+            if len(hinges := across[0, at_valve, below[0, at_valve] == ventricle]) and value in CHAMBERS[view].values:
+                ends = hinges[0] - PIXEL_MM / 2, hinges[-1] + PIXEL_MM / 2
+                size = width + 0.42 * contraction, depth + 18 * contraction
+                labels[_paint_atrium(canvas, across, ventricles.base_mm, ends, size, contraction)] = value
+        voxels.append(drawing.scanned(canvas.image, y, x, [seed, frame, len(view)]))
+        truth.append(labels)
+    sideways, to_apex = drawing.AXES_LPS @ [np.cos(turn), np.sin(turn), 0], drawing.AXES_LPS[:, 2]
+    matrix = np.eye(4)
+    matrix[:3, :3] = np.c_[sideways * PIXEL_MM, -to_apex * PIXEL_MM, np.cross(to_apex, sideways) * _THICKNESS_MM]
+    matrix[:3, 3] = drawing.BASE_LPS - BASAL_SLICE_MM * to_apex - matrix[:3, :3] @ [_AXIS_COLUMN, _BASE_ROW, 0]
+    times = tuple(frame * CYCLE_MS / frames for frame in range(frames))
+    cine = Cine(np.array(voxels), Geometry(matrix, oriented=True), times, description=f"Synthetic {view.words} view")
+    return cine, replace(cine, voxels=np.array(truth), view=view, label_set=CHAMBERS[view])
+
+
+def _chest(z: Array, across: Array, texture: Array, view: View) -> Array:
+    """Draw all that does not move. Where parts overlap, the first listed shows. What is left is lung."""
+    body = np.hypot((z + 12) / 122, (across + 4) / 124)
+    parts: dict[str, tuple[Array, Array | float]] = {
+        "air": (body > 1, 0.01),
+        "subcutaneous fat": (body > 0.93, drawing.FAT),
+        "chest wall": (body > 0.82, MUSCLE + 0.03),
+        "descending aorta": (np.hypot(z + 62, across - 26) < 11, 0.75),
+        "spine": (np.hypot(z + 78, across + 4) < 17, 0.3),
+        "liver": ((across > 36 - 0.004 * z.clip(0) ** 2) & (z > -25) & (view is View.TWO_CHAMBER), 0.27),
+    }
+    lung = 0.04 + 0.3 * (texture - 1.9).clip(0)
+    image = np.select([where for where, _ in parts.values()], [signal for _, signal in parts.values()], lung)
+    return (image * (1 + 0.05 * texture)).astype(np.float32)
+
+
+def _paint_atrium(
+    canvas: Canvas,
+    across: Array,
+    base: float,
+    hinges: tuple[float, float],
+    size: tuple[float, float],
+    contraction: float,
+) -> Array:
+    """Paint an atrium on its valve, and give its mask. `size` is its width over the valve's, and its depth in mm."""
+    middle, half_valve = np.mean(hinges), (hinges[1] - hinges[0]) / 2
+    below_centre = np.sqrt(1 - 1 / size[0] ** 2)
+    half_length = size[1] / (1 + below_centre)
+    radius = np.hypot((across - middle) / (size[0] * half_valve), (canvas.z - base) / half_length + below_centre)
+    above = canvas.z <= base
+    canvas.paint((radius < 1.09) & above, MUSCLE + 0.1)
+    canvas.paint((radius < 1) & above, 0.97 * canvas.blood)
+    leaflets = (np.abs(canvas.z - base) < PIXEL_MM / 2) & (np.abs(np.abs(across - middle) / half_valve - 0.7) < 0.3)
+    canvas.paint(leaflets, (0.8 - 0.2 * contraction) * canvas.blood)
+    return (radius < 1) & above

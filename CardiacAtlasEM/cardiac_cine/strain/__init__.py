@@ -1,0 +1,1 @@
+"""Feature-tracking strain: Lagrangian, from ED, as change in length over length."""

@@ -1,0 +1,143 @@
+"""Strain curves, what is read off each, and the tracked points behind them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cycle import Cycle
+from cardiac_cine.errors import QualityWarning
+from cardiac_cine.measuring import function
+from cardiac_cine.measuring.wall import Sector
+from cardiac_cine.motion.alignment import Moments, aligned
+
+_EARLY_DIASTOLE = 0.55
+"""The early-diastolic rate is the fastest in this first share of diastole, before the atrium contracts."""
+_OVERVIEW = {
+    ("global", "circumferential"): "GCS",
+    ("global", "radial"): "GRS",
+    ("global", "longitudinal"): "GLS",
+    ("left_atrium", "longitudinal"): "LA",
+}
+OVERVIEW_COLOURS = {"GCS": (230, 75, 53), "GRS": (46, 184, 114), "GLS": (64, 150, 238), "LA": (242, 190, 60)}
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One strain, in percent, or one rotation, in degrees.
+
+    Attributes
+    ----------
+    region
+        "global", a level, a segment's key, or a wall.
+    direction
+        "circumferential", "radial", "longitudinal", "rotation" or "twist".
+    layer
+        "endocardial", "mid-wall", "epicardial"; or "wall", for the whole thickness.
+    values
+        (frame,) on the frames of `cine`, whose ED and ES these are.
+    sectors
+        Where a segment lies on the bullseye.
+    """
+
+    region: str
+    direction: str
+    layer: str
+    values: Array
+    cine: Cine
+    ed: int
+    es: int
+    sectors: tuple[Sector, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """For people, as in "Global circumferential, endocardial"."""
+        layer = "" if self.is_main else f", {self.layer}"
+        return f"{self.region.replace('_', ' ').capitalize()} {self.direction}{layer}"
+
+    @property
+    def unit(self) -> str:
+        """As in a key."""
+        return "deg" if self.direction in ("rotation", "twist") else "percent"
+
+    @property
+    def is_main(self) -> bool:
+        """Whether it is the one of its layers that is reported first: the mid-wall, or the whole wall."""
+        return self.layer in ("mid-wall", "wall")
+
+    @property
+    def peak_frame(self) -> int:
+        """The frame on which the curve is furthest from 0. So a segment that bulges peaks with the other sign."""
+        return int(np.nanargmax(np.abs(self.values)))
+
+    @property
+    def peak(self) -> float:
+        """The value on that frame."""
+        return float(self.values[self.peak_frame])
+
+    def summary(self) -> dict[str, float]:
+        """Give `peak` and `es`; and where times are known, `time_to_peak_ms` and, for a strain, the two rates."""
+        found = {"peak": self.peak, "es": float(self.values[self.es])}
+        cycle, frame_ms = self.cine.cycle, self.cine.frame_ms
+        if not frame_ms:
+            return found
+        beat = cycle.frames if cycle.is_closed else cycle.beat_frames
+        since_ed = np.arange(cycle.frames) - self.ed
+        since_ed = since_ed % beat if np.isfinite(beat) else since_ed
+        found["time_to_peak_ms"] = since_ed[self.peak_frame] * frame_ms
+        if self.unit != "percent" or not np.isfinite(self.values).all():
+            return found
+        way = 1 if self.direction == "radial" or self.region == "left_atrium" else -1
+        rates, es = way * function.rates_per_s(self.values / 100, self.cine), since_ed[self.es]
+        found["systolic_rate_per_s"] = way * rates[(since_ed >= 0) & (since_ed <= es)].max(initial=0)
+        early = (since_ed > es) & (since_ed <= es + _EARLY_DIASTOLE * (beat - es))
+        if early.any() and np.isfinite(beat):
+            found["diastolic_rate_per_s"] = way * rates[early].min()
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class TrackedWall:
+    """Material points of one view.
+
+    Attributes
+    ----------
+    cine
+        The view's labels, for their grid.
+    slices, points
+        (item,) the slice of each wall, and its (frame, item, along, layer) complex points, from the inside out.
+    """
+
+    cine: Cine
+    slices: Array
+    points: Array
+    ed: int
+
+
+@dataclass
+class Strain:
+    """All that was tracked in an examination. `values` holds what goes into `measurements.json`."""
+
+    curves: list[Curve] = field(default_factory=list)
+    walls: list[TrackedWall] = field(default_factory=list)
+    values: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[QualityWarning] = field(default_factory=list)
+
+    def add(self, curve: Curve, name: str = "", *, whole: bool = False) -> None:
+        """Keep a curve. With a `name`, its peak goes into the values; and if `whole`, all that is read off it."""
+        self.curves.append(curve)
+        if name:
+            endings = {"peak": curve.unit, "es": f"es_{curve.unit}"}
+            found = curve.summary() if whole else {"peak": curve.peak}
+            self.values |= {f"{name}_{endings.get(key, key)}": value for key, value in found.items()}
+
+    def overview(self, cycle: Cycle, phases: Moments) -> dict[str, Array]:
+        """Give the global curves by their short names, on the frames of a view with this cycle, ED and ES."""
+        return {
+            _OVERVIEW[curve.region, curve.direction]: curve.values
+            if curve.cine.cycle == cycle and curve.ed == phases[0]
+            else aligned(curve.values, curve.cine.cycle, (curve.ed, curve.es), cycle, phases)
+            for curve in self.curves
+            if curve.is_main and (curve.region, curve.direction) in _OVERVIEW
+        }

@@ -1,0 +1,56 @@
+"""Write strain: what is read off every curve, the curves themselves, and the displacements."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+
+from cardiac_cine.cine import LPS_TO_RAS
+from cardiac_cine.packages import require
+from cardiac_cine.strain.displacements import Field, displacement_fields
+from cardiac_cine.strain.result import Curve, Strain
+from cardiac_cine.writing.tables import write_rows, write_table
+
+_KEYS = ("view", "region", "direction", "layer", "unit")
+_STEPS_A_MM = 64
+"""Displacements are rounded to this, which makes their file several times smaller."""
+
+
+def write_strain(strain: Strain, folder: Path) -> None:
+    """Write `values.csv`, `curves.csv`, and a NIfTI file of displacements for each view."""
+    folder.mkdir()
+    rows = [dict(zip(_KEYS, _names(curve), strict=True)) | curve.summary() for curve in strain.curves]
+    write_rows(folder / "values.csv", rows, _KEYS)
+    frames = (
+        (*_names(curve), frame, curve.cine.times_ms and curve.cine.times_ms[frame], value)
+        for curve in strain.curves
+        for frame, value in enumerate(curve.values.tolist())
+    )
+    write_table(folder / "curves.csv", [*_KEYS, "frame", "time_ms", "value"], frames)
+    for view, field in displacement_fields(strain).items():
+        _write_field(field, folder / f"displacements{f'-{view}' * view.is_long_axis}.nii.gz")
+
+
+def _names(curve: Curve) -> tuple[str, ...]:
+    view = "long-axis" if curve.region in ("global", "left_atrium") else curve.cine.view
+    return (
+        view if curve.cine.view.is_long_axis else "short-axis",
+        curve.region,
+        curve.direction,
+        curve.layer,
+        curve.unit,
+    )
+
+
+def _write_field(field: Field, path: Path) -> None:
+    """NIfTI's displacement vectors lie along the fifth axis, and are in RAS."""
+    nibabel = require("nibabel", "Writing NIfTI")
+    vectors = np.rint(field.vectors * (LPS_TO_RAS.diagonal()[:3] * _STEPS_A_MM).astype(np.float32)) / _STEPS_A_MM + 0
+    image = nibabel.Nifti1Image(vectors.transpose(3, 2, 1, 0, 4), None)
+    cine, header = field.walls[0].cine, image.header
+    for place in (header.set_qform, header.set_sform):
+        place(LPS_TO_RAS @ field.ijk_to_lps, "scanner" if cine.geometry.oriented else "aligned")
+    header.set_intent("displacement vector")
+    header.set_xyzt_units("mm", "msec" if cine.frame_ms else None)
+    header["pixdim"][4] = cine.frame_ms or 1
+    path.write_bytes(gzip.compress(image.to_bytes(), 1, mtime=0))

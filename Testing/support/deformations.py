@@ -1,0 +1,152 @@
+"""Real ED frames under known deformations, with noise and a changing blood signal.
+
+Points are complex, in mm, as in `cardiac_cine.motion.lattice`.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.labels.structures import LA, LV, RV
+
+FRAMES, BEAT_MS = 20, 900.0
+ES = 7
+_TIMES = np.arange(FRAMES) / FRAMES
+_EASED = np.interp(_TIMES, [0, ES / FRAMES, 0.65, 0.8, 1], range(5))
+SQUEEZE = np.interp(np.floor(_EASED) + (1 - np.cos(np.pi * (_EASED % 1))) / 2, range(5), [0, 1, 0.25, 0.2, 0])
+
+
+def _pixels(shape, pixel_mm):
+    rows, columns = np.indices(shape)
+    return columns * pixel_mm[1] + 1j * rows * pixel_mm[0]
+
+
+def _window(distance, half_width, edge):
+    """1 within `half_width`, and 0 from `edge` further on."""
+    return 0.5 + 0.5 * np.cos(np.pi * ((np.abs(distance) - half_width) / edge).clip(0, 1))
+
+
+@dataclass(frozen=True)
+class Rigid:
+    centre: complex
+
+    def __call__(self, points, squeeze):
+        return self.centre + (points - self.centre) * np.exp(0.2j * squeeze) + (4 - 3j) * squeeze
+
+
+@dataclass(frozen=True)
+class Contracting:
+    """A short-axis slice whose wall thickens about a shrinking cavity, and twists. One sector keeps its radius.
+
+    `bunching` slides tissue along the wall, so that the strain cannot be read off the contours.
+    """
+
+    centre: complex
+    radius: float
+    shortening: float
+    twist: float
+    still: float
+    bunching: float
+    reach: float
+
+    def __call__(self, points, squeeze):
+        r, angle = np.abs(points - self.centre), np.angle(points - self.centre)
+        from_still = np.angle(np.exp(1j * (angle - self.still)))
+        active = squeeze * (1 - _window(from_still, np.radians(30), np.radians(50)))
+        core = 0.85 * self.radius
+        lost = core**2 * (1 - (1 - self.shortening * active) ** 2)
+        near = _window((r - self.radius - 12).clip(0), 0, self.reach)
+        moved = np.where(r < core, r * (1 - self.shortening * active), np.sqrt((r**2 - lost * near).clip(0)))
+        turn = squeeze * self.twist * (1 + 0.2 * np.tanh((self.radius - r) / 10))
+        turn = turn + self.bunching * active * np.sin(2 * from_still)
+        return self.centre + moved * np.exp(1j * (angle + turn * near)) + (1.5 + 1j) * squeeze
+
+
+@dataclass(frozen=True)
+class Shortening:
+    """A long-axis view whose base descends to a fixed apex, while the cavity narrows and the atria stretch."""
+
+    apex: complex
+    base: complex
+    shortening: float
+    narrowing: float
+
+    def __call__(self, points, squeeze):
+        axis = self.base - self.apex
+        local = (points - self.apex) / axis
+        along, across = local.real, local.imag
+        descent = np.interp(along, [-0.3, 0, 1, 1.6], [0, 0, 1, 0]) * _window(across, 0.9, 0.7)
+        descent = descent * (1 + 0.15 * np.tanh(3 * across))
+        inward = 0.22 * np.tanh(across / 0.22) * _window(across, 0.25, 0.5) * _window(along - 0.4, 0.4, 0.5)
+        return self.apex + axis * (local - squeeze * (self.shortening * descent + 1j * self.narrowing * inward))
+
+
+def contractions(labels, pixel_mm, random):
+    """A `Contracting` for each slice of one frame's labels. The still sector is centred on an AHA segment."""
+    grid = _pixels(labels.shape[1:], pixel_mm)
+    middle = np.nonzero(labels == LV)[0].mean()
+    septum = np.angle(np.broadcast_to(grid, labels.shape)[labels == RV].mean() - grid[(labels == LV).any(0)].mean())
+    still = septum + np.radians(30 + 60 * random.integers(6))
+    shortening, twist, bunching, reach = random.uniform([0.38, 0.015, -0.04, 15], [0.6, 0.035, 0.04, 35])
+    found = []
+    for index, image in enumerate(labels):
+        cavity = image == LV if (image == LV).sum() > 20 else (labels == LV).any(0)
+        radius = np.sqrt(cavity.sum() * np.prod(pixel_mm) / np.pi)
+        turn = twist * (index - middle) * 10 / len(labels)
+        found.append(Contracting(grid[cavity].mean(), radius, shortening, turn, still, bunching, reach))
+    return found
+
+
+def shortenings(labels, pixel_mm, random):
+    grid, image = _pixels(labels.shape[1:], pixel_mm), labels[0]
+    base = grid[ndimage.binary_dilation(image == LA) & (image == LV)].mean()
+    apex = grid[image == LV][np.abs(grid[image == LV] - base).argmax()]
+    return [Shortening(apex, base, *random.uniform([0.1, 0.2], [0.18, 0.35]))]
+
+
+def rigid_motions(labels, pixel_mm, random):
+    return [Rigid(_pixels(labels.shape[1:], pixel_mm)[(labels == LV).any(0)].mean())] * len(labels)
+
+
+def _inverse(motion, points, squeeze, start):
+    """Newton's method, from the answer for the frame before."""
+    found = start.copy()
+    for _ in range(5):
+        here = motion(found, squeeze)
+        x, y = ((motion(found + step, squeeze) - here) / abs(step) for step in (0.3, 0.3j))
+        error, area = points - here, (x.conj() * y).imag.clip(0.05)
+        step = ((error.conj() * y).imag + 1j * (x.conj() * error).imag) / area
+        found += step / np.maximum(np.abs(step) / 4, 1)
+    return found
+
+
+def deformed(cine, labels, frame, make_motions, seed, noise=0.04):
+    """Give a cine of one frame in motion, its true labels, and each slice's motion.
+
+    The blood's brightness swings by 20%, with eddies of 10% that are new on every frame. The noise is new too, and is
+    a share of the blood's signal.
+    """
+    random, pixel_mm = np.random.default_rng(seed), cine.geometry.pixel_mm
+    images, labels = cine.voxels[frame].astype(np.float32), labels[frame]
+    motions = make_motions(labels, pixel_mm, random)
+    blood = np.median(images[labels == LV])
+    pools = ndimage.gaussian_filter(((labels > 0) & (labels != 2)).astype(np.float32), 0.7, axes=(1, 2))
+    pools *= (2.5 * images / blood - 1).clip(0, 1)
+    box = bounding_box(labels > 0, round(35 / pixel_mm[0]))
+    grid = _pixels(labels.shape[1:], pixel_mm)[box].astype(np.complex64)
+    voxels, truth = np.repeat(images[None], FRAMES, 0), np.repeat(labels[None], FRAMES, 0)
+    sources = [grid] * len(motions)
+    for number, squeeze in enumerate(SQUEEZE):
+        for index, motion in enumerate(motions):
+            eddies = ndimage.gaussian_filter(random.standard_normal(images.shape[1:], np.float32), 2.5)
+            gain = 0.2 * np.sin(2 * np.pi * number / FRAMES) + 0.1 * eddies / eddies.std()
+            source = sources[index] = _inverse(motion, grid, squeeze, sources[index])
+            at = [source.imag / pixel_mm[0], source.real / pixel_mm[1]]
+            voxels[number, index][box] = ndimage.map_coordinates(images[index] * (1 + gain * pools[index]), at)
+            truth[number, index][box] = ndimage.map_coordinates(labels[index], at, order=0)
+    voxels = np.abs(voxels + noise * blood * random.standard_normal(voxels.shape, np.float32))
+    times = tuple(_TIMES * BEAT_MS)
+    film = replace(cine, voxels=voxels, times_ms=times, cycle_ms=BEAT_MS, beat_frames=None, source=None)
+    return film, truth, motions

@@ -9,6 +9,7 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/atlas/model.py
   atlas_em/atlas/placing.py
   atlas_em/atlas/registration.py
+  atlas_em/atlas/viewing.py
   atlas_em/command.py
   atlas_em/contour_regression/__init__.py
   atlas_em/contour_regression/cascade.py
@@ -60,6 +61,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/cycle.py
   cardiac_cine/errors.py
   cardiac_cine/imaging/__init__.py
+  cardiac_cine/imaging/heart_axis.py
   cardiac_cine/imaging/interpolation.py
   cardiac_cine/imaging/masks.py
   cardiac_cine/imaging/plane.py
@@ -150,15 +152,21 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/scene/__init__.py
   cardiac_cine/scene/dicom_plugin.py
   cardiac_cine/scene/display.py
+  cardiac_cine/scene/examinations.py
+  cardiac_cine/scene/exhibits.py
   cardiac_cine/scene/folders.py
+  cardiac_cine/scene/hinges.py
   cardiac_cine/scene/images.py
   cardiac_cine/scene/layout.py
   cardiac_cine/scene/memory.py
+  cardiac_cine/scene/models.py
   cardiac_cine/scene/nodes.py
   cardiac_cine/scene/packages.py
   cardiac_cine/scene/records.py
   cardiac_cine/scene/result.py
   cardiac_cine/scene/segments.py
+  cardiac_cine/scene/strain.py
+  cardiac_cine/scene/tables.py
   cardiac_cine/scene/views.py
   cardiac_cine/strain/__init__.py
   cardiac_cine/strain/displacements.py
@@ -169,11 +177,13 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/strain/walls.py
   cardiac_cine/ui/__init__.py
   cardiac_cine/ui/cohort_section.py
+  cardiac_cine/ui/numbers.py
   cardiac_cine/ui/opening.py
   cardiac_cine/ui/panel.py
   cardiac_cine/ui/parameters.py
   cardiac_cine/ui/results_section.py
   cardiac_cine/ui/runner.py
+  cardiac_cine/ui/slice_button.py
   cardiac_cine/workflow/__init__.py
   cardiac_cine/workflow/batch.py
   cardiac_cine/workflow/cohort.py

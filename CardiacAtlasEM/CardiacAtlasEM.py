@@ -28,10 +28,12 @@ if TYPE_CHECKING:
 
 Node = Any
 FilePath = str | os.PathLike[str]
-_METHODS = ("learned", "atlas", "published")
-"""In the order of the panel's list."""
-_PAPILLARY_AS_MASS = 1
-"""That choice's place in the panel's list."""
+_CHOICES = {
+    "methodComboBox": ("learned", "atlas", "published"),
+    "papillaryComboBox": ("cavity", "myocardium"),
+    "ventricleComboBox": ("lv", "rv"),
+}
+"""The names of each combo box's items, in order."""
 _UNDO_STEPS = 10
 """Each step keeps three copies of the labels in memory."""
 
@@ -46,8 +48,8 @@ class CardiacAtlasEM(ScriptedLoadableModule):
         parent.dependencies = ["Sequences", "Segmentations", "Terminologies"]
         parent.contributors = ["The Cardiac Cine contributors"]
         parent.helpText = _(
-            "Labels the left ventricle, the myocardium and the right ventricle on every frame of a short-axis cine MR "
-            "stack, and measures volumes, ejection fraction and mass. Load a study or the sample, and press Apply. To "
+            "Labels the ventricles, the myocardium and the atria on every frame of a cine MR examination, and measures "
+            "volumes, ejection fractions, mass and strain. Load a study or the sample, and press Apply. To "
             "correct a result, edit one frame and press Propagate edits. The default method, learned, is a U-Net "
             "whose result the EM and the MRF refine slightly. The method atlas is cascaded contour regression "
             "followed by the EM. Only the method published is the paper's. Research use only."
@@ -55,7 +57,8 @@ class CardiacAtlasEM(ScriptedLoadableModule):
         parent.acknowledgementText = _(
             "The method published is that of Lorenzo-Valdés, Sanchez-Ortiz, Mohiaddin and Rueckert, MICCAI 2003. The "
             "shipped models are learned from ACDC (Bernard et al., IEEE TMI 37(11), 2018), and are for non-commercial "
-            "research under CC BY-NC-SA 4.0."
+            "research under CC BY-NC-SA 4.0. The long-axis model is learned from the Data Science Bowl 2016 images, "
+            "for non-commercial research. Its atria were learned from labels that a model made."
         )
         if not hasattr(slicer.modules, "dicomPlugins"):  # this module may be found before DICOM is
             slicer.modules.dicomPlugins = {}
@@ -69,6 +72,7 @@ class CardiacAtlasEM(ScriptedLoadableModule):
         from cardiac_cine.scene.layout import register_layout
 
         register_layout()
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, _keepInStep)
         slicer.modules.terminologies.logic().LoadTerminologyFromFile(self.resourcePath("CardiacCine.term.json"))
         SampleData.SampleDataLogic.registerCustomSampleDataSource(
             category="Cardiac",
@@ -78,6 +82,16 @@ class CardiacAtlasEM(ScriptedLoadableModule):
             thumbnailFileName=self.resourcePath("Icons/SyntheticCine.png"),
             customDownloader=lambda source: CardiacAtlasEMLogic().show(CardiacAtlasEMLogic().loadSample()),
         )
+
+
+def _keepInStep(scene: Any, event: str) -> None:
+    """Have the views of the examinations in an opened scene play together again."""
+    if any(
+        node.GetNodeReference("CardiacCine.MainCine") for node in slicer.util.getNodesByClass("vtkMRMLSequenceNode")
+    ):
+        from cardiac_cine.scene.examinations import keep_in_step
+
+        keep_in_step()
 
 
 def _dicomPlugin() -> Any:
@@ -91,13 +105,14 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
 
     def __init__(self) -> None:
         super().__init__()
-        self._history: list[tuple[Node, Array, Array, Array]] = []
+        self._history: list[tuple[Node, list[tuple[Node, Array, Array, Array]]]] = []
+        """For each correction: its first view's sequence, and what undoes it in each view."""
 
     def loadStudy(self, path: FilePath, series: str | None = None, progress: Progress = silent) -> Node:
-        """Read DICOM (a folder or a zip), NIfTI or NRRD into a volume sequence."""
-        from cardiac_cine.scene import images
+        """Read DICOM (a folder or a zip), NIfTI or NRRD with its long-axis views, and give the main cine."""
+        from cardiac_cine.scene import examinations
 
-        return images.load_study(path, series, progress)
+        return examinations.load_study(path, series, progress)
 
     def openResult(
         self, folder: FilePath, study: FilePath | None = None, series: str | None = None, progress: Progress = silent
@@ -108,10 +123,10 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         return folders.open_result(Path(folder), Path(study) if study else None, series, progress=progress)
 
     def loadSample(self) -> Node:
-        """Add the synthetic sample as a volume sequence."""
-        from cardiac_cine.scene import images
+        """Add the synthetic examination, and give its short axis."""
+        from cardiac_cine.scene import examinations
 
-        return images.load_sample()
+        return examinations.load_sample()
 
     def segment(
         self,
@@ -121,18 +136,27 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         papillary: Literal["cavity", "myocardium"] | None = None,
         atlas: FilePath | None = None,
         model: FilePath | None = None,
+        long_axis_model: FilePath | None = None,
+        view: Literal["4ch", "2ch"] | None = None,
         progress: Progress = silent,
     ) -> Node:
-        """Give a new segmentation sequence in the cine's browser."""
-        from atlas_em.pipeline import segment
+        """Segment a cine's whole examination, and give the new segmentation sequence of its first view.
+
+        `view` names what a lone slice shows.
+        """
+        from atlas_em.examination import ExaminationMethod
         from cardiac_cine.scene.result import segment_into_scene
 
         settings = self._settings(method)
         settings = replace(settings, papillary=papillary or settings.papillary)
-        files = _files(atlas=atlas, model=model)
-        return segment_into_scene(
-            cine, "Ventricles", lambda image: segment(image, settings, progress=progress, **files)
-        )
+        run = ExaminationMethod(settings, **_files(atlas=atlas, model=model, long_axis_model=long_axis_model))
+        return segment_into_scene(cine, "Ventricles", lambda examination: run(examination, progress), view)
+
+    def views(self, segmentation: Node) -> dict[str, Node]:
+        """Give the segmentation sequence of each view of a result, by "short-axis", "4ch" and "2ch"."""
+        from cardiac_cine.scene.result import Result
+
+        return {str(view.cine.view): view.sequence for view in Result(segmentation).views}
 
     def priors(
         self,
@@ -156,28 +180,46 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
 
         return maps_into_scene(cine, maps)
 
-    def measure(self, segmentation: Node, **choices: Any) -> "Measurements":
+    def measure(self, segmentation: Node, *, strain: bool = False, **choices: Any) -> "Measurements":
         """Measure any segmentation sequence as it is now, and fill its tables and plot.
 
-        `choices` are `ed_frame`, `es_frame`, `height_cm` and `weight_kg`.
+        `choices` are `ed_frame`, `es_frame`, `height_cm`, `weight_kg`, `sex` and `age_years`.
         """
         from cardiac_cine.scene import display
         from cardiac_cine.scene.result import Result
 
         result = Result(segmentation)
-        return display.synchronise(result, replace(result.choices, **choices), surfaces=False)
+        return display.synchronise(result, replace(result.choices, **choices), strain=strain).measurements
+
+    def motion(self, segmentation: Node) -> dict[str, Node]:
+        """Track the walls, and give each view's motion from ED as a sequence of grid transforms, by view."""
+        from cardiac_cine.scene.result import Result
+        from cardiac_cine.scene.strain import add_transforms
+
+        strain = self.measure(segmentation, strain=True).strain
+        if not (strain and strain.walls):
+            raise CineError(_("No wall could be tracked. That needs a whole cine, and contours of the LV."))
+        return {str(view): node for view, node in add_transforms(Result(segmentation), strain).items()}
 
     def show(self, node: Node) -> None:
         """Turn the views to a volume sequence; or to a segmentation sequence, with its surfaces, table and curves."""
-        from cardiac_cine.scene import display, images, views
+        from cardiac_cine.scene import display, views
         from cardiac_cine.scene.result import Result
 
         if node.GetDataNodeClassName() != "vtkMRMLSegmentationNode":
-            views.show_cine(node, images.cine_of(node))
+            views.show_study(node)
             return
         result = Result(node)
-        display.synchronise(result)
-        views.show_result(result, result.labels())
+        list(display.synchronise(result).surface_steps)
+        views.show_result(result)
+
+    def showAtlas(self, atlas: FilePath | None = None) -> dict[str, Node]:
+        """Play an atlas's probability maps, with its likeliest surfaces. Give each map's volume sequence, by name."""
+        from atlas_em.atlas.model import Atlas
+        from atlas_em.atlas.viewing import atlas_cines
+        from cardiac_cine.scene.exhibits import show_exhibit
+
+        return show_exhibit(*atlas_cines(Atlas.load(Path(atlas) if atlas else None)), surfaces=True)
 
     def export(
         self,
@@ -188,7 +230,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         discard_edits: bool = False,
         **exports: bool,
     ) -> None:
-        """Write the files that the command writes. `exports` are `report`, `meshes` and `dicom_seg`.
+        """Write the files that the command writes. `exports` are `report`, `strain`, `meshes`, `dicom_seg`, `dicom_sr`.
 
         Edits in the folder's labels that `segmentation` does not hold are replaced only with `discard_edits`.
         """
@@ -200,14 +242,17 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         folders.export(Result(segmentation), Path(folder), Exports(**exports), permission)
 
     def propagateEdits(self, segmentation: Node, progress: Progress = silent) -> None:
-        """Carry what was edited since the last automatic step to the neighbouring frames."""
+        """Carry what was edited since the last automatic step to the neighbouring frames, in every view."""
         from atlas_em.correction.propagation import propagate_edits
+        from cardiac_cine.scene.result import Result
 
         def correct(result: "Result", labels: "Array") -> "tuple[Array, Array]":
             corrected = propagate_edits(result.cine, result.baseline, labels, result.label_set, progress)
             return corrected, corrected
 
-        self._correct(segmentation, correct)
+        views = Result(segmentation).views
+        edited = [view for view in views if (view.own_segmentation().labels.voxels != view.baseline).any()]
+        self._correct(edited or views[:1], correct)
 
     def setEndSlice(
         self,
@@ -221,34 +266,38 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
 
         Return False if the ventricle already ended there, so that nothing changed.
         """
-        import numpy as np
-
         from atlas_em.correction.end_slice import set_end_slice
 
-        def correct(result: "Result", labels: "Array") -> "tuple[Array, Array]":
-            ended = set_end_slice(result.cine, labels, frame, index, end, ventricle)
-            return ended, np.where(ended != labels, ended, result.baseline)
+        return self._moveEnd(
+            segmentation, lambda cine, labels: set_end_slice(cine, labels, frame, index, end, ventricle)
+        )
 
-        return self._correct(segmentation, correct)
+    def leaveSliceOut(self, segmentation: Node, frame: int, index: int) -> None:
+        """Take a basal or an apical slice out of both ventricles on `frame`, and move that end for the cycle."""
+        from atlas_em.correction.end_slice import leave_slice_out
+
+        self._moveEnd(segmentation, lambda cine, labels: leave_slice_out(cine, labels, frame, index))
 
     def canUndo(self, segmentation: Node) -> bool:
         """Tell whether a segmentation has a correction to take back."""
         from cardiac_cine.scene import nodes
 
         self._history = [step for step in self._history if nodes.in_scene(step[0])]
-        return segmentation is not None and any(
-            step[0] is nodes.sequence_behind(segmentation) for step in self._history
+        sequence = segmentation and nodes.sequence_behind(segmentation)
+        return bool(sequence) and any(
+            step[0] in (sequence, nodes.linked(sequence, "MainResult")) for step in self._history
         )
 
     def undo(self, segmentation: Node) -> None:
-        """Take back the last `propagateEdits` or `setEndSlice`. Edits made before and since are kept."""
+        """Take back the last `propagateEdits`, `setEndSlice` or `leaveSliceOut`. Your own edits are kept."""
         from cardiac_cine.scene.result import Result
 
         if not self.canUndo(segmentation):
             raise CineError(_("There is no correction to undo."))
-        result = Result(segmentation)
-        last = max(number for number, step in enumerate(self._history) if step[0] is result.sequence)
-        result.change(*self._history.pop(last)[1:])
+        first = Result(segmentation).views[0].sequence
+        last = max(number for number, step in enumerate(self._history) if step[0] is first)
+        for sequence, *change in self._history.pop(last)[1]:
+            Result(sequence).change(*change)
 
     def buildAtlas(
         self, dataset: FilePath, file: FilePath, labels: dict[str, int] | None = None, progress: Progress = silent
@@ -260,19 +309,30 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         subjects = read_dataset(Path(dataset), values=labels, progress=span(progress, 0, 0.05))
         build_atlas(subjects, progress=span(progress, 0.05, 1)).save(Path(file))
 
-    def _correct(self, segmentation: Node, correct: "Callable[[Result, Array], tuple[Array, Array]]") -> bool:
-        """Apply a correction that gives new labels and their baseline, and tell whether the labels changed."""
-        from cardiac_cine.labels.structures import VENTRICLES
+    def _moveEnd(self, segmentation: Node, move: "Callable[[Cine, Array], Array]") -> bool:
+        import numpy as np
+
         from cardiac_cine.scene.result import Result
 
-        result = Result(segmentation)
-        if result.label_set is not VENTRICLES:
+        def correct(result: "Result", labels: "Array") -> "tuple[Array, Array]":
+            if result.cine.view.is_long_axis:
+                raise CineError(_("The result has no short axis. In a long-axis view, drag the hinge points."))
+            ended = move(result.cine, labels)
+            return ended, np.where(ended != labels, ended, result.baseline)
+
+        return self._correct(Result(segmentation).views[:1], correct)
+
+    def _correct(self, views: "list[Result]", correct: "Callable[[Result, Array], tuple[Array, Array]]") -> bool:
+        """Apply a correction that gives new labels and their baseline, and tell whether the labels changed."""
+        if any(len(view.label_set.structures) == 1 for view in views):
             raise CineError(_("That is a result of the level set. Draw the frame there, and follow it."))
-        labels, baseline = result.labels(), result.baseline
-        corrected, accepted = correct(result, labels)
-        result.change(labels, corrected, accepted)
-        self._history = [*self._history[1 - _UNDO_STEPS :], (result.sequence, corrected, labels, baseline)]
-        return bool((corrected != labels).any())
+        before = [(view, view.labels(), view.baseline) for view in views]
+        steps = [(view, labels, baseline, *correct(view, labels)) for view, labels, baseline in before]
+        for view, labels, _baseline, corrected, accepted in steps:
+            view.change(labels, corrected, accepted)
+        undoing = [(view.sequence, corrected, labels, baseline) for view, labels, baseline, corrected, _ in steps]
+        self._history = [*self._history[1 - _UNDO_STEPS :], (views[0].views[0].sequence, undoing)]
+        return any((corrected != labels).any() for _, corrected, labels, _ in undoing)
 
     def _settings(self, method: "str | Settings") -> "Settings":
         from atlas_em.settings import METHODS
@@ -291,12 +351,17 @@ class CardiacAtlasEMWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
         """Build the panel."""
         from cardiac_cine.ui.panel import Panel
+        from cardiac_cine.ui.slice_button import add_slice_button
 
         super().setup()
         self.logic = CardiacAtlasEMLogic()
-        settings = ("methodComboBox", "papillaryComboBox", "atlasPath", "modelPath", "ventricleComboBox")
-        self.panel = Panel(self, settings)
+        self.panel = Panel(self, ("atlasPath", "modelPath", "longAxisModelPath"), _CHOICES)
         self.ui = ui = self.panel.ui
+        tip = _("Take this basal or apical slice out of both ventricles, on this frame and those like it.")
+        self.leaveOutButton = add_slice_button(_("Leave this slice out"), tip, "Alt+X")
+        self._isEntered = True
+        self.panel.on_click(self.leaveOutButton, self.onLeaveOut)
+        self.panel.on_click(ui.atlasButton, lambda progress: self.logic.showAtlas(ui.atlasPath.currentPath))
         self.panel.on_click(ui.editButton, lambda progress: self.panel.open_editor(self.panel.results.result()))
         self.panel.on_click(ui.propagateButton, self.onPropagate)
         self.panel.on_click(ui.undoButton, self.onUndo)
@@ -308,33 +373,39 @@ class CardiacAtlasEMWidget(ScriptedLoadableModuleWidget):
 
     def enter(self) -> None:
         """Pick up a cine that was loaded elsewhere."""
+        self._isEntered = True
         self.panel.enter()
+
+    def exit(self) -> None:
+        """Take this module's button off the slice view."""
+        self._isEntered = self.leaveOutButton.visible = False
 
     def cleanup(self) -> None:
         """Let go of the scene."""
+        self.leaveOutButton.deleteLater()
         self.panel.cleanup()
 
     def updateState(self) -> str:
         """Enable what can be used now, and say why Apply cannot, if so."""
         ui, options = self.ui, self._options()
         segmentation = ui.resultSelector.currentNode()
-        ui.correctionSection.enabled = segmentation is not None
+        ui.correctionSection.visible = segmentation is not None
+        self.leaveOutButton.visible = segmentation is not None and self._isEntered
         ui.undoButton.enabled = self.logic.canUndo(segmentation)
         ui.priorsButton.enabled = ui.inputSelector.currentNode() is not None
-        ui.modelPath.enabled, ui.atlasPath.enabled = "model" in options, "atlas" in options
+        ui.modelPath.enabled = ui.longAxisModelPath.enabled = "model" in options
+        ui.atlasPath.enabled = "atlas" in options
         ui.papillaryComboBox.enabled = options["method"] != "published"
-        file = options.get("model") or options.get("atlas")
-        return _("The atlas or model file under Advanced does not exist.") if file and not Path(file).is_file() else ""
+        files = [file for file in (options.get("model"), options.get("atlas"), self._longAxisModel()) if file]
+        return "" if all(Path(file).is_file() for file in files) else _("A file under Advanced does not exist.")
 
     def apply(self, progress: Progress) -> Node:
         """Segment the chosen cine."""
-        apart = (
-            self.ui.papillaryComboBox.currentIndex == _PAPILLARY_AS_MASS and self._options()["method"] != "published"
-        )
-        papillary: Literal["cavity", "myocardium"] = "myocardium" if apart else "cavity"
-        return self.logic.segment(
-            self.ui.inputSelector.currentNode(), papillary=papillary, progress=progress, **self._options()
-        )
+        options = self._options()
+        if options["method"] != "published":
+            options["papillary"] = self.panel.parameters.choice("papillaryComboBox")
+        options |= {"long_axis_model": self._longAxisModel(), "view": self.panel.view()}
+        return self.logic.segment(self.ui.inputSelector.currentNode(), progress=progress, **options)
 
     def onPropagate(self, progress: Progress) -> None:
         """Carry the edits to other frames."""
@@ -348,13 +419,14 @@ class CardiacAtlasEMWidget(ScriptedLoadableModuleWidget):
 
     def onEndSlice(self, end: Literal["base", "apex"]) -> None:
         """End a ventricle at the frame and slice in the red view."""
-        from cardiac_cine.scene import views
-
-        result = self.panel.results.result()
-        frame, index = result.browser.GetSelectedItemNumber(), views.shown_slice(result)
-        ventricle: Literal["lv", "rv"] = "rv" if self.ui.ventricleComboBox.currentIndex else "lv"
-        if not self.logic.setEndSlice(result.sequence, frame, index, end, ventricle):
+        ventricle: Any = self.panel.parameters.choice("ventricleComboBox")
+        if not self.logic.setEndSlice(*self._shownSlice(), end, ventricle):
             raise CineError(_("The ventricle already ends at that slice on this frame, so nothing has changed."))
+        self.panel.results.refresh()
+
+    def onLeaveOut(self, progress: Progress) -> None:
+        """Leave out the slice in the red view."""
+        self.logic.leaveSliceOut(*self._shownSlice())
         self.panel.results.refresh()
 
     def onPriors(self, progress: Progress) -> None:
@@ -369,10 +441,21 @@ class CardiacAtlasEMWidget(ScriptedLoadableModuleWidget):
         if asked := self.panel.ask_dataset("atlas"):
             self.logic.buildAtlas(*asked, self.panel.label_values(), progress)
             self.ui.atlasPath.currentPath = str(asked[1])
-            self.ui.methodComboBox.currentIndex = self.ui.methodComboBox.currentIndex or _METHODS.index("atlas")
+            if self._options()["method"] == "learned":
+                self.panel.parameters.choose("methodComboBox", "atlas")
+
+    def _shownSlice(self) -> tuple[Node, int, int]:
+        """Give the short axis's result, and the frame and the slice in the red view."""
+        from cardiac_cine.scene import views
+
+        result = self.panel.results.result().views[0]
+        return result.sequence, result.browser.GetSelectedItemNumber(), views.shown_slice(result)
+
+    def _longAxisModel(self) -> str:
+        return self.ui.longAxisModelPath.currentPath if "model" in self._options() else ""
 
     def _options(self) -> dict[str, Any]:
-        method = _METHODS[self.ui.methodComboBox.currentIndex]
+        method = self.panel.parameters.choice("methodComboBox")
         file = (
             {"model": self.ui.modelPath.currentPath}
             if method == "learned"
@@ -412,6 +495,9 @@ class CardiacAtlasEMTest(ScriptedLoadableModuleTest):
             self.assertAlmostEqual(values["lv_edv_ml"] / truth["lv_edv_ml"], 1, delta=0.1)
             self.assertAlmostEqual(values["lv_ef_percent"], truth["lv_ef_percent"], delta=7)
             self.delayDisplay(f"{method}: passed")
+        if find_spec("onnxruntime"):
+            self.assertEqual(list(logic.views(segmentation)), ["short-axis", "4ch", "2ch"])
+            self.assertAlmostEqual(values["mapse_mm"], 8, delta=1.5)
 
     def test_panel(self) -> None:
         """Two clicks give a result."""
@@ -420,5 +506,7 @@ class CardiacAtlasEMTest(ScriptedLoadableModuleTest):
         ui.methodComboBox.currentIndex = 1
         ui.sampleButton.click()
         ui.applyButton.click()
-        self.assertIn("LV EF", ui.summaryLabel.text)
+        self.assertIn(
+            "EF, %", [item.text() for row in range(ui.numbersTable.rowCount) if (item := ui.numbersTable.item(row, 0))]
+        )
         self.delayDisplay("Panel: passed")

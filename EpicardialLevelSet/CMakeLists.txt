@@ -27,6 +27,7 @@ set(MODULE_PYTHON_SCRIPTS
   epicardial_levelset/solver/fit.py
   epicardial_levelset/solver/rprop.py
   epicardial_levelset/training.py
+  epicardial_levelset/viewing.py
   )
 
 set(MODULE_PYTHON_RESOURCES

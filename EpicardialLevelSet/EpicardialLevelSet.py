@@ -16,13 +16,21 @@ from slicer.ScriptedLoadableModule import (
 )
 
 if TYPE_CHECKING:
-    from cardiac_cine.cine import Cine
+    from cardiac_cine.cine import Cine, Examination
     from cardiac_cine.progress import Progress
     from epicardial_levelset.model import Model
     from epicardial_levelset.settings import Settings
 
 Node = Any
 FilePath = str | os.PathLike[str]
+_CHOICES = {
+    "methodComboBox": ("learned", "bands", "published"),
+    "startComboBox": ("automatic", "point", "segmentation", "drawing"),
+    "structureComboBox": ("automatic", "epicardium", "lv", "rv", "la", "ra"),
+    "regionComboBox": ("lv", "heart"),
+    "cueComboBox": ("mean", "a1", "a2", "intensity", "edge"),
+}
+"""The names of each combo box's items, in order."""
 _OUTSIDE_COLOUR = (64, 150, 238)
 """Blue, for the histogram of what lies outside the contour."""
 
@@ -57,10 +65,10 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
     """Segments the epicardium. `CardiacAtlasEMLogic` measures, shows and exports the result."""
 
     def loadStudy(self, path: FilePath, series: str | None = None, progress: "Progress" = _silent) -> Node:
-        """Read DICOM (a folder or a zip), NIfTI or NRRD into a volume sequence."""
-        from cardiac_cine.scene import images
+        """Read DICOM (a folder or a zip), NIfTI or NRRD with its long-axis views, and give the main cine."""
+        from cardiac_cine.scene import examinations
 
-        return images.load_study(path, series, progress)
+        return examinations.load_study(path, series, progress)
 
     def segment(
         self,
@@ -68,21 +76,21 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
         method: "str | Settings" = "learned",
         *,
         start: Node = None,
+        view: str | None = None,
         progress: "Progress" = _silent,
         **options: Any,
     ) -> Node:
-        """Give a new segmentation sequence in the cine's browser.
+        """Give a new segmentation sequence. An automatic start covers the examination's long-axis views too.
 
-        `start` is a point list whose last point lies in the LV, a segmentation, or None to find the heart.
-        `options` are `region` ("lv" or "heart"), `model` (a file) and `dynamics` (True or False).
+        `start` is a point list whose last point lies in the LV, a segmentation, or None to find the heart. `view`
+        names what a lone slice shows. `options` are `region` ("lv" or "heart"), `model` (a file) and `dynamics` (True
+        or False).
         """
         from cardiac_cine.scene.result import segment_into_scene
-        from epicardial_levelset.pipeline import segment
+        from epicardial_levelset.examination import EpicardiumMethod
 
-        settings, model, given = self._prepare(cine, method, start, **options)
-        return segment_into_scene(
-            cine, "Epicardium", lambda c: segment(c, settings, model=model, start=given, progress=progress)
-        )
+        run = EpicardiumMethod(*self._prepare(cine, method, start, **options))
+        return segment_into_scene(cine, "Epicardium", lambda found: run(found, progress), view, alone=start is not None)
 
     def follow(
         self,
@@ -90,18 +98,19 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
         drawing: Node,
         method: "str | Settings" = "learned",
         *,
+        structure: str | None = None,
         progress: "Progress" = _silent,
         **options: Any,
     ) -> Node:
-        """Follow a drawing through the cycle: a segmentation sequence, or a segmentation of the frame on show."""
-        from cardiac_cine.scene.result import labels_on, segment_into_scene
-        from epicardial_levelset.pipeline import follow
+        """Follow a drawing through the cycle: a segmentation sequence, or a segmentation of the frame on show.
 
-        drawn = labels_on(drawing, cine)
-        settings, model = self._configure(method, **options)
-        return segment_into_scene(
-            cine, "Epicardium", lambda c: follow(c, drawn, settings, model=model, progress=progress)
-        )
+        `structure` names it: "epicardium", "lv", "rv", "la" or "ra". An atrium in a long-axis view is told without.
+        """
+        from cardiac_cine.scene.result import labels_on, segment_into_scene
+        from epicardial_levelset.examination import EpicardiumMethod
+
+        run = EpicardiumMethod(*self._configure(method, **options), drawn=labels_on(drawing, cine), structure=structure)
+        return segment_into_scene(cine, "Followed drawing", lambda found: run(found, progress), alone=True)
 
     def newDrawing(self, cine: Node) -> Node:
         """Give an empty segmentation sequence to draw some frames in."""
@@ -111,11 +120,11 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
         from cardiac_cine.labels.structures import EPICARDIA
         from cardiac_cine.scene.result import segment_into_scene
 
-        def empty(image: "Cine") -> Segmentation:
-            nothing = np.zeros(image.voxels.shape, np.uint8)
-            return Segmentation(replace(image, voxels=nothing, label_set=EPICARDIA["lv"]))
+        def empty(examination: "Examination") -> Segmentation:
+            image = examination.main
+            return Segmentation(image.labelled(np.zeros(image.voxels.shape, np.uint8), EPICARDIA["lv"]), image=image)
 
-        return segment_into_scene(cine, "Drawing", empty)
+        return segment_into_scene(cine, "Drawing", empty, alone=True)
 
     def maps(
         self,
@@ -136,13 +145,25 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
     def histograms(self, cue: str = "mean", *, region: str | None = None, model: FilePath | None = None) -> Node:
         """Give a chart of a model's histograms of one cue, inside and outside the region."""
         from cardiac_cine.labels.structures import EPICARDIUM_COLOUR
-        from cardiac_cine.scene import display
+        from cardiac_cine.scene import tables
         from epicardial_levelset.model import Model
 
         values, inside, outside = Model.load(Path(model) if model else None, region).histogram(cue)
         columns = {cue: values, "Inside": inside, "Outside": outside}
         colours = {"Inside": EPICARDIUM_COLOUR, "Outside": _OUTSIDE_COLOUR}
-        return display.update_plot(self.getParameterNode(), "Histograms", "Histograms", columns, cue, colours)
+        return tables.update_plot(self.getParameterNode(), "Histograms", "Histograms", columns, cue, colours)
+
+    def showModes(self, *, region: str | None = None, model: FilePath | None = None) -> Node:
+        """Play a model's main modes of shape, one on each slice. Give the volume sequence of their signed distances."""
+        from cardiac_cine.labels.structures import EPICARDIA
+        from cardiac_cine.scene.exhibits import show_exhibit
+        from epicardial_levelset.model import Model
+        from epicardial_levelset.viewing import modes_cine
+
+        loaded = Model.load(Path(model) if model else None, region)
+        cine = modes_cine(loaded.shape)
+        outlines = cine.labelled((cine.voxels < 0).astype("uint8"), EPICARDIA[loaded.region])
+        return show_exhibit({"Shape modes": cine}, outlines, surfaces=False)["Shape modes"]
 
     def train(
         self,
@@ -191,21 +212,19 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
 class EpicardialLevelSetWidget(ScriptedLoadableModuleWidget):
     """The panel."""
 
-    AUTOMATIC, POINT, SEGMENTATION, DRAWING = range(4)
-
     def setup(self) -> None:
         """Build the panel."""
         from cardiac_cine.ui.panel import Panel
 
         super().setup()
         self.logic = EpicardialLevelSetLogic()
-        chosen = ("startComboBox", "pointSelector", "startSelector", "regionComboBox")
-        self.panel = Panel(self, (*chosen, "methodComboBox", "dynamicsCheckBox", "modelPath", "cueComboBox"))
+        self.panel = Panel(self, ("pointSelector", "startSelector", "dynamicsCheckBox", "modelPath"), _CHOICES)
         self.ui = ui = self.panel.ui
         self.panel.on_click(ui.placeButton, self.onPlace)
         self.panel.on_click(ui.drawButton, self.onDraw)
         self.panel.on_click(ui.mapsButton, self.onMaps)
         self.panel.on_click(ui.histogramsButton, self.onHistograms)
+        self.panel.on_click(ui.modesButton, lambda progress: self.logic.showModes(**self._model()))
         self.panel.on_click(ui.trainButton, self.onTrain)
         self.panel.enter()
 
@@ -219,13 +238,13 @@ class EpicardialLevelSetWidget(ScriptedLoadableModuleWidget):
 
     def updateState(self) -> str:
         """Show what the chosen start needs, and say why Apply cannot be pressed, if so."""
-        ui, way = self.ui, self.ui.startComboBox.currentIndex
-        ui.pointArea.visible, ui.segmentationArea.visible = way == self.POINT, way >= self.SEGMENTATION
-        ui.drawButton.visible = way == self.DRAWING
+        ui, way = self.ui, self.panel.parameters.choice("startComboBox")
+        ui.pointArea.visible, ui.segmentationArea.visible = way == "point", way in ("segmentation", "drawing")
+        ui.drawButton.visible = ui.structureArea.visible = way == "drawing"
         ui.drawButton.enabled = ui.mapsButton.enabled = ui.inputSelector.currentNode() is not None
-        if way != self.AUTOMATIC and self._start() is None:
+        if way != "automatic" and self._start() is None:
             return str(
-                _("Place a point in the LV.") if way == self.POINT else _("Choose a segmentation, or draw a frame.")
+                _("Place a point in the LV.") if way == "point" else _("Choose a segmentation, or draw a frame.")
             )
         file = ui.modelPath.currentPath
         return _("The model file under Advanced does not exist.") if file and not Path(file).is_file() else ""
@@ -233,9 +252,13 @@ class EpicardialLevelSetWidget(ScriptedLoadableModuleWidget):
     def apply(self, progress: "Progress") -> Node:
         """Segment the chosen cine."""
         cine = self.ui.inputSelector.currentNode()
-        if self.ui.startComboBox.currentIndex == self.DRAWING:
-            return self.logic.follow(cine, self._start(), progress=progress, **self._options())
-        return self.logic.segment(cine, start=self._start(), progress=progress, **self._options())
+        if self.panel.parameters.choice("startComboBox") == "drawing":
+            named = self.panel.parameters.choice("structureComboBox")
+            structure = None if named == "automatic" else named
+            return self.logic.follow(cine, self._start(), structure=structure, progress=progress, **self._options())
+        return self.logic.segment(
+            cine, start=self._start(), view=self.panel.view(), progress=progress, **self._options()
+        )
 
     def onPlace(self, progress: "Progress") -> None:
         """Let the next click in a slice view place the point."""
@@ -268,10 +291,8 @@ class EpicardialLevelSetWidget(ScriptedLoadableModuleWidget):
     def onHistograms(self, progress: "Progress") -> None:
         """Plot the chosen cue's histograms."""
         from cardiac_cine.scene import views
-        from epicardial_levelset.cues import RANGES
 
-        options, cue = self._options(), list(RANGES)[self.ui.cueComboBox.currentIndex]
-        views.show_chart(self.logic.histograms(cue, region=options["region"], model=options["model"]))
+        views.show_chart(self.logic.histograms(self.panel.parameters.choice("cueComboBox"), **self._model()))
 
     def onTrain(self, progress: "Progress") -> None:
         """Train a model for the chosen region, and choose it."""
@@ -280,20 +301,19 @@ class EpicardialLevelSetWidget(ScriptedLoadableModuleWidget):
             self.ui.modelPath.currentPath = str(asked[1])
 
     def _start(self) -> Node:
-        way = self.ui.startComboBox.currentIndex
+        way = self.panel.parameters.choice("startComboBox")
         return (
             None
-            if way == self.AUTOMATIC
-            else (self.ui.pointSelector if way == self.POINT else self.ui.startSelector).currentNode()
+            if way == "automatic"
+            else (self.ui.pointSelector if way == "point" else self.ui.startSelector).currentNode()
         )
 
     def _options(self) -> dict[str, Any]:
-        return {
-            "method": ("learned", "bands", "published")[self.ui.methodComboBox.currentIndex],
-            "region": ("lv", "heart")[self.ui.regionComboBox.currentIndex],
-            "model": self.ui.modelPath.currentPath,
-            "dynamics": self.ui.dynamicsCheckBox.checked,
-        }
+        method = self.panel.parameters.choice("methodComboBox")
+        return {"method": method, "dynamics": self.ui.dynamicsCheckBox.checked, **self._model()}
+
+    def _model(self) -> dict[str, Any]:
+        return {"region": self.panel.parameters.choice("regionComboBox"), "model": self.ui.modelPath.currentPath}
 
 
 class EpicardialLevelSetTest(ScriptedLoadableModuleTest):
@@ -328,5 +348,5 @@ class EpicardialLevelSetTest(ScriptedLoadableModuleTest):
         ui.methodComboBox.currentIndex = 1
         ui.sampleButton.click()
         ui.applyButton.click()
-        self.assertIn("Epicardial ED", ui.summaryLabel.text)
+        self.assertEqual(ui.numbersTable.item(0, 0).text(), "Epicardial ED, ml")
         self.delayDisplay("Panel: passed")

@@ -17,7 +17,7 @@ SIDE = 300
 
 def icons():
     cine, truth = synthetic_sample()
-    drawn = Painter(Segmentation(truth), None, 512).frame(0, [6])[0]
+    drawn = Painter(Segmentation(truth), 512).frame(0, [6])[0]
     alpha = 255 * drawn.any(-1, keepdims=True).astype(np.uint8)
     ring = np.where((drawn == (46, 184, 114)).all(-1, keepdims=True), (240, 176, 40), (150, 150, 150)).astype(np.uint8)
     places = {"Resources/CardiacCine.png": drawn, "CardiacAtlasEM/Resources/Icons/CardiacAtlasEM.png": drawn}

@@ -69,9 +69,9 @@ def segment_examination(
             raise CineError(f"The image is a single slice. {cause} Choose that, or give the short-axis stack.")
         return replace(stack, notes=(cause,))
     progress(_SHORT_AXIS_SHARE if stack else 0, "Segmenting the long axis")
-    views, notes = long_axis_views(examination, stack and stack.labels, settings, long_axis_model)
+    views, notes = long_axis_views(examination, stack.labels if stack else None, settings, long_axis_model)
     if not (stack or views):
-        raise CineError(" ".join([*notes, "Give a short-axis stack, or name the view of one slice with --view."]))
+        raise CineError(" ".join([*notes, "Give a short-axis stack, or name the view of one slice (--view)."]))
     first, *others = [stack, *views] if stack else views
     about = {"long_axis_model": views[0].provenance["model"]} if stack and views else {}
     return replace(first, others=tuple(others), notes=tuple(notes), provenance=first.provenance | about)

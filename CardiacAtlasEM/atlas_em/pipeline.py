@@ -65,7 +65,7 @@ def segment(
         labels[(labels == LV) & result.muscle_like(LV, MYOCARDIUM) & found.trusted[..., None, None]] = MYOCARDIUM
     if not (labels == LV).any():
         raise no_heart()
-    about = {"method": settings.method, "settings": asdict(settings), "model": found.model}
+    about: dict[str, object] = {"method": settings.method, "settings": asdict(settings), "model": found.model}
     if settings.papillary == "cavity" and settings.em.subclasses[LV] > 1:
         fullest = int((labels == LV).sum((1, 2, 3)).argmax())
         dark = replace(result, levels=result.levels[fullest]).muscle_like(LV, MYOCARDIUM) & (labels[fullest] == LV)

@@ -73,6 +73,7 @@ class EpicardiumMethod:
         if self.model.region != "lv" or isinstance(self.start, tuple):
             raise CineError("In a long-axis view, the level set finds only the LV, by itself or from its cavity.")
         labels = ventricles.segment(main).labels if stack else None
+        notes: list[str]
         if self.start:
             given = chamber_labels(onto_grid(self.start, main).voxels, CHAMBERS[main.view])
             if len(given) != len(main.voxels):
@@ -89,7 +90,7 @@ class EpicardiumMethod:
                 result_of(view.image, find_epicardium(view, labels, settings, self.model), settings, (), about)
             )
         if not found:
-            raise CineError(" ".join([*notes, "Give a short-axis stack, or name the view of one slice with --view."]))
+            raise CineError(" ".join([*notes, "Give a short-axis stack, or name the view of one slice (--view)."]))
         return replace(found[0], others=tuple(found[1:]), notes=tuple(notes))
 
 

@@ -1,8 +1,8 @@
 """The LV's epicardium in a long-axis view, where no network can give it: there are no labels to learn it from.
 
 The start is the cavity with a wall round it. That wall is as thick as the short axis shows it where the slices cross
-the view, or else of usual thickness. The level set then fits it to the image, with the histograms that were learned on
-the short axis, and with a shape prior that it takes from the start itself.
+the view, or else as the dark band at ED. The level set then fits it to the image, with the histograms that were learned
+on the short axis, and with a shape prior that it takes from the start itself.
 """
 
 from dataclasses import replace
@@ -33,7 +33,7 @@ from epicardial_levelset.solver.evolution import EnergyTerms
 from epicardial_levelset.solver.fit import Fit
 
 _START_WEIGHTS = {False: 0.3, True: 1.5}
-"""The pull towards the start: of a usual wall, and of one that was measured on the stack."""
+"""The pull towards the start: of a wall from the view alone, and of one that was measured on the stack."""
 _VALVE_WEIGHT, _VALVE_REACH = 20.0, 0.08
 """No wall crosses the valve, so within this share of the LV's length from it, the start decides."""
 _ROUNDS = 3
@@ -44,7 +44,7 @@ _THINNEST = 0.02
 
 
 def find_epicardium(view: Segmentation, stack: Cine | None, settings: Settings, model: Model) -> Array:
-    """Give the (frame, 1, row, column) mask inside the epicardium, from a view's chambers and any short-axis labels."""
+    """Give the (frame, 1, row, column) mask inside the epicardium, from a view's chambers and any stack."""
     chambers = Chambers.of(view, *phases_of(measure_view(view, Choices())))
     if len(chambers.outlines.get("lv", ())) < len(view.labels.voxels):
         raise CineError("The LV's cavity and the left atrium are needed on every frame, to place the valve.")
@@ -64,7 +64,7 @@ def first_fit(chambers: Chambers, stack: Cine | None, settings: Settings, model:
     assert image
     pixel_mm, length = image.geometry.pixel_mm, float(chambers.lengths_mm["lv"][chambers.ed])
     measured = _measured_thickness(chambers, stack) if stack else None
-    thickness = _usual_thickness(chambers) if measured is None else measured
+    thickness = _seen_thickness(chambers) if measured is None else measured
     cavity = chambers.segmentation.labels.voxels == LV
     size = min(1, length / ADULT_LV_MM)
     window = window_round(cavity, pixel_mm, MARGIN_MM + thickness.max() / size, size=size)
@@ -90,17 +90,17 @@ def first_fit(chambers: Chambers, stack: Cine | None, settings: Settings, model:
     return Fit(terms, window, shape.matching(start)[:, None], np.ones((len(start), 1), bool))
 
 
-def _usual_thickness(chambers: Chambers) -> Array:
-    """Give the (frame, point) thickness in mm of a usual wall, which keeps its volume as the cavity shrinks."""
+def _seen_thickness(chambers: Chambers) -> Array:
+    """Give the (frame, point) thickness in mm of the wall that shows at ED, which keeps its volume as the cavity shrinks."""
     areas, lengths, ed = chambers.areas_mm2["lv"], chambers.lengths_mm["lv"], chambers.ed
-    radii, at_ed = areas / lengths / 2, chambers.outlines["lv"][ed].usual_wall_mm
+    radii, at_ed = areas / lengths / 2, chambers.wall_at_ed_mm()
     ring = at_ed * (2 * radii[ed] + at_ed) * lengths[ed] / lengths[:, None]
     return np.sqrt(radii[:, None] ** 2 + ring) - radii[:, None]
 
 
 def _measured_thickness(chambers: Chambers, stack: Cine) -> Array | None:
     """Give the same from the short axis at its ED and ES, and in proportion to the cavity's area between them."""
-    labels, usual = chambers.segmentation.labels, _usual_thickness(chambers)
+    labels, seen = chambers.segmentation.labels, _seen_thickness(chambers)
     lines, own_frames = crossings_of(stack, labels), (chambers.ed, chambers.es)
     factors = []
     for frame, own in zip(phases_of(measure_view(Segmentation(stack), Choices())), own_frames, strict=True):
@@ -118,10 +118,10 @@ def _measured_thickness(chambers: Chambers, stack: Cine) -> Array | None:
         nearest = np.abs(places[:, None] - outline.points).argmin(1)
         walls = np.abs(outer - inner)[crossed].ravel() * np.abs(dot(outline.normals[nearest], direction))
         order = np.argsort(nearest)
-        factors.append(np.interp(np.arange(len(outline.points)), nearest[order], (walls / usual[own, nearest])[order]))
+        factors.append(np.interp(np.arange(len(outline.points)), nearest[order], (walls / seen[own, nearest])[order]))
     areas = chambers.areas_mm2["lv"]
     phase = ((areas[chambers.ed] - areas) / max(areas[chambers.ed] - areas[chambers.es], 1e-9)).clip(0, 1)[:, None]
-    return usual * ((1 - phase) * factors[0] + phase * factors[1])
+    return seen * ((1 - phase) * factors[0] + phase * factors[1])
 
 
 def _inside(outline: Outline, thickness: Array, points: Array) -> Array:

@@ -131,7 +131,7 @@ def _check_frames(cine: Cine, settings: Settings) -> None:
 def result_of(
     cine: Cine, mask: Array, settings: Settings, warnings: tuple[QualityWarning, ...], about: dict[str, Any]
 ) -> Segmentation:
-    """Wrap a mask of the inside of the epicardium. `about` adds the region, the start and the model to its provenance."""
+    """Wrap a mask of the inside of the epicardium. `about` gives its region, its start and its model."""
     labels = cine.labelled(mask.view(np.uint8), EPICARDIA[about["region"]])
     return Segmentation(
         labels, None, warnings, {"method": settings.method, "settings": asdict(settings), **about}, cine

@@ -1,7 +1,6 @@
 """Start the scene, the module logics and the application's stand-ins, and load the two modules."""
 
 import importlib
-import os
 import re
 import sys
 import tempfile
@@ -47,6 +46,8 @@ class Desk:
     samples: list = field(default_factory=list)
     modules: dict = field(default_factory=dict)
     editor: SimpleNamespace = field(default_factory=SimpleNamespace)
+    toolbar: str | None = None
+    """The ID of the browser in the sequence toolbar, which starts hidden."""
     alive: list = field(default_factory=list)
 
     def answer(self, *_):
@@ -59,9 +60,16 @@ class Application(QtCore.QObject):
     def __init__(self, logic):
         super().__init__()
         self.applicationLogic = lambda: logic
+        self.slice_bar = QtWidgets.QWidget()
+        QtWidgets.QHBoxLayout(self.slice_bar)
+        self.slice_bar.show()
 
     def processEvents(self):
         QtWidgets.QApplication.processEvents()
+
+    def layoutManager(self):
+        bar = SimpleNamespace(barLayout=lambda: wrap(self.slice_bar.layout()))
+        return SimpleNamespace(sliceWidget={"Red": SimpleNamespace(sliceController=lambda: bar)}.get)
 
     def testingEnabled(self):
         return True
@@ -78,10 +86,10 @@ def add_module(name, **members):
 @cache
 def start():
     """Give the desk. The two modules are imported from wherever `sys.path` has them."""
-    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     QtCore.qInstallMessageHandler(lambda *_: None)  # the offscreen platform remarks on every resize
     desk = Desk()
-    desk.alive.append(QtWidgets.QApplication([]))
+    # Not through QT_QPA_PLATFORM, which a desktop Slicer started from a test would inherit, and has no plugin for.
+    desk.alive.append(QtWidgets.QApplication(["host", "-platform", "offscreen"]))
     application = Application(_start_scene(desk))
     slicer.app = Wrapper(application)
     _stand_in_for_qt(desk)
@@ -119,7 +127,7 @@ def _start_scene(desk):
         vtk.vtkObject.GlobalWarningDisplayOn()
         application.SetModuleLogic(name, logic)
         setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
-    slicer.modules.sequences.setToolBarActiveBrowserNode = lambda browser: browser.GetID()
+    slicer.modules.sequences.showSequenceBrowser = lambda browser: setattr(desk, "toolbar", browser.GetID())
     layout = slicer.vtkMRMLLayoutLogic()
     layout.SetMRMLScene(scene)
     for name in ("Red", "Yellow", "Green"):
@@ -141,6 +149,8 @@ def _stand_in_for_qt(desk):
 
     classes = {"QTimer": QtCore.QTimer, "QFile": QtCore.QFile, "QUrl": QtCore.QUrl, "Qt": QtCore.Qt}
     classes |= {"QPixmap": QtGui.QPixmap, "QUiLoader": UiLoader, "QInputDialog": InputDialog}
+    classes |= {name: getattr(QtGui, name) for name in ("QBrush", "QColor", "QKeySequence")}
+    classes |= {name: getattr(QtWidgets, name) for name in ("QTableWidgetItem", "QToolButton")}
     classes["QFileDialog"] = SimpleNamespace(
         **dict.fromkeys(("getExistingDirectory", "getOpenFileName", "getSaveFileName"), desk.answer)
     )
@@ -187,7 +197,7 @@ def _stand_in_for_slicer(desk):
     slicer.util.confirmOkCancelDisplay = slicer.util.confirmYesNoDisplay = desk.answer
 
 
-def screenshot(widget, path, width=440):
+def screenshot(widget, path, width=400):
     """Draw a panel."""
     parent = unwrap(widget.parent)
     QtWidgets.QApplication.processEvents()

@@ -56,5 +56,9 @@ class DICOMPlugin:
     def __init__(self):
         self.tags = {"modality": "0008,0060"}
 
+    def examine(self, fileLists):
+        """The browser calls this after an empty answer from `examineForImport`."""
+        return self.examineForImport(fileLists)
+
     def addSeriesInSubjectHierarchy(self, loadable, node):
         assert node.GetScene() is slicer.mrmlScene

@@ -86,13 +86,13 @@ class qMRMLSequenceBrowserPlayWidget(BrowserWidget):  # noqa: N801
 
     def __init__(self, parent):
         super().__init__(parent)
-        fill(self, QtWidgets.QPushButton("Play"))
+        fill(self, QtWidgets.QPushButton("Play")).setMinimumWidth(315)  # as measured on the real widget
 
 
 class qMRMLSequenceBrowserSeekWidget(BrowserWidget):  # noqa: N801
     def __init__(self, parent):
         super().__init__(parent)
-        fill(self, QtWidgets.QSlider(QtCore.Qt.Horizontal))
+        fill(self, QtWidgets.QSlider(QtCore.Qt.Horizontal)).setMinimumWidth(139)
 
 
 class UiLoader(QtUiTools.QUiLoader):

@@ -56,5 +56,17 @@ def node_ids():
     return {node.GetID() for node in nodes.nodes_of("vtkMRMLNode")}
 
 
+def numbers_in(table):
+    """A table widget's cells, by the name in each row and then by its heading."""
+    found, heading = {}, ["", "", ""]
+    for row in range(table.rowCount):
+        texts = [item.text() if (item := table.item(row, column)) else "" for column in range(3)]
+        if texts[0]:
+            found[texts[0]] = dict(zip(heading[1:], texts[1:], strict=True)) if texts[2] or heading[1] else texts[1]
+        else:
+            heading = texts
+    return found
+
+
 def result_in(ui):
     return Result(ui.resultSelector.currentNode())

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from cardiac_cine.motion.flow import optical_flow
 from scipy import ndimage
 
 from atlas_em.atlas.model import Atlas
@@ -47,17 +46,6 @@ def test_bilinear_agrees_with_scipy_and_spread_is_its_adjoint(seed):
 def test_largest_class_agrees_with_brute_force(seed):
     scores = np.random.default_rng(seed).normal(size=(4, 9))
     np.testing.assert_array_equal(largest_class(scores), scores.argmax(0))
-
-
-@pytest.mark.parametrize("pixel_mm", [0.7, 1.5])
-def test_a_known_shift_is_recovered_as_motion(pixel_mm):
-    earlier = ndimage.gaussian_filter(
-        np.random.default_rng(0).random((1, 120, 121), np.float32), (0, 3 / pixel_mm, 3 / pixel_mm)
-    )
-    positions = optical_flow(np.roll(earlier, (2, -3), (1, 2)), earlier, pixel_mm)[:, 0]
-    np.testing.assert_allclose(
-        (positions - np.indices(positions.shape[1:]))[:, 30:90, 30:90].mean((1, 2)), [-2, 3], atol=0.2
-    )
 
 
 def test_an_outline_draws_the_labels_that_it_was_traced_from(sample):

@@ -8,9 +8,10 @@ import pytest
 
 from atlas_em.atlas.model import ES_PHASE, PHASES, SHIPPED_ATLAS, Atlas, phases_of
 from atlas_em.command import main
-from atlas_em.network.model import SHIPPED_PRIOR, PriorModel
+from atlas_em.network.model import SHIPPED_PRIORS, PriorModel
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.structures import VENTRICLES
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.reading import read_labels
 from cardiac_cine.workflow.dataset import read_dataset
@@ -91,7 +92,7 @@ def test_a_trained_level_set_segments(dataset, sample, command, tmp_path):
 
 def test_model_files(tmp_path):
     assert SHIPPED_ATLAS.stat().st_size < 5e6
-    assert SHIPPED_PRIOR.stat().st_size < 10e6
+    assert SHIPPED_PRIORS[VENTRICLES].stat().st_size < 10e6
     write_archive(tmp_path / "new.npz", "atlas", 2, {}, {})
     (tmp_path / "cut.npz").write_bytes(SHIPPED_ATLAS.read_bytes()[:-99])
     np.savez(tmp_path / "pickle.npz", kind=np.array({}, object))
@@ -99,7 +100,7 @@ def test_model_files(tmp_path):
         ("new.npz", "newer"),
         ("cut.npz", "damaged"),
         ("pickle.npz", "damaged"),
-        (SHIPPED_PRIOR, "wrong kind"),
+        (SHIPPED_PRIORS[VENTRICLES], "wrong kind"),
     ):
         with pytest.raises(CineError, match=cause):
             Atlas.load(tmp_path / path)

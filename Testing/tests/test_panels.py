@@ -24,7 +24,7 @@ import qt  # noqa: E402
 from cardiac_cine.scene import images, nodes, views  # noqa: E402
 from cardiac_cine.scene.layout import LAYOUT_ID  # noqa: E402
 from cardiac_cine.scene.result import Result  # noqa: E402
-from support.scene import click, node_ids, paint, result_in, save_and_reopen, wait_until  # noqa: E402
+from support.scene import click, node_ids, numbers_in, paint, result_in, save_and_reopen, wait_until  # noqa: E402
 
 
 @pytest.fixture
@@ -68,16 +68,17 @@ def test_two_clicks_put_everything_on_screen(ui, sample):
     assert ui.advancedSection.collapsed
     click(ui.sampleButton, ui.applyButton)
     result = result_in(ui)
-    assert f"LV EF: {table_value(result, 'LV EF'):.0f}"[:8] in ui.summaryLabel.text
+    assert numbers_in(ui.numbersTable)["EDV, ml"] == {s: f"{table_value(result, f'{s} EDV'):.0f}" for s in ("LV", "RV")}
     assert not ui.bullseyeLabel.pixmap.isNull()
     assert slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode").GetViewArrangement() == LAYOUT_ID
     assert nodes.nodes_of("vtkMRMLTableViewNode")[0].GetTableNode() is nodes.linked(result.sequence, "Table")
-    assert nodes.nodes_of("vtkMRMLPlotViewNode")[0].GetPlotChartNode().GetNumberOfPlotSeriesNodes() == 3
+    assert nodes.nodes_of("vtkMRMLPlotViewNode")[0].GetPlotChartNode().GetNumberOfPlotSeriesNodes() == 5
     pose = slicer.util.arrayFromVTKMatrix(slicer.util.getNode("vtkMRMLSliceNodeRed").GetSliceToRAS())
     column, row, index, _ = np.linalg.solve(np.diag([-1, -1, 1, 1]) @ sample[0].geometry.ijk_to_lps, pose[:, 3])
     assert sample[1].voxels[0, views.shown_slice(result), round(row), round(column)] > 0
     assert index == pytest.approx(round(index), abs=1e-4)
     surface, sizes = nodes.proxy_of(nodes.linked(result.sequence, "Surface1")), []
+    wait_until(lambda: all(nodes.stored(result.sequence, "Meshed") or [None]))
     for frame in (0, 7):
         result.browser.SetSelectedItemNumber(frame)
         sizes.append(surface.GetPolyData().GetNumberOfPoints())
@@ -104,8 +105,8 @@ def test_an_edit_survives_frames_runs_and_reopening_and_the_numbers_follow(ui, d
     assert result_in(ui).sequence is not result.sequence
     assert ui.weightSpinBox.value == 0
     ui.resultSelector.setCurrentNode(nodes.proxy_of(result.sequence))
-    wait_until(lambda: ui.summaryLabel.text)
-    summary = ui.summaryLabel.text
+    wait_until(lambda: numbers_in(ui.numbersTable))
+    summary = numbers_in(ui.numbersTable)
 
     save_and_reopen(tmp_path / "scene.mrb")
     assert ui.methodComboBox.currentIndex == 1
@@ -113,7 +114,7 @@ def test_an_edit_survives_frames_runs_and_reopening_and_the_numbers_follow(ui, d
     np.testing.assert_array_equal(reopened.labels(), edited)
     np.testing.assert_array_equal(reopened.baseline, before)
     assert reopened.segmentation().provenance["edited"]
-    wait_until(lambda: ui.summaryLabel.text == summary)
+    wait_until(lambda: numbers_in(ui.numbersTable) == summary)
     assert ui.weightSpinBox.value == 80
     reopened.browser.SetSelectedItemNumber(3)
     paint(reopened, "rv", region(4, slice(10, 15), slice(10, 15)))
@@ -128,7 +129,11 @@ def test_two_patients_are_never_mixed_up(ui, sample):
     views.show_cine(second := images.add_cine(sample[0], "Cine"), sample[0])
     slicer.util.getModuleWidget("CardiacAtlasEM").enter()
     assert ui.inputSelector.currentNode() is nodes.proxy_of(second)
-    assert (ui.resultSelector.currentNode(), ui.summaryLabel.text, contours.GetDisplayVisibility()) == (None, "", 0)
+    assert (ui.resultSelector.currentNode(), numbers_in(ui.numbersTable), contours.GetDisplayVisibility()) == (
+        None,
+        {},
+        0,
+    )
 
     volume = table_value(first, "LV mass")
     paint(first, "myocardium", region(5), erase=True)

@@ -103,8 +103,8 @@ def test_an_export_is_just_added_and_then_follows_an_edit(finished, command, mon
 
 
 def test_measuring_again_keeps_what_the_method_knew(sample, tmp_path):
-    def method(cine, progress):
-        unsure = np.full(cine.voxels.shape[:2], 0.5)
+    def method(examination, progress):
+        unsure = np.full(examination.main.voxels.shape[:2], 0.5)
         return Segmentation(sample[1], unsure, (QualityWarning("own", "Its own.", 1, 2),), {"method": "mine"})
 
     first = process(Study(None), Job(method, VENTRICLES), tmp_path)
@@ -117,7 +117,7 @@ def test_an_edit_saved_during_the_run_is_not_replaced(finished, sample):
     studies, results = finished
     labels = results / "b" / "labels.nii.gz"
 
-    def method(cine, progress):
+    def method(examination, progress):
         made = read_labels(labels)
         edit_labels(labels, erase_base_at_es)
         return Segmentation(made, provenance={"method": "slow"})

@@ -25,10 +25,10 @@ from support.phantoms import refiled
 
 host.start()
 
-from cardiac_cine.scene import images, nodes  # noqa: E402
+from cardiac_cine.scene import examinations, images, nodes  # noqa: E402
 from cardiac_cine.scene.result import Result, segment_into_scene  # noqa: E402
 from CardiacAtlasEM import CardiacAtlasEMLogic  # noqa: E402
-from support.scene import click, node_ids, paint, result_in, save_and_reopen  # noqa: E402
+from support.scene import click, examinations, node_ids, paint, result_in, save_and_reopen  # noqa: E402
 
 
 def shrink_cavity_at_es(result):
@@ -195,7 +195,7 @@ def test_a_left_handed_cine_is_reopened_as_it_was(desk, sample, tmp_path, releas
 @pytest.mark.parametrize("how", ["close", "remove"])
 def test_a_studys_dicom_files_are_forgotten_with_it(desk, sample, tmp_path, how):
     folder = dicom.save(dicom.images(dicom.small(sample[0])), tmp_path / "in")
-    sequence = images.load_study(shutil.make_archive(tmp_path / "study", "zip", folder))
+    sequence = examinations.load_study(shutil.make_archive(tmp_path / "study", "zip", folder))
     source = images.cine_of(sequence).source
     kept = [weakref.ref(source), weakref.ref(source.planes[0][0].file.member[0])]
     del source

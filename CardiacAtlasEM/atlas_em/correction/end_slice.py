@@ -65,6 +65,25 @@ def set_end_slice(
     return result
 
 
+def leave_slice_out(cine: Cine, labels: Array, frame: int, index: int) -> Array:
+    """Give labels in which each ventricle that has slice `index` as an end on `frame` ends one slice sooner."""
+    if not (0 <= frame < labels.shape[0] and 0 <= index < labels.shape[1] and labels[frame, index].any()):
+        raise CineError("That slice has no contours on this frame, so it is left out already.")
+    to_apex = apex_direction(inside_epicardium(labels).sum((2, 3)), cine.geometry)
+    for ventricle in ("lv", "rv"):
+        held = np.flatnonzero(np.isin(labels[frame], VENTRICLES.values[VENTRICLES.chambers[ventricle]]).any((1, 2)))
+        if index not in held:
+            continue
+        if held[0] < index < held[-1]:
+            raise CineError(
+                f"The {ventricle.upper()} goes on beyond this slice on both sides, so leaving it out would make its "
+                "volume too small. Leave the outer slices out first, or correct this one."
+            )
+        inward = 1 if index == held[0] else -1
+        labels = set_end_slice(cine, labels, frame, index + inward, "base" if inward == to_apex else "apex", ventricle)
+    return labels
+
+
 def _last(present: Array) -> Array:
     """Give the last marked slice of each frame."""
     return present.shape[1] - 1 - present[:, ::-1].argmax(1)

@@ -13,7 +13,7 @@ from atlas_em.network.session import Session
 from atlas_em.prior import Prior
 from atlas_em.settings import Settings, subclasses_of
 from cardiac_cine.cine import CHAMBERS, Array, Cine, Segmentation
-from cardiac_cine.errors import CineError
+from cardiac_cine.errors import CineError, QualityWarning, listed
 from cardiac_cine.imaging.masks import bounding_box, largest_part, whole_image
 from cardiac_cine.imaging.plane import PixelSize
 from cardiac_cine.labels.structures import BACKGROUND, LA, LV, RA
@@ -27,6 +27,7 @@ _MARGIN_PIXELS = 5
 _LEAST_PROBABILITY = 1e-4
 _VEIN_SHARE = 0.5
 """What is narrower than this share of the left atrium's own width is a vein or the appendage."""
+_SURE = 0.85
 _LEAST_ATRIUM = 0.08
 """A right atrium with less than this share of the LV's area, on most frames, is a speck."""
 
@@ -51,9 +52,20 @@ def segment_view(cine: Cine, sighting: Sighting, segmenter: Session, settings: S
     if np.isnan(corners[:, MITRAL]).any():
         raise CineError(f"The LV and the left atrium were not found on every frame of the {cine.view.words} view.")
     scale = min(1, 2 * abs(sighting.centres[0] - corners[0, MITRAL].mean()) / ADULT_LV_MM)
-    hinges = snapped(tracked_hinges(cine, corners, int(areas.argmax()), scale))
+    hinges, is_lost = tracked_hinges(cine, corners, int(areas.argmin()), scale)
+    hinges, warnings = snapped(hinges), []
+    if is_lost:
+        message = "A tricuspid hinge could not be followed in the images, so TAPSE and the right atrium are rough."
+        warnings.append(QualityWarning("tracking", message, view=cine.view))
+    if len(frames := np.flatnonzero(corrupt)):
+        message = f"Images of {listed('frame', frames)} are corrupt. Their contours follow the frames round them."
+        warnings.append(QualityWarning("corrupt_frame", message, int(frames[0]), view=cine.view))
+    if sighting.sureness < _SURE:
+        message = f"The network's confidence is only {sighting.sureness:.2f}. Check the contours, and the view."
+        warnings.append(QualityWarning("confidence", message, 0, view=cine.view))
     return Segmentation(
         replace(found, voxels=closed_at_valves(found.voxels, hinges, cine.geometry.pixel_mm)),
+        warnings=tuple(warnings),
         provenance={"method": settings.method, "settings": asdict(settings), "model": model},
         image=cine,
         hinges=hinges,
@@ -61,10 +73,11 @@ def segment_view(cine: Cine, sighting: Sighting, segmenter: Session, settings: S
 
 
 def _prior(cine: Cine, sighting: Sighting, segmenter: Session, passes: int) -> Prior:
-    """Give the network's maps of the view's own chambers. In a two-chamber view, a right atrium is background."""
+    """Give the network's maps of the view's own chambers. A two-chamber view has no right atrium to be likely."""
     window, pixel_mm, label_set = sighting.window, cine.geometry.pixel_mm, CHAMBERS[cine.view]
     found = predictions(cine, range(len(cine.voxels)), Placement(window, (0,)), segmenter, passes)
-    chambers = np.stack([one.maps[1 : label_set.class_count] for one in found], 1)
+    maps = np.stack([one.maps[: label_set.class_count] for one in found], 1)
+    chambers = maps[1:] / maps.sum(0)
     heart = window.restorer(whole_image(cine.voxels.shape), pixel_mm)(chambers.max((0, 1, 2)))
     box = bounding_box(heart > 0.5, round(_MARGIN_PIXELS * window.pixel_mm / min(pixel_mm)))
     chambers = window.restorer(box, pixel_mm)(chambers)

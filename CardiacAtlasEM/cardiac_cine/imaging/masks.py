@@ -12,7 +12,7 @@ Box = tuple[slice, slice]
 
 def bounding_box(mask: Array, margin: int = 0) -> Box:
     """Give the box round a (..., row, column) mask, with a margin in pixels. An empty mask gives the whole image."""
-    projection: Any = mask.reshape(-1, *mask.shape[-2:]).any(0)
+    projection: Any = mask.max(tuple(range(mask.ndim - 2)), initial=0) != 0
     rows, columns = (
         slice(max(int(hit.argmax()) - margin, 0), min(len(hit) - int(hit[::-1].argmax()) + margin, len(hit)))
         for hit in (projection.any(1), projection.any(0))

@@ -20,6 +20,8 @@ _FEWEST_PIXELS = 6
 _CORNER_ANGLE, _CORNER_SOFTNESS, _CORNER_PASSES = np.pi / 4, 0.01, 3
 """The right atrium's corners are its furthest points this far to either side of the way to the ventricle. Points count
 that lie within about this share of its width of the furthest."""
+_MOST_TILT = np.radians(20)
+"""The tricuspid valve faces the apex to within this."""
 _EDITED_PIXELS = 2
 """Labels whose valve lies further than this from the hinges' line were edited there."""
 _GRID_MM = 1 / 32
@@ -136,13 +138,15 @@ def _tricuspid_hinges(image: Array, points: Array, mitral: Array) -> Array:
         np.sqrt(atrium.sum() * abs(cross(points[0, 1] - points[0, 0], points[1, 0] - points[0, 0]))),
     )
     inside = points[atrium]
-    ahead = unit(points[image == LV].mean() - mitral.mean())
+    ahead = to_apex = unit(points[image == LV].mean() - mitral.mean())
     side = 1j * np.sign(cross(ahead, inside.mean() - mitral.mean()))
     for _ in range(_CORNER_PASSES):
         reach = dot(ahead * np.exp(side * _CORNER_ANGLE * np.array([[-1], [1]])), outline)
         weights = np.exp((reach - reach.max(1, keepdims=True)) / (_CORNER_SOFTNESS * width))
         corners = weights @ outline / weights.sum(1)
-        ahead = unit(corners[1] - corners[0]) / side
+        ahead = to_apex * np.exp(
+            1j * np.angle((corners[1] - corners[0]) / side / to_apex).clip(-_MOST_TILT, _MOST_TILT)
+        )
     return corners - ahead * abs(points[0, 1] - points[0, 0]) / 2
 
 

@@ -3,14 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from cardiac_cine.cine import Array, Segmentation
 from cardiac_cine.imaging.masks import bounding_box
-from cardiac_cine.imaging.plane import corner_of, dot, unit
+from cardiac_cine.imaging.plane import corner_of, dot, sampler, unit
 from cardiac_cine.labels.outlines import Outline
+from cardiac_cine.labels.structures import LV
 from cardiac_cine.labels.valves import MITRAL, TRICUSPID, current_hinges
 
 _VALVES = {"lv": MITRAL, "la": MITRAL, "ra": TRICUSPID}
+_WALL_SEARCH, _THINNEST_WALL = np.linspace(0, 2.5, 51), 0.4
+"""The depths at which the wall's far side is looked for, and the least that is believed, in usual thicknesses."""
+_DARK_WALL, _WALL_EDGE = 0.7, 0.3
+"""A wall is darker than this share of the blood, and ends where the image has risen by this share of the difference."""
+_WALL_POINTS = 9
+"""Its thickness is smoothed over so many points of the outline."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +70,29 @@ class Chambers:
         """Whether the LV and its valve are there at ED and at ES."""
         return {self.ed, self.es} <= set(self.outlines.get("lv", ()))
 
+    def wall_at_ed_mm(self) -> Array:
+        """Give the (point,) thickness of the dark band round the LV's outline. It is as usual where no end shows."""
+        image, outline = self.segmentation.image, self.outlines["lv"][self.ed]
+        assert image
+        usual, pixels = outline.usual_wall_mm, image.voxels[self.ed].astype(np.float32)
+        depths = usual[:, None] * _WALL_SEARCH
+        points = outline.points[:, None] + outline.normals[:, None] * depths
+        profiles = sampler(pixels.shape, np.zeros(1, int), points, image.geometry.pixel_mm).read(pixels)
+        darkest = np.minimum.accumulate(profiles, 1)
+        blood = np.median(pixels[self.segmentation.labels.voxels[self.ed] == LV])
+        beyond = (profiles - darkest > _WALL_EDGE * (blood - darkest)) & (darkest < _DARK_WALL * blood)
+        shares = np.where(beyond.any(1), _WALL_SEARCH[beyond.argmax(1)], 1).clip(_THINNEST_WALL)
+        return usual * ndimage.gaussian_filter1d(
+            ndimage.median_filter(shares, _WALL_POINTS, mode="nearest"), _WALL_POINTS / 3, mode="nearest"
+        )
+
     def mitral_descent_mm(self) -> Array:
         """Give (frame, 2): how far each mitral hinge has moved from ED, along the LV's axis and towards the apex."""
         at_ed, mitral = self.outlines["lv"][self.ed], self.hinges[:, MITRAL]
         return dot(unit(np.array(at_ed.apex - at_ed.base)), mitral - mitral[self.ed])
 
     def tricuspid_travel_mm(self) -> Array:
-        """Give (frame,): how far the lateral tricuspid hinge lies from its place at ED. Away from the apex is negative."""
+        """Give (frame,): how far the lateral tricuspid hinge has moved from ED. Away from the apex is negative."""
         at_ed, lateral = self.outlines["lv"][self.ed], self.hinges[:, TRICUSPID, 1]
         moved = lateral - lateral[self.ed]
         return np.abs(moved) * np.sign(dot(at_ed.apex - at_ed.base, moved))

@@ -77,7 +77,7 @@ class Table:
 
 
 def tables_of(measurements: Measurements, keys: Collection[str] | None = None) -> dict[str, Table]:
-    """Give the tables that have any row, by title. With `keys`, only those values are shown, and their indexed twins."""
+    """Give the tables that have any row, by title. With `keys`, only those are shown, plain and indexed."""
     values = {
         key: value for key, value in measurements.values.items() if keys is None or key.removesuffix("_per_m2") in keys
     }

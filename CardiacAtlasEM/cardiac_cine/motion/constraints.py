@@ -6,10 +6,11 @@ import numpy as np
 
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.plane import PixelSize, dot, sampler, tangents, unit
+from cardiac_cine.motion.lattice import INNER, OUTER
 from cardiac_cine.motion.tracker import Track
 
-_TOLERANCE_MM = 0.8
-"""Within this of a contour, the images alone decide: they are finer than a contour's pixels."""
+_TOLERANCE_MM = 1.8
+"""Within this of a contour, the images alone decide. Two automatic contours of the same tissue differ by about as much."""
 _REACH_MM, _SAMPLES = 9.0, 24
 """A contour is looked for this far to either side of a point."""
 _STIFFNESS, _DAMPING = 3.0, 0.002
@@ -34,7 +35,7 @@ def held_to_contours(
     corner
         The point of the masks' first pixel.
     ends
-        (frame, 2) points that the ends of the first of those rows must follow, such as a valve's hinges.
+        (frame, 2) points with which the wall's two ends must move: a valve's hinges.
 
     Returns
     -------
@@ -46,8 +47,8 @@ def held_to_contours(
     bases = [np.kron(lattice.along, lattice.across[row]) for row in borders]
     directions = list(normals.values())
     if ends is not None:
-        bases += [_END_WEIGHT * bases[0][[0, -1]]] * 2
-        directions += [np.full((len(lattice.points), 2), way) for way in (1, 1j)]
+        bases += [_END_WEIGHT * np.kron(lattice.along[[0, -1]], lattice.across[[INNER, OUTER]])] * 2
+        directions += [np.full((len(lattice.points), 4), way) for way in (1, 1j)]
     observed = np.concatenate(directions, 1)[..., None] * np.concatenate(bases)
     observed = np.concatenate([observed.real, observed.imag], -1).astype(np.float32)
     normal_matrix = observed.swapaxes(1, 2) @ observed + _STIFFNESS * lattice.stiffness
@@ -61,8 +62,10 @@ def held_to_contours(
         misses.append(np.abs(offsets).max(0))
         wanted = list(offsets - offsets.clip(-_TOLERANCE_MM * scale, _TOLERANCE_MM * scale))
         if ends is not None:
-            tracked = track.points[:, :, [0, -1], next(iter(borders))]
-            off = _END_WEIGHT * np.nan_to_num((ends - ends[reference])[:, None] - (tracked - tracked[reference]))
+            tracked = track.points[:, :, [0, 0, -1, -1], [INNER, OUTER] * 2]
+            off = _END_WEIGHT * np.nan_to_num(
+                (ends - ends[reference]).repeat(2, 1)[:, None] - (tracked - tracked[reference])
+            )
             wanted += [dot(1, off), dot(1j, off)]
         change = lattice.as_knots((response @ np.concatenate(wanted, -1).transpose(1, 2, 0)).transpose(2, 0, 1))
         track = replace(track, knots=(track.knots + change).astype(np.complex64))

@@ -20,12 +20,17 @@ _LAYER_SAMPLES = (4, 6, 4)
 """A strip has three layers: the blood beside the wall, the wall, and what lies outside it."""
 INNER, OUTER = np.cumsum(_LAYER_SAMPLES)[:2].tolist()
 """The rows of a strip that lie on the wall's two borders."""
-_MARGIN_MM, _BLOOD_WEIGHT, _OUTSIDE_WEIGHT = 4.0, 0.5, 0.8
+_MARGIN_MM, _BLOOD_WEIGHT, _OUTSIDE_WEIGHT = 5.0, 0.5, 0.8
 """The depth of the first and the last layer, and the say that the image has at their far sides."""
-_UNEVEN_SHORTENING, _UNEVEN_THICKENING = 0.04, 0.06
+_UNEVEN_SHORTENING, _UNEVEN_THICKENING = 0.02, 0.06
 """The cost of a change in either from one knot to the next along a wall."""
 _SHEAR, _UNEQUAL_STRETCH = (0.02, 0.1, 0.02), (0.0004, 0, 0.02)
 """For each layer: the cost of sliding, and of stretching more across than along. A wall thickens at no cost."""
+_SLIDING, _UNEVEN_LENGTH = 0.0008, 0.4
+"""An even wall shows little of its motion along itself. Where it shows none, a ring is taken to move straight inwards,
+and a long-axis wall to deform evenly. These are the costs of doing otherwise."""
+_LONG_AXIS_SHEAR = (0, 1.0, 0)
+"""Nor does it shear much: its outer border, against the lung, may show nothing at all."""
 _PATCH_BENDING, _PATCH_STEP_MM, _PATCH_KNOT_MM = 0.2, 2.0, 12.0
 _GAIN_SIGMA_KNOTS = 1.5
 """Brightness may change from frame to frame, but only as smoothly as this."""
@@ -86,7 +91,7 @@ class Lattice:
         It charges for changes of stretch and rotation from place to place, measured in the lattice's own directions.
         So rigid motion is free, and a wall that shortens and thickens evenly is not pulled towards no strain.
         """
-        rest = np.linalg.pinv(self.along) @ self.points @ np.linalg.pinv(self.across).T
+        rest = np.linalg.pinv(self.along) @ self.points @ np.linalg.pinv(self.across).T / self.scale
         each_knot = np.eye(rest[0].size, dtype=np.float32).reshape(-1, 1, *rest.shape[1:])
         # The real part of a slope is a stretch, and its imaginary part a rotation.
         lengthwise, crosswise = (self.steps(each_knot, axis) / self.steps(rest, axis) for axis in (-2, -1))
@@ -95,13 +100,27 @@ class Lattice:
             bends += [_UNEVEN_THICKENING**0.5 * self.steps(crosswise, -2)]
             unequal = self.midway(crosswise, -2) - self.midway(lengthwise, -1)
             others = [np.sqrt(_SHEAR) * 1j * unequal, np.sqrt(_UNEQUAL_STRETCH) * unequal]
+            if self.is_ring:
+                others.append(_SLIDING**0.5 * self._sliding(each_knot, rest))
+            else:
+                others += [
+                    _UNEVEN_LENGTH**0.5 * self.steps(slope, -2) for slope in (lengthwise, crosswise, 1j * crosswise)
+                ]
+                others.append(np.sqrt(_LONG_AXIS_SHEAR) * 1j * unequal)
         else:
             bends = [_PATCH_BENDING**0.5 * self.steps(s, axis) for s in (lengthwise, crosswise) for axis in (-2, -1)]
             others = []
         terms = [*bends, *(1j * bend for bend in bends), *others]  # the cost is the square of each one's real part
         rows = np.concatenate([term.reshape(*term.shape[:2], -1) for term in terms], -1).astype(np.complex64)
-        rows = np.concatenate([rows.real, -rows.imag]).swapaxes(0, 1)
-        return rows @ rows.swapaxes(1, 2)
+        real = np.concatenate([rows.real, -rows.imag]).swapaxes(0, 1)
+        return real @ real.swapaxes(1, 2)
+
+    def _sliding(self, moves: Array, rest: Array) -> Array:
+        """Give, as its real part, how far tissue slides round a ring, less the ring's own shift and rotation."""
+        arms = rest - rest.mean(-2, keepdims=True)
+        sideways = (moves - moves.mean(-2, keepdims=True)) * (1j * unit(arms)).conj()
+        radii = np.abs(arms)
+        return sideways - radii * (sideways * radii).sum(-2, keepdims=True) / (radii**2).sum(-2, keepdims=True)
 
     def as_vectors(self, knots: Array) -> Array:
         """Give (..., along, across) knots as (..., 2 x knot): first the real parts, and then the imaginary."""

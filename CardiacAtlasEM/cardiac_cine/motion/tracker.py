@@ -20,10 +20,14 @@ from cardiac_cine.motion.lattice import INNER, OUTER, Lattice
 
 _BLURS_MM, _STEPS = (2.0, 0.6), 2
 """Each frame is registered on images with these blurs in turn, by this many steps on each."""
+_FEW_FRAMES, _COARSEST_BLUR_MM = 18, 4.0
+"""With fewer frames a beat, the tissue moves further between them, and this blur comes first."""
 _REFERENCE_SHARE = 0.7
 """Of the template."""
 _MOMENTUM = 0.5
-"""The search on a frame starts this share of the last frame's motion further on."""
+"""Without a guide, the search on a frame starts this share of the last frame's motion further on."""
+_OWN_SHARE = 0.65
+"""With one, it starts there, plus this share of the last frame's departure from it. So a lost wall is found again."""
 _OUTLIER_ERROR = 0.2
 """A point that is this far off the template has half its weight, so flowing blood does not drag the wall along."""
 _FLAT_SLOPE_PER_MM, _GAIN_DAMPING = 0.005, 0.05
@@ -86,37 +90,43 @@ class Track:
         return found
 
 
-def track(images: Array, pixel_mm: PixelSize, lattice: Lattice, reference: int, cycle: Cycle) -> Track:
+def track(
+    images: Array, pixel_mm: PixelSize, lattice: Lattice, reference: int, cycle: Cycle, guide: Array | None = None
+) -> Track:
     """Follow a lattice through (frame, slice, row, column) images: an item in each slice, or all in one.
 
     A closed cycle is tracked all the way round. What is left of the way back to the start is spread over its frames.
+    `guide` is a guess at the (frame, item, along, across) knots. Only the search on each frame starts from it.
     """
-    count, registration = len(images), _Registration(images, pixel_mm, lattice, reference)
+    blurs_mm = (_COARSEST_BLUR_MM, *_BLURS_MM) if cycle.beat_frames < _FEW_FRAMES else _BLURS_MM
+    count, registration = len(images), _Registration(images, pixel_mm, lattice, reference, blurs_mm)
     knots = np.zeros((count, *lattice.knot_shape), np.complex64)
     mismatch = np.zeros((count, *lattice.points.shape[:2]), np.float32)
     if cycle.is_closed:
         frames = (reference + np.arange(count + 1)) % count
-        path, errors = registration.through(frames)
+        path, errors = registration.through(frames, guide)
         drift = path[-1]
         knots[frames[:-1]] = path[:-1] - np.multiply.outer(np.arange(count, dtype=np.float32) / count, drift)
         mismatch[frames[:-1]] = errors[:-1]
     else:
         drift = knots[reference]
         for frames in (np.arange(reference, count), np.arange(reference, -1, -1)):
-            knots[frames], mismatch[frames] = registration.through(frames)
+            knots[frames], mismatch[frames] = registration.through(frames, guide)
     return Track(lattice, knots, np.abs(lattice.moved(drift) - lattice.points), mismatch).unfolded()
 
 
 class _Registration:
     """The blurred images round a lattice, and what every frame's registration shares."""
 
-    def __init__(self, images: Array, pixel_mm: PixelSize, lattice: Lattice, reference: int) -> None:
+    def __init__(
+        self, images: Array, pixel_mm: PixelSize, lattice: Lattice, reference: int, blurs_mm: tuple[float, ...]
+    ) -> None:
         self._lattice, self._pixel_mm = lattice, pixel_mm
         box = _box_round(lattice.points, _REACH_MM * lattice.scale, images.shape, pixel_mm)
         self._corner = np.complex64(corner_of(box, pixel_mm))
         self._index = np.arange(len(lattice.points))[:, None, None] % images.shape[1]
         near = images[..., *box].astype(np.float32)
-        self._levels = [_blurred(near, np.divide(blur * lattice.scale, pixel_mm)) for blur in _BLURS_MM]
+        self._levels = [_blurred(near, np.divide(blur * lattice.scale, pixel_mm)) for blur in blurs_mm]
         start = self._sampler(np.zeros(lattice.knot_shape, np.complex64))
         firsts = [start.read(level[reference]) for level in self._levels]
         low, high = np.quantile(firsts[-1], _CONTRAST_QUANTILES, axis=(1, 2), keepdims=True)
@@ -127,13 +137,16 @@ class _Registration:
         )
         self._prior = lattice.stiffness + np.float32(_DAMPING) * np.eye(lattice.stiffness.shape[1], dtype=np.float32)
 
-    def through(self, frames: Array) -> tuple[Array, Array]:
+    def through(self, frames: Array, guide: Array | None) -> tuple[Array, Array]:
         """Give the knots and the mismatch on each of some frames, which start at the reference."""
         knots = np.zeros((len(frames), *self._lattice.knot_shape), np.complex64)
         mismatch = np.zeros((len(frames), *self._lattice.points.shape[:2]), np.float32)
         for now in range(1, len(frames)):
             last = knots[now - 1]
-            knots[now] = last + _MOMENTUM * (last - knots[max(now - 2, 0)])
+            if guide is None:
+                knots[now] = last + _MOMENTUM * (last - knots[max(now - 2, 0)])
+            else:
+                knots[now] = guide[frames[now]] + _OWN_SHARE * (last - guide[frames[now - 1]])
             before = self._sampler(last)
             for level, reference in zip(self._levels, self._references, strict=True):
                 values, down, along = before.read_with_slopes(level[frames[now - 1]])

@@ -10,10 +10,14 @@ from cardiac_cine.sample import drawing
 from cardiac_cine.sample.drawing import CYCLE_MS, MUSCLE, PIXEL_MM, Canvas, Ventricles
 from cardiac_cine.sample.short_axis import BASAL_SLICE_MM
 
-_SHAPE, _BASE_ROW, _AXIS_COLUMN = (1, 168, 168), 92, 88
+_SHAPE, _BASE_ROW, _AXIS_COLUMN = (1, 168, 168), 92, 88.5
 _TURNS_DEGREES = {View.FOUR_CHAMBER: -15, View.TWO_CHAMBER: 90}
 """From the septum towards the anterior wall."""
 _THICKNESS_MM = 6.0
+_ATRIA = {RA: (RV, (1.3, 1.9), (36, 52)), LA: (LV, (1.02, 1.5), (34, 54))}
+"""Each atrium's ventricle; and at ED and at ES, its width over its valve's, and its depth in mm."""
+_ANNULUS_MM = 5.0
+"""A ring of this radius narrows each valve."""
 
 
 def synthetic_long_axis(view: View, *, frames: int = 20, seed: int = 0) -> tuple[Cine, Cine]:
@@ -31,11 +35,16 @@ def synthetic_long_axis(view: View, *, frames: int = 20, seed: int = 0) -> tuple
         below = drawing.paint_below_base(canvas, ventricles, contraction)
         labels = (below == LV).astype(np.uint8)
         at_valve = np.flatnonzero(ventricles.below_base[0, :, 0])[-1]
-        for value, ventricle, width, depth in ((RA, RV, 1.15, 30), (LA, LV, 1.08, 27)):
+        for value, (ventricle, *sizes) in _ATRIA.items():
             if len(hinges := across[0, at_valve, below[0, at_valve] == ventricle]) and value in CHAMBERS[view].values:
-                ends = hinges[0] - PIXEL_MM / 2, hinges[-1] + PIXEL_MM / 2
-                size = width + 0.42 * contraction, depth + 18 * contraction
-                labels[_paint_atrium(canvas, across, ventricles.base_mm, ends, size, contraction)] = value
+                inset = _ANNULUS_MM * (1 - contraction / 2) - PIXEL_MM / 2
+                ends = hinges[0] + inset, hinges[-1] - inset
+                width, depth = (np.interp(contraction, [0, 1], size) for size in sizes)
+                labels[_paint_atrium(canvas, across, ventricles.base_mm, ends, (width, depth), contraction)] = value
+                for centre in (ends[0] - _ANNULUS_MM, ends[1] + _ANNULUS_MM):
+                    ring = (np.hypot(across - centre, (z - ventricles.base_mm) / 1.6) < _ANNULUS_MM) & (labels != value)
+                    canvas.paint(ring, MUSCLE)
+                    labels[ring] = 0
         voxels.append(drawing.scanned(canvas.image, y, x, [seed, frame, len(view)]))
         truth.append(labels)
     sideways, to_apex = drawing.AXES_LPS @ [np.cos(turn), np.sin(turn), 0], drawing.AXES_LPS[:, 2]
@@ -79,6 +88,7 @@ def _paint_atrium(
     above = canvas.z <= base
     canvas.paint((radius < 1.09) & above, MUSCLE + 0.1)
     canvas.paint((radius < 1) & above, 0.97 * canvas.blood)
-    leaflets = (np.abs(canvas.z - base) < PIXEL_MM / 2) & (np.abs(np.abs(across - middle) / half_valve - 0.7) < 0.3)
-    canvas.paint(leaflets, (0.8 - 0.2 * contraction) * canvas.blood)
+    inward = 1 - np.abs(across - middle) / half_valve
+    leaflets = (np.abs(canvas.z - base - 3 * inward) < PIXEL_MM / 2) & (inward > 0) & (inward < 0.8)
+    canvas.paint(leaflets, (0.75 - 0.15 * contraction) * canvas.blood)
     return (radius < 1) & above

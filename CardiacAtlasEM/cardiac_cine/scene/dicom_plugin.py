@@ -1,4 +1,4 @@
-"""Offer a whole short-axis stack as one sequence in Slicer's DICOM browser."""
+"""Offer a whole short-axis stack as one sequence, with its long-axis views, in Slicer's DICOM browser."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +12,7 @@ from cardiac_cine.errors import CineError
 
 if TYPE_CHECKING:
     from cardiac_cine.reading.dicom.stacks import Stack
+    from cardiac_cine.reading.dicom.survey import Survey
 
 _CLAIMED, _OFFERED = 1.1, 0.1
 """Confidences. Slicer's image-sequence plugin claims a cine with 1.05. Other dynamic scans are left to others."""
@@ -47,40 +48,47 @@ class CardiacCineDICOMPlugin(DICOMPlugin):
             if is_large_enough and stack.first.could_be_cine and not offered.issuperset(stack.acquisitions):
                 whole = survey.with_file_defects(survey.completed(name))
                 offered.update(whole.acquisitions)
-                loadables += _loadables(whole)
+                loadables += _loadables(whole, survey)
         return loadables
+
+    def examine(self, fileLists: Sequence[Sequence[str]]) -> list[Any]:
+        """Offer nothing. The browser asks this after an empty answer, and by default it would scan the files again."""
+        return []
 
     def load(self, loadable: Any) -> Any:
         """Load a stack, and show it in its own plane."""
         from cardiac_cine.reading import dicom
-        from cardiac_cine.scene import images, nodes, views
+        from cardiac_cine.scene import examinations, nodes, views
 
         if loadable.warning:
             raise CineError(loadable.warning)
         if not nodes.in_scene(loadable.shared.get("sequence")):
             stack = loadable.shared["stack"]
-            cine = dicom.load(stack)
+            examination = dicom.with_long_axis(loadable.shared["survey"], stack)
             name = f"{stack.first.series_number}: {stack.first.description or 'Cine'}"  # as Slicer names any series
-            sequence = loadable.shared["sequence"] = images.add_study(cine, name, None)
+            sequence = loadable.shared["sequence"] = examinations.add_examination(examination, name, None)
             self.addSeriesInSubjectHierarchy(loadable, nodes.proxy_of(sequence))
-            views.show_cine(sequence, cine)
+            views.show_study(sequence)
         return loadable.shared["sequence"]
 
 
-def _loadables(stack: "Stack") -> list[Any]:
+def _loadables(stack: "Stack", survey: "Survey") -> list[Any]:
     """Give a stack once for each of its series, all loading one sequence.
 
     The browser picks a plugin series by series, going by a loadable's first file.
     """
     from cardiac_cine.reading import dicom
     from cardiac_cine.reading.dicom.acquisitions import grouped
+    from cardiac_cine.reading.dicom.long_axis import long_axis_acquisitions
 
     warning = ""
     try:
         dicom.check(stack)
     except CineError as error:
         warning = str(error)
-    planes, shared = [plane for one in stack.acquisitions for plane in one.planes], {"stack": stack}
+    beside = long_axis_acquisitions(list(survey.stacks.values()), stack) if stack.is_short_axis else []
+    planes = [plane for one in (*stack.acquisitions, *beside) for plane in one.planes]
+    shared = {"stack": stack, "survey": survey}
     loadables = []
     for series in grouped(planes, lambda plane: plane.series_uid):
         loadable = DICOMLoadable()

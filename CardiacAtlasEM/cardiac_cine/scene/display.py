@@ -1,158 +1,76 @@
-"""Measurements as tables and plots, and labels as beating surfaces."""
+"""Bring all that shows a result up to date with its labels."""
 
-import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-import numpy as np
-import slicer
-import vtk
-from vtk.util import numpy_support
-
-from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cine import Segmentation
 from cardiac_cine.errors import CineError
-from cardiac_cine.imaging.surfaces import Mesh, frame_surfaces
+from cardiac_cine.imaging.plane import to_patient
+from cardiac_cine.labels.structures import LV
 from cardiac_cine.measuring import Choices, Measurements, measure
-from cardiac_cine.measuring.names import curve_colour, name_and_unit, rows
-from cardiac_cine.parallel import in_threads
-from cardiac_cine.scene import nodes
+from cardiac_cine.measuring.crossings import crossings_of
+from cardiac_cine.scene import models, nodes, tables
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.records import label_set_in
 from cardiac_cine.scene.result import Result
+from cardiac_cine.scene.strain import show_strain
 
-_WALL_OPACITY = 0.35
-"""The cavity shows through the epicardium."""
-_MARKER_PIXELS = 4
+_LINE_COLOUR, _LINE_OPACITY, _LINE_DEPTH_MM = (70, 230, 255), 0.5, 2
 
 
-def synchronise(result: Result, choices: Choices | None = None, *, surfaces: bool = True) -> Measurements:
-    """Measure a result as it is now, and bring its tables, plot and surfaces up to date.
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """A result's measurements, and the steps that are left to bring its surfaces up to date."""
 
-    Tables that cannot be filled are emptied, so that no earlier number stays on show.
+    measurements: Measurements
+    surface_steps: Iterator[None]
+
+
+def synchronise(result: Result, choices: Choices | None = None, *, strain: bool = False) -> Shown:
+    """Measure an examination's result as it is now, and fill its tables and plots.
+
+    What cannot be filled is emptied, and strain that is not asked for again is taken away.
     """
+    views = result.views
     try:
-        segmentation = result.segmentation()
-        measurements = measure(segmentation, choices or result.choices)
+        segmentation = views[0].segmentation()
+        measurements = measure(segmentation, choices or result.choices, strain=strain)
     except CineError:
-        for role in ("Table", "Wall", "Curves"):
-            if table := nodes.linked(result.sequence, role):
-                _fill(table, {})
+        tables.empty_tables(views[0])
         raise
-    _update_tables(result, measurements)
-    if surfaces:
-        _update_surfaces(result, segmentation.labels)
-    for node in shown_nodes(result.sequence) if result.about else ():
-        node.SetAndObserveTransformNodeID(nodes.proxy_of(result.image).GetTransformNodeID())
-    return measurements
-
-
-def _update_tables(result: Result, measurements: Measurements) -> None:
-    """Fill the result's three tables and its volume plot, making them the first time."""
-    owner, name = result.sequence, result.sequence.GetName()
-    names, _, units = zip(*rows(measurements.values), strict=True)
-    _fill(
-        nodes.companion(owner, "Table", "vtkMRMLTableNode", f"{name} measurements"),
-        {"Measurement": names, "Value": np.round(list(measurements.values.values()), 2), "Unit": units},
-    )
-    regions = measurements.regions
-    if regions or nodes.linked(owner, "Wall"):
-        wall = np.round([(r.ed_mm, r.es_mm, r.thickening_percent) for r in regions], 1).reshape(-1, 3).T
-        columns = dict(zip(("ED (mm)", "ES (mm)", "Thickening (%)"), wall, strict=True))
-        _fill(
-            nodes.companion(owner, "Wall", "vtkMRMLTableNode", f"{name} wall"),
-            {"Segment": [r.name for r in regions], **columns},
-        )
-    titles = {key: "{} ({})".format(*name_and_unit(key)) for key in measurements.curves}
-    curves = {"Frame": np.arange(len(result.cine.voxels))} | {
-        titles[k]: c.round(2) for k, c in measurements.curves.items()
-    }
-    drawn = {titles[key]: curve_colour(key) for key in titles if key.endswith(("_ml", "_mm2"))}
-    update_plot(owner, "Curves", f"{name} curves", curves, titles.get("time_ms", "Frame"), drawn)
-
-
-def update_plot(
-    owner: Node, role: str, name: str, columns: Mapping[str, Array], across: str, drawn: Mapping[str, Sequence[int]]
-) -> Node:
-    """Fill a table, and give a chart that draws some of its columns, in their colours, against another."""
-    table = nodes.companion(owner, role, "vtkMRMLTableNode", name)
-    _fill(table, columns)
-    chart = nodes.companion(owner, f"{role}Chart", "vtkMRMLPlotChartNode", f"{name} chart")
-    chart.SetXAxisTitle(across)
-    chart.RemoveAllPlotSeriesNodeIDs()
-    for number, (column, colour) in enumerate(drawn.items()):
-        series = nodes.companion(owner, f"{role}Series{number}", "vtkMRMLPlotSeriesNode", column)
-        series.SetName(column)
-        series.SetAndObserveTableNodeID(table.GetID())
-        series.SetXColumnName(across)
-        series.SetYColumnName(column)
-        series.SetPlotType(series.PlotTypeScatter)
-        series.SetMarkerStyle(series.MarkerStyleCircle)
-        series.SetMarkerSize(_MARKER_PIXELS)
-        series.SetColor(*(channel / 255 for channel in colour))
-        chart.AddAndObservePlotSeriesNodeID(series.GetID())
-    return chart
-
-
-def _update_surfaces(result: Result, segmented: Cine) -> None:
-    """Mesh the frames that have changed; or all, into a new model sequence for each structure, the first time."""
-    labels = segmented.voxels
-    missing = [s for s in result.label_set if nodes.linked(result.sequence, f"Surface{s.value}") is None]
-    for structure in missing:
-        models = [slicer.vtkMRMLModelNode() for _ in labels]
-        sequence = nodes.add_alongside(result.image, f"{structure.name} surface", models)
-        nodes.link(result.sequence, f"Surface{structure.value}", sequence)
-        display = nodes.proxy_of(sequence).GetDisplayNode()
-        display.SetColor(*(channel / 255 for channel in structure.colour))
-        display.SetOpacity(_WALL_OPACITY if structure.key == "myocardium" else 1)
-        display.SetScalarVisibility(False)
-        display.SetVisibility2D(False)
-    digests, meshed = [zlib.crc32(frame.data) for frame in labels], nodes.stored(result.sequence, "Meshed") or []
-    numbers = [number for number, digest in enumerate(digests) if missing or meshed[number : number + 1] != [digest]]
-    if not numbers:
-        return
-    nodes.store(result.sequence, "Meshed", digests)
-    cine = replace(segmented, geometry=result.cine.geometry)
-    for number, meshes in zip(numbers, in_threads(lambda number: frame_surfaces(cine, number), numbers), strict=True):
-        for structure in result.label_set:
-            model = nodes.linked(result.sequence, f"Surface{structure.value}").GetNthDataNode(number)
-            model.SetAndObservePolyData(
-                _poly_data(meshes[structure.key]) if structure.key in meshes else vtk.vtkPolyData()
-            )
-    for structure in result.label_set:
-        nodes.linked(result.sequence, f"Surface{structure.value}").StorableModified()
-    slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(result.browser)
+    tables.update_tables(views[0], measurements)
+    show_strain(views[0], measurements)
+    for view, own in zip(views, segmentation.views, strict=True):
+        if own is not segmentation and segmentation.labels.voxels.shape[1] > 1:
+            _update_slice_lines(view, own, segmentation)
+        for node in _local_nodes(view.sequence) if view.about else ():
+            node.SetAndObserveTransformNodeID(nodes.proxy_of(view.image).GetTransformNodeID())
+    return Shown(measurements, models.surface_steps(views[0], segmentation.labels))
 
 
 def shown_nodes(sequence: Node) -> list[Node]:
-    """List the proxies that show a result: its segmentation and its surfaces."""
-    sequences = [sequence, *(nodes.linked(sequence, f"Surface{s.value}") for s in label_set_in(sequence))]
+    """List the nodes that show one view's result: its contours, surfaces, hinges, tracked points and slice lines."""
+    points = nodes.linked(sequence, "Points")
+    return list(
+        filter(None, [*_local_nodes(sequence), points and nodes.proxy_of(points), nodes.linked(sequence, "Lines")])
+    )
+
+
+def _local_nodes(sequence: Node) -> list[Node]:
+    """List those that are in the cine's own coordinates, and so must share its transform."""
+    roles = ["Hinges", *(f"Surface{structure.value}" for structure in label_set_in(sequence))]
+    sequences = [sequence, *(nodes.linked(sequence, role) for role in roles)]
     return [proxy for one in sequences if one and (proxy := nodes.proxy_of(one))]
 
 
-def _fill(table: Node, columns: Mapping[str, Any]) -> None:
-    with slicer.util.NodeModify(table):
-        table.RemoveAllColumns()
-        for title, values in columns.items():
-            if isinstance(values, np.ndarray):
-                column = numpy_support.numpy_to_vtk(values.astype(float), deep=True)
-            else:
-                column = vtk.vtkStringArray()
-                for value in values:
-                    column.InsertNextValue(value)
-            column.SetName(title)
-            table.AddColumn(column)
-        table.SetUseColumnTitleAsColumnHeader(True)
-        table.SetLocked(True)
-
-
-def _poly_data(mesh: Mesh) -> Any:
-    points, cells, surface = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
-    points.SetData(numpy_support.numpy_to_vtk(mesh.points * np.array([-1, -1, 1], np.float32), deep=True))
-    cells.SetData(3, numpy_support.numpy_to_vtkIdTypeArray(mesh.triangles.astype(np.int64).ravel(), deep=True))
-    surface.SetPoints(points)
-    surface.SetPolys(cells)
-    normals = vtk.vtkTriangleMeshPointNormals()
-    normals.SetInputData(surface)
-    normals.Update()
-    return normals.GetOutput()
+def _update_slice_lines(view: Result, own: Segmentation, stack: Segmentation) -> None:
+    """Draw where each short-axis slice crosses a long-axis view."""
+    if (own.labels.voxels == LV).any():
+        geometry = own.labels.geometry
+        ends = to_patient(crossings_of(stack.labels, own.labels).in_view[:, [0, -1]], 0, geometry)
+        is_new = nodes.linked(view.sequence, "Lines") is None
+        model = nodes.companion(view.sequence, "Lines", "vtkMRMLModelNode", f"Slice lines {own.view}")
+        model.SetAndObservePolyData(models.ribbons(ends[:, 0], ends[:, 1], _LINE_DEPTH_MM * geometry.normal))
+        if is_new:
+            models.style(model, _LINE_COLOUR, in_slices=True)
+            model.GetDisplayNode().SetSliceIntersectionOpacity(_LINE_OPACITY)

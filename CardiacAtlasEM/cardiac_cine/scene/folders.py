@@ -10,19 +10,18 @@ from cardiac_cine import __version__
 from cardiac_cine.errors import CineError
 from cardiac_cine.measuring import measure
 from cardiac_cine.progress import Progress, silent
-from cardiac_cine.reading import read_cine
-from cardiac_cine.scene import images, memory, nodes, records
+from cardiac_cine.reading import read_examination
+from cardiac_cine.scene import examinations, images, memory, nodes, records
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.packages import installing_packages
-from cardiac_cine.scene.result import Result, segment_into_scene
+from cardiac_cine.scene.result import Result, add_result
 from cardiac_cine.workflow.cohort import refresh_cohort_of
 from cardiac_cine.workflow.naming import impersonal_name
 from cardiac_cine.workflow.stored import UNMEASURED, has_images, is_result, read_result, read_study_of
-from cardiac_cine.workflow.study import body_size, choices_in, given
-from cardiac_cine.writing.folder import checksum
+from cardiac_cine.workflow.study import choices_in, given, of_patient
 from cardiac_cine.writing.origin import Origin
-from cardiac_cine.writing.record import LABELS, Record, Verdict, labels_digest
-from cardiac_cine.writing.results import Exports, Permission, write_report, write_results
+from cardiac_cine.writing.record import LABELS, Record, Verdict, labels_checksum, result_digest
+from cardiac_cine.writing.results import Exports, Permission, check_exports, write_report, write_results
 from cardiac_cine.writing.unrecorded import record_of
 
 
@@ -46,18 +45,23 @@ def open_result(
         raise CineError(f"The folder holds no result. Choose one that has {LABELS} and its measurements.")
     record = record_of(folder)
     if study is None:
-        cine, origin = read_study_of(folder, record, look_in=look_in, progress=progress)
+        examination, origin = read_study_of(folder, record, look_in=look_in, progress=progress)
     else:
         series = series or (record.origin.series if record.origin else None)
-        cine = read_cine(study, series=series, progress=progress)
-        origin = Origin.of(study, series, cine)
-        if not has_images(record, cine):
+        examination = read_examination(study, series=series, progress=progress)
+        origin = Origin.of(study, series, examination.main)
+        if not has_images(record, examination.main):
             raise CineError("These are not the images that the result was made from. Choose its own study.")
     last_measured = record.labels_digest  # another program may have changed the labels since
-    segmentation, record = read_result(folder, record, cine)
+    segmentation, record = read_result(folder, record, examination)
+    if lost := [view.view.words for view in segmentation.views if view.image is None]:
+        raise CineError(f"The study lacks the {lost[0]} cine that the result was made from. Choose the whole study.")
     with nodes.all_or_nothing():
-        image = images.add_study(cine, record.name or impersonal_name(folder, cine), origin)
-        sequence = segment_into_scene(image, segmentation.label_set.name.capitalize(), lambda _: segmentation)
+        image = examinations.add_examination(
+            examination, record.name or impersonal_name(folder, examination.main), origin
+        )
+        members = list(zip(examination.all, examinations.cines_with(image), strict=True))
+        sequence = add_result(segmentation, segmentation.label_set.name.capitalize(), members)
         nodes.store(sequence, "Choices", given(choices_in(record)))
         nodes.store(sequence, "Subject", record.subject)
         is_whole = all(warning.code != UNMEASURED for warning in segmentation.warnings)
@@ -70,21 +74,24 @@ def open_result(
 
 def folder_of(result: Result) -> Path | None:
     """Give the result folder that a result's study was opened from, if any."""
-    return memory.recall(result.image, "folder")
+    return memory.recall(examinations.cines_with(result.image)[0], "folder")
 
 
 def has_unsaved_changes(result: Result) -> bool:
     """Tell whether a result's labels or choices differ from those that its folder's numbers are for."""
     folder = folder_of(result)
     saved_choices = choices_in(record_of(folder) if folder else Record())
-    return labels_digest(result.labels()) != nodes.stored(result.sequence, "Saved") or result.choices != saved_choices
+    return (
+        result_digest(result.segmentation()) != nodes.stored(result.views[0].sequence, "Saved")
+        or result.choices != saved_choices
+    )
 
 
 def save(result: Result, verdict: Verdict = "", *, discard_edits: bool = False, progress: Progress = silent) -> None:
     """Write a result back to the folder that its study was opened from, with the exports that are there."""
     if (folder := folder_of(result)) is None:
         raise CineError("This result was not opened from a folder. Export it.")
-    earlier = record_of(folder)
+    earlier, result = record_of(folder), result.views[0]
     if earlier.label_set not in ("", result.label_set.name):
         raise CineError(f"The folder holds the {earlier.label_set}, and this result does not. Export it to another.")
     if not np.allclose(images.to_world(result.image), np.eye(4)):
@@ -93,7 +100,7 @@ def save(result: Result, verdict: Verdict = "", *, discard_edits: bool = False, 
     # A second segmentation that the user chose in place of the first is their work too, and no rerun may replace it.
     is_second = not nodes.stored(result.sequence, "Opened")
     if is_second:
-        nodes.store(result.sequence, "Choices", body_size(given(choices_in(earlier))) | given(result.choices))
+        nodes.store(result.sequence, "Choices", of_patient(given(choices_in(earlier))) | given(result.choices))
     export(result, folder, Exports(), permission, verdict=verdict, as_edited=is_second, progress=progress)
     nodes.store(result.sequence, "Saved", record_of(folder).labels_digest)
 
@@ -114,23 +121,22 @@ def export(
     Edited labels in the folder are replaced only if this result was read from them or wrote them, and so holds
     their edits; or if `permission` says so.
     """
-    segmentation, earlier = result.segmentation(), record_of(folder)
-    labels_file = checksum(folder / LABELS)
+    result = result.views[0]
+    segmentation, earlier, labels_file = result.segmentation(), record_of(folder), labels_checksum(folder)
     known = _label_files(result.sequence).get(labels_file)
     is_same_study = folder == folder_of(result) or (earlier.origin and has_images(earlier, result.cine))
     record = _record_for(result, earlier if is_same_study else Record())
     if as_edited:
         segmentation = replace(segmentation, provenance=segmentation.provenance | {"edited": True})
-    if permission.update and known and known["digest"] == labels_digest(segmentation.labels.voxels):
+    if permission.update and known and known["digest"] == result_digest(segmentation):
         exports, record = replace(exports, labels=False), record.describing(segmentation, labels_file)
     else:  # the file will hold our own label values, whatever those of the file that was read
         provenance = {key: value for key, value in segmentation.provenance.items() if key != "labels"}
         segmentation = replace(segmentation, provenance=provenance)
-    write_results(
+    written = write_results(
         folder,
         segmentation,
         measure(segmentation, choices_in(record)),
-        image=result.cine,
         exports=exports,
         permission=replace(permission, discard_edits=permission.discard_edits or bool(known and known["is_whole"])),
         record=record if known else replace(record, fingerprint=""),
@@ -140,21 +146,22 @@ def export(
     if exports.labels:
         _note_label_file(result.sequence, record_of(folder), is_whole=True)
     refresh_cohort_of(folder)
+    check_exports(written)
 
 
 @installing_packages
 def save_report(result: Result, path: Path) -> None:
     """Measure the labels as they are now, and write the report alone."""
     segmentation = result.segmentation()
-    write_report(path, segmentation, measure(segmentation, result.choices), result.cine, records.name_of(result.image))
+    write_report(path, segmentation, measure(segmentation, result.choices), records.name_of(result.image))
 
 
 def close(result: Result) -> None:
     """Take a saved result and its study out of the scene, unless they hold further work that was not saved."""
-    sequences = nodes.sequences_of(result.browser)
+    sequences = [one for browser in examinations.browsers_with(result.image) for one in nodes.sequences_of(browser)]
     segmentations = [one for one in sequences if one.GetDataNodeClassName() == "vtkMRMLSegmentationNode"]
-    if len(segmentations) == 1 and not result.has_added_segments:
-        nodes.remove_browser(result.browser)
+    if len(segmentations) == len(result.views) and not any(view.has_added_segments for view in result.views):
+        nodes.remove_sequences(sequences)
 
 
 def _record_for(result: Result, earlier: Record) -> Record:

@@ -1,51 +1,22 @@
 """Cines from volume nodes, and volume sequences from cines."""
 
-import os
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import slicer
 import vtk
 
-from cardiac_cine.cine import LPS_TO_RAS, Array, Cine
+from cardiac_cine.cine import LPS_TO_RAS, Array, Cine, View
 from cardiac_cine.errors import CineError
-from cardiac_cine.progress import Progress, silent
-from cardiac_cine.reading import read_cine
 from cardiac_cine.reading.checks import checked, colour_error, geometry_of, known_times, stack_frames
-from cardiac_cine.sample import synthetic_sample
 from cardiac_cine.scene import memory, nodes, records
 from cardiac_cine.scene.nodes import Node
-from cardiac_cine.scene.packages import installing_packages
-from cardiac_cine.workflow.naming import impersonal_name
-from cardiac_cine.writing.origin import Origin
 
 SAME_GRID_MM = 1e-3
 """Two matrices this close, entry by entry, are one grid: a saved scene rounds them."""
-_DETAILS = ("cycle_ms", "description", "height_cm", "weight_kg")
+_DETAILS = ("cycle_ms", "description", "height_cm", "weight_kg", "sex", "age_years")
 """What a cine knows that a volume node has no place for."""
-
-
-@installing_packages
-def load_study(path: str | os.PathLike[str], series: str | None = None, progress: Progress = silent) -> Node:
-    """Read a study into a volume sequence that is named after its file or folder."""
-    cine = read_cine(path, series=series, progress=progress)
-    return add_study(cine, impersonal_name(Path(path), cine), Origin.of(Path(path), series, cine))
-
-
-def load_sample() -> Node:
-    """Add the synthetic sample as a volume sequence."""
-    return add_study(synthetic_sample()[0], "Synthetic cine", None)
-
-
-def add_study(cine: Cine, name: str, origin: Origin | None) -> Node:
-    """Add a volume sequence that knows its study's name, which may be empty, and where that came from."""
-    sequence = add_cine(cine, name or "Cine")
-    nodes.store(
-        sequence, "Study", nodes.stored(sequence, "Study") | {"name": name, "origin": origin and asdict(origin)}
-    )
-    return sequence
 
 
 def add_cine(cine: Cine, name: str) -> Node:
@@ -59,7 +30,7 @@ def add_cine(cine: Cine, name: str) -> Node:
         memory.remember(sequence, "source", cine.source)
         details = {key: getattr(cine, key) for key in _DETAILS}
         details |= {"notes": cine.notes, "warnings": list(map(asdict, cine.warnings))}
-        details["stored_header"] = cine.geometry.stored_header
+        details |= {"stored_header": cine.geometry.stored_header, "view": cine.view}
         nodes.store(sequence, "Study", details | {"oriented": cine.geometry.oriented})
         nodes.play(sequence).GetProxyNode(sequence).SetName(sequence.GetName())
     return sequence
@@ -86,6 +57,23 @@ def cine_of(node: Node) -> Cine:
     frames = nodes.frames_of(sequence) if sequence else [node]
     if not frames or not all(frame.IsA("vtkMRMLVolumeNode") and frame.GetImageData() for frame in frames):
         raise CineError("The chosen node holds no images. Choose a volume, or a sequence of volumes.")
+    if sequence is None:
+        return _cine_of_frames(frames, node, None)
+    # Reading and checking a cine takes longer than measuring it, and every edit is measured.
+    stamp = _stamp(sequence, frames)
+    if (known := memory.recall(sequence, "cine")) is None or known[0] != stamp:
+        memory.remember(sequence, "cine", known := (stamp, _cine_of_frames(frames, sequence, sequence)))
+    return known[1]
+
+
+def _stamp(sequence: Node, frames: list[Node]) -> list[object]:
+    """Give what changes whenever the cine in a sequence does."""
+    own = [sequence.GetAttribute(name) for name in sequence.GetAttributeNames()]
+    indices = [sequence.GetIndexUnit(), *map(sequence.GetNthIndexValue, range(len(frames)))]
+    return [*own, *indices, *((frame.GetMTime(), frame.GetImageData().GetMTime()) for frame in frames)]
+
+
+def _cine_of_frames(frames: list[Node], node: Node, sequence: Node) -> Cine:
     cines = [_read(frame) for frame in frames]
     triggers = [frame.GetAttribute("DICOM.triggerTime") for frame in frames]
     if all(triggers) and cines[0].voxels.shape[1] == 1:
@@ -93,16 +81,17 @@ def cine_of(node: Node) -> Cine:
 
         return checked(regroup(cines, [float(trigger) for trigger in triggers]))
     cine = stack_frames(cines)
-    cine = replace(cine, times_ms=_times(sequence or node, len(cine.voxels)))
+    cine = replace(cine, times_ms=_times(node, len(cine.voxels)))
     if sequence and (study := records.study_record(sequence)):
         source = memory.recall(sequence, "source")
         cine = replace(
             cine,
             geometry=replace(cine.geometry, oriented=study["oriented"], stored_header=study.get("stored_header")),
+            view=View(study.get("view", View.UNKNOWN)),
             notes=tuple(study["notes"]),
             warnings=records.warnings_of(study["warnings"]),
             source=source if source and source.matches(cine) else None,
-            **{key: study[key] for key in _DETAILS},
+            **{key: study[key] for key in _DETAILS if key in study},
         )
     return checked(cine)
 

@@ -48,6 +48,12 @@ def linked(node: Node, role: str) -> Node:
     return node.GetNodeReference(_PREFIX + role)
 
 
+def all_linked(node: Node, start: str = "") -> list[Node]:
+    """List the nodes that `link` referred to under any role that starts with this text."""
+    roles = map(node.GetNthNodeReferenceRole, range(node.GetNumberOfNodeReferenceRoles()))
+    return [other for role in roles if role.startswith(_PREFIX + start) and (other := node.GetNodeReference(role))]
+
+
 def companion(owner: Node, role: str, kind: str, name: str) -> Node:
     """Give the node that plays a role for another, and make it if there is none."""
     if linked(owner, role) is None:
@@ -102,17 +108,20 @@ def sequences_of(browser: Node) -> list[Node]:
     return [sequence for sequence in nodes_of("vtkMRMLSequenceNode") if browser_of(sequence) is browser]
 
 
-def remove_browser(browser: Node) -> None:
-    """Remove a browser with its sequences, their proxies, and the tables and plots that were made for them."""
-    sequences = sequences_of(browser)
-    proxies = [proxy for sequence in sequences if (proxy := browser.GetProxyNode(sequence))]
-    displays = [proxy.GetNthDisplayNode(n) for proxy in proxies for n in range(proxy.GetNumberOfDisplayNodes())]
-    roles = [
-        (one, one.GetNthNodeReferenceRole(n)) for one in sequences for n in range(one.GetNumberOfNodeReferenceRoles())
+def remove_sequences(sequences: list[Node]) -> None:
+    """Remove sequences with their proxies, and with the tables, plots and models that were made for them."""
+    proxies = list(filter(None, map(proxy_of, sequences)))
+    made = [
+        n
+        for one in sequences
+        for n in all_linked(one)
+        if not n.IsA("vtkMRMLSequenceNode") and not n.IsA("vtkMRMLTransformNode")
     ]
-    companions = [sequence.GetNodeReference(role) for sequence, role in roles if role.startswith(_PREFIX)]
+    shown = [node for node in (*proxies, *made) if node.IsA("vtkMRMLDisplayableNode")]
+    displays = [node.GetNthDisplayNode(n) for node in shown for n in range(node.GetNumberOfDisplayNodes())]
     storage = [node.GetStorageNode() for node in (*proxies, *sequences)]
-    for node in (browser, *proxies, *displays, *companions, *sequences, *storage):
+    browsers = [b for one in sequences if (b := browser_of(one)) and b.GetMasterSequenceNode() is one]
+    for node in (*browsers, *proxies, *displays, *made, *sequences, *storage):
         if in_scene(node):
             slicer.mrmlScene.RemoveNode(node)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cardiac_cine.errors import CineError, QualityWarning
-from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM, VENTRICLES, LabelSet
+from cardiac_cine.labels.structures import VENTRICLES, LabelSet, label_set_named
 from cardiac_cine.scene import nodes
 from cardiac_cine.scene.nodes import Node
 
@@ -37,9 +37,7 @@ def result_record(sequence: Node) -> dict[str, Any] | None:
 def label_set_in(sequence: Node) -> LabelSet:
     """Give what a segmentation sequence's labels stand for."""
     record = nodes.stored(sequence, "Result")
-    if record and record["content"] == EPICARDIUM:
-        return EPICARDIA[record["provenance"].get("region", "lv")]
-    return VENTRICLES
+    return label_set_named(record["content"], record["provenance"].get("region")) if record else VENTRICLES
 
 
 def warnings_of(entries: Iterable[Mapping[str, Any]]) -> tuple[QualityWarning, ...]:

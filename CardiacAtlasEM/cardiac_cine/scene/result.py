@@ -7,16 +7,17 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from cardiac_cine.cine import Array, Cine, Segmentation
+from cardiac_cine.cine import Array, Cine, Examination, Segmentation, View
 from cardiac_cine.errors import CineError, QualityWarning
-from cardiac_cine.labels.structures import LabelSet
+from cardiac_cine.labels.structures import FOUR_CHAMBER, LabelSet
 from cardiac_cine.labels.values import standard_labels
+from cardiac_cine.labels.valves import closed_at_valves, current_hinges, snapped
 from cardiac_cine.measuring import Choices
-from cardiac_cine.scene import images, nodes, records, segments
+from cardiac_cine.scene import examinations, hinges, images, nodes, records, segments
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.packages import installing_packages
 from cardiac_cine.workflow.stored import UNMEASURED
-from cardiac_cine.writing.record import labels_digest
+from cardiac_cine.writing.record import result_digest
 
 _FILL_OPACITY, _OUTLINE_PIXELS = 0.12, 2
 """A faint fill and a firm outline leave the image under a contour visible."""
@@ -24,32 +25,72 @@ _QUICK_COMPRESSION = 2
 
 
 @installing_packages
-def segment_into_scene(node: Node, name: str, segment: Callable[[Cine], Segmentation]) -> Node:
-    """Segment a node's cine, and only then add the result, as a new sequence: earlier ones keep their edits."""
-    cine = images.cine_of(node)
-    segmentation = segment(images.in_world(cine, node))
-    labels, label_set = segmentation.labels.voxels, segmentation.label_set
+def segment_into_scene(
+    node: Node,
+    name: str,
+    segment: Callable[[Examination], Segmentation],
+    view: str | None = None,
+    *,
+    alone: bool = False,
+) -> Node:
+    """Segment a node's examination, and only then add the result, as new sequences: earlier ones keep their edits.
+
+    Give the sequence of the first view. `view` and `alone` are as in `examination_of`.
+    """
+    examination, members = examinations.examination_of(node, view, alone=alone)
+    segmentation = segment(examination)
+    if not all(nodes.in_scene(member) for _, member in members):
+        raise CineError("The cine was removed from the scene during the run. Load it again.")
+    return add_result(segmentation, name, members)
+
+
+def add_result(segmentation: Segmentation, name: str, members: list[tuple[Cine, Node]]) -> Node:
+    """Add a sequence for each view, and give the first. `members` pairs the examination's cines with their nodes."""
     with nodes.all_or_nothing():
-        image = images.sequence_for(node, cine)
-        frames = [segments.new_frame(frame, cine.geometry, label_set) for frame in labels]
-        sequence = nodes.add_alongside(image, f"{name} {records.name_of(image)}".strip(), frames, editable=True)
-        nodes.link(sequence, "Image", image)
-        confidence = None if segmentation.confidence is None else segmentation.confidence.tolist()
-        record = {
-            "format": records.RESULT_FORMAT,
-            "content": label_set.name,
-            "warnings": list(map(asdict, segmentation.warnings)),
-            "confidence": confidence,
-            "provenance": segmentation.provenance,
-            "digest": labels_digest(labels),
-            "ijk_to_lps": cine.geometry.ijk_to_lps.tolist(),
-        }
-        nodes.store(sequence, "Result", record)
-        _store_baseline(sequence, labels)
-        display = nodes.proxy_of(sequence).GetDisplayNode()
-        display.SetOpacity2DFill(_FILL_OPACITY)
-        display.SetSliceIntersectionThickness(_OUTLINE_PIXELS)
+        sequences: list[Node] = []
+        for one in segmentation.views:
+            assert one.image
+            source = next(member for cine, member in members if cine.voxels is one.image.voxels)
+            sequences.append(sequence := _add_view(source, one.view.words.capitalize() if sequences else name, one))
+            if one is not segmentation:
+                nodes.link(sequences[0], f"View{one.view}", sequence)
+                nodes.link(sequence, "MainResult", sequences[0])
+    return sequences[0]
+
+
+def _add_view(node: Node, name: str, segmentation: Segmentation) -> Node:
+    cine = replace(images.cine_of(node), view=segmentation.view)
+    labels, label_set = segmentation.labels.voxels, segmentation.label_set
+    image = images.sequence_for(node, cine)
+    frames = [segments.new_frame(frame, cine.geometry, label_set) for frame in labels]
+    sequence = nodes.add_alongside(image, f"{name} {records.name_of(image)}".strip(), frames, editable=True)
+    nodes.link(sequence, "Image", image)
+    points = None if segmentation.hinges is None else _on_grid(segmentation.hinges, segmentation.labels, cine)
+    record = {
+        "format": records.RESULT_FORMAT,
+        "content": label_set.name,
+        "view": segmentation.view,
+        "warnings": list(map(asdict, segmentation.warnings)),
+        "notes": segmentation.notes,
+        "confidence": None if segmentation.confidence is None else segmentation.confidence.tolist(),
+        "provenance": segmentation.provenance,
+        "digest": result_digest(Segmentation(segmentation.labels, hinges=points)),
+        "ijk_to_lps": cine.geometry.ijk_to_lps.tolist(),
+    }
+    nodes.store(sequence, "Result", record)
+    _store_baseline(sequence, labels)
+    if points is not None:
+        hinges.add_hinges(sequence, image, cine, points)
+    display = nodes.proxy_of(sequence).GetDisplayNode()
+    display.SetOpacity2DFill(_FILL_OPACITY)
+    display.SetSliceIntersectionThickness(_OUTLINE_PIXELS)
     return sequence
+
+
+def _on_grid(points: Array, cine: Cine, other: Cine) -> Array:
+    """Give points at the same pixels of the same cine, after a transform has scaled it."""
+    down, along = np.divide(other.geometry.pixel_mm, cine.geometry.pixel_mm)
+    return snapped(points.real * along + 1j * points.imag * down)
 
 
 @installing_packages
@@ -63,7 +104,10 @@ def maps_into_scene(node: Node, compute: Callable[[Cine], dict[str, Array]]) -> 
 
 
 def labels_on(node: Node, image: Node) -> Cine:
-    """Give any segmentation on an image's grid, numbered by segment. One that is no sequence is the shown frame's."""
+    """Give any segmentation on an image's grid, numbered by segment unless it is a long-axis result of ours.
+
+    One that is no sequence is the shown frame's.
+    """
     cine, sequence = images.cine_of(image), nodes.sequence_behind(node)
     shown = (nodes.proxy_of(sequence) or nodes.frames_of(sequence)[0]) if sequence else node
     frames = (
@@ -73,6 +117,7 @@ def labels_on(node: Node, image: Node) -> Cine:
     matrix = np.linalg.inv(images.to_world(shown)) @ images.to_world(image) @ cine.geometry.ijk_to_lps
     labels = np.zeros(cine.voxels.shape, np.uint8)
     values = {key: value for value, key in enumerate(keys, 1)}
+    values = {s.key: s.value for s in FOUR_CHAMBER} if {"lv", "la"} <= set(keys) else values
     for number, frame in frames.items():
         labels[number] = segments.read_frame(frame, replace(cine.geometry, ijk_to_lps=matrix), labels.shape[1:], values)
     return replace(images.in_world(cine, image), voxels=labels)
@@ -97,6 +142,7 @@ class Result:
                 sequence.GetNthDataNode(0), self.cine.geometry
             )
             self.cine = images.in_slice_order(self.cine, np.array(grid))
+            self.cine = replace(self.cine, view=View(self.about.get("view", self.cine.view)))
 
     @property
     def label_set(self) -> LabelSet:
@@ -105,8 +151,8 @@ class Result:
 
     @property
     def choices(self) -> Choices:
-        """The frames, height and weight that were set for this result in a panel."""
-        return Choices(**nodes.stored(self.sequence, "Choices") or {})
+        """What was set in a panel for this result and its further views."""
+        return Choices(**nodes.stored(nodes.linked(self.sequence, "MainResult") or self.sequence, "Choices") or {})
 
     def labels(self) -> Array:
         """Read the labels as they are now, edits included."""
@@ -118,15 +164,67 @@ class Result:
             labels[number] = segments.read_frame(frame, self.cine.geometry, labels.shape[1:], values)
         return labels
 
+    @property
+    def views(self) -> list["Result"]:
+        """The results of all of the examination's views, the first one first."""
+        main = nodes.linked(self.sequence, "MainResult") or self.sequence
+        sequences = [
+            main,
+            *sorted(
+                nodes.all_linked(main, "View"), key=lambda one: nodes.stored(one, "Result")["view"] != View.FOUR_CHAMBER
+            ),
+        ]
+        return [
+            self if one is self.sequence else Result(one)
+            for one in sequences
+            if one is self.sequence or nodes.proxy_of(one)
+        ]
+
     def segmentation(self) -> Segmentation:
-        """Give the labels where they are shown. Once edited, they say so, and the method's confidence lapses."""
+        """Give the whole examination's labels, where they are shown. Once edited, they say so."""
+        examinations.share_transform(self.image)
+        first, *others = (view.own_segmentation() for view in self.views)
+        if any(other.provenance.get("edited") for other in others):
+            first = replace(first, provenance=first.provenance | {"edited": True})
+        return replace(first, others=tuple(others))
+
+    def stamp(self) -> list[object]:
+        """Give what changes with any edit of the examination's result, and not with the frame on show."""
+        found: list[object] = []
+        for view in self.views:
+            points = hinges.read_hinges(view.sequence, view.cine)
+            found += [images.to_world(view.image).tobytes(), None if points is None else points.tobytes()]
+            found += map(segments.stamp, nodes.frames_of(view.sequence))
+        return found
+
+    def own_segmentation(self) -> Segmentation:
+        """Give this view's labels. Once edited, the method's confidence lapses.
+
+        The labels and the hinges are first made to agree, in the scene too: whichever the user moved, the other
+        follows.
+        """
         found = self._with(self.labels())
-        if self.about and labels_digest(found.labels.voxels) != self.about["digest"]:
+        if (points := hinges.read_hinges(self.sequence, self.cine)) is not None:
+            found = replace(found, hinges=points, labels=self._closed_where_dragged(found.labels, points))
+        if self.about and result_digest(found) != self.about["digest"]:
             found = replace(found, confidence=None, provenance=found.provenance | {"edited": True})
+        if points is not None:
+            hinges.settle(self.sequence, self.cine, points := snapped(current_hinges(found)))
         if self.has_added_segments:
             added = "Segments that were added by hand are not measured. Paint in the result's own segments."
             found = replace(found, warnings=(*found.warnings, QualityWarning(UNMEASURED, added)))
-        return replace(found, labels=images.in_world(found.labels, self.image))
+        labels = images.in_world(found.labels, self.image)
+        shown = None if points is None else _on_grid(points, self.cine, labels)
+        return replace(found, labels=labels, image=images.in_world(self.cine, self.image), hinges=shown)
+
+    def _closed_where_dragged(self, labels: Cine, points: Array) -> Cine:
+        if not len(dragged := hinges.dragged_frames(self.sequence, points)):
+            return labels
+        closed = labels.voxels.copy()
+        closed[dragged] = closed_at_valves(closed[dragged], points[dragged], labels.geometry.pixel_mm)
+        hinges.settle(self.sequence, self.cine, points)
+        self.change(labels.voxels, closed, self.baseline)
+        return replace(labels, voxels=closed)
 
     @property
     def has_added_segments(self) -> bool:
@@ -169,6 +267,7 @@ class Result:
             confidence,
             records.warnings_of(about["warnings"]),
             about["provenance"],
+            notes=tuple(about.get("notes", ())),
         )
 
 

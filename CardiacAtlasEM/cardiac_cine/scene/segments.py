@@ -1,6 +1,7 @@
 """Labels as segmentation nodes, and back."""
 
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import vtk
 
 from cardiac_cine.cine import LPS_TO_RAS, Array, Geometry
 from cardiac_cine.errors import CineError
+from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.labels.structures import CATEGORY, LabelSet, Structure
 from cardiac_cine.scene import nodes
 from cardiac_cine.scene.images import SAME_GRID_MM, voxels_of
@@ -45,30 +47,49 @@ def write_frame(node: Node, labels: Array, geometry: Geometry, label_set: LabelS
 def read_frame(node: Node, geometry: Geometry, shape: tuple[int, ...], values: Mapping[str, int]) -> Array:
     """Give the (slice, row, column) labels of the segments that `values` names by ID. The first wins an overlap."""
     labels = np.zeros(shape, np.uint8)
-    stored, matrix = geometry.as_stored(labels)
     segmentation = node.GetSegmentation()
-    for key, value in reversed(list(values.items())):
-        if (segment := segmentation.GetSegment(key)) is None:
-            continue
-        if (image := segment.GetRepresentation(_LABELMAP)) is None:
+    held = [(segment, value) for key, value in values.items() if (segment := segmentation.GetSegment(key))]
+    for image, layer in groupby(reversed(held), lambda one: one[0].GetRepresentation(_LABELMAP)):
+        if image is None:
             raise CineError("The segmentation has no labelmap. Create one in the Segmentations module.")
-        own = vtk.vtkMatrix4x4()
-        image.GetImageToWorldMatrix(own)
-        if not image.IsEmpty() and not np.allclose(
-            slicer.util.arrayFromVTKMatrix(own), LPS_TO_RAS @ matrix, atol=SAME_GRID_MM
-        ):
-            resample = slicer.vtkOrientedImageDataResample.ResampleOrientedImageToReferenceOrientedImage
-            resample(image, _oriented_image(labels, geometry), resampled := slicer.vtkOrientedImageData())
-            image = resampled
-        if image.IsEmpty() or image.GetPointData().GetScalars() is None:
-            continue
-        first = np.array(image.GetExtent()[4::-2])  # editing shrinks a labelmap to its content
-        inside = voxels_of(image)[..., 0][
-            tuple(slice(max(-at, 0), max(n - at, 0)) for at, n in zip(first, stored.shape, strict=True))
-        ]
-        target = stored[tuple(slice(max(at, 0), max(at, 0) + n) for at, n in zip(first, inside.shape, strict=True))]
-        target[inside == segment.GetLabelValue()] = value
+        if placed := _overlap(image, labels, geometry):
+            inside, target = placed
+            for segment, value in layer:
+                np.copyto(target, np.uint8(value), where=inside == segment.GetLabelValue())
     return labels
+
+
+def _overlap(image: Any, labels: Array, geometry: Geometry) -> tuple[Array, Array] | None:
+    """Give the labelled part of a labelmap, on the grid of `labels`; and a view of the same part of those."""
+    stored, matrix = geometry.as_stored(labels)
+    own = vtk.vtkMatrix4x4()
+    image.GetImageToWorldMatrix(own)
+    is_on_grid = np.abs(slicer.util.arrayFromVTKMatrix(own) - LPS_TO_RAS @ matrix).max() <= SAME_GRID_MM
+    if not image.IsEmpty() and not is_on_grid:
+        resample = slicer.vtkOrientedImageDataResample.ResampleOrientedImageToReferenceOrientedImage
+        resample(image, _oriented_image(labels, geometry), resampled := slicer.vtkOrientedImageData())
+        image = resampled
+    if image.IsEmpty() or image.GetPointData().GetScalars() is None:
+        return None
+    first = np.array(image.GetExtent()[4::-2])  # editing shrinks a labelmap to its content
+    inside = voxels_of(image)[..., 0][
+        tuple(slice(max(-at, 0), max(n - at, 0)) for at, n in zip(first, stored.shape, strict=True))
+    ]
+    if not inside.size:
+        return None
+    target = stored[tuple(slice(max(at, 0), max(at, 0) + n) for at, n in zip(first, inside.shape, strict=True))]
+    box = bounding_box(inside)
+    return inside[:, *box], target[:, *box]
+
+
+def stamp(node: Node) -> list[object]:
+    """Give what changes whenever a segmentation's labels do, without reading them."""
+    segmentation, found = node.GetSegmentation(), []
+    for key in segmentation.GetSegmentIDs():
+        segment = segmentation.GetSegment(key)
+        image = segment.GetRepresentation(_LABELMAP)
+        found += [key, segment.GetLabelValue(), image and image.GetMTime()]
+    return found
 
 
 def reference_grid(node: Node, geometry: Geometry) -> Array:

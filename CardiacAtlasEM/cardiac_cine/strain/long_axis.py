@@ -21,7 +21,7 @@ _ATRIAL_WALL = 0.025
 
 
 def add_long_axis(strain: Strain, views: Sequence[Chambers]) -> None:
-    """Track each view's LV and left atrium. The global curves are the means of the views', on the first one's frames."""
+    """Track each view's LV and left atrium. The global curves are the views' means, on the first one's frames."""
     jobs = [(view, key) for key in ("lv", "la") for view in views if view.ed in view.outlines.get(key, ())]
     curves: dict[str, list[tuple[Chambers, Array]]] = {"lv": [], "la": []}
     for (view, key), wall in zip(jobs, in_threads(lambda job: _track(*job), jobs), strict=True):
@@ -46,7 +46,7 @@ def add_long_axis(strain: Strain, views: Sequence[Chambers]) -> None:
 def wall_borders(view: Chambers, key: str) -> tuple[Array, Array]:
     """Give the (1, along) complex points of a chamber's two borders at ED, from hinge to hinge."""
     outline = view.outlines[key][view.ed]
-    thickness = outline.usual_wall_mm if key == "lv" else _ATRIAL_WALL * view.lengths_mm["lv"][view.ed]
+    thickness = view.wall_at_ed_mm() if key == "lv" else _ATRIAL_WALL * view.lengths_mm["lv"][view.ed]
     return outline.points[None], (outline.points + outline.normals * thickness)[None]
 
 
@@ -54,9 +54,13 @@ def _track(view: Chambers, key: str) -> Wall:
     segmentation = view.segmentation
     assert segmentation.image
     masks = (segmentation.labels.voxels == (LV if key == "lv" else LA),)
-    scale, hinges = min(1, float(view.lengths_mm["lv"][view.ed]) / ADULT_LV_MM), view.hinges[:, MITRAL]
-    inner, outer = wall_borders(view, key)
-    return tracked_wall(segmentation.image, np.zeros(1, int), inner, outer, masks, view.ed, scale=scale, hinges=hinges)
+    scale, (inner, outer) = min(1, float(view.lengths_mm["lv"][view.ed]) / ADULT_LV_MM), wall_borders(view, key)
+    outlines = np.full((len(view.hinges), inner.size), np.nan, complex)
+    for frame, outline in view.outlines[key].items():
+        outlines[frame] = outline.points
+    return tracked_wall(
+        segmentation.image, np.zeros(1, int), inner, outer, masks, view.ed, scale=scale, outlines=outlines
+    )
 
 
 def _curve(region: str, layer: str, values: Array, view: Chambers) -> Curve:

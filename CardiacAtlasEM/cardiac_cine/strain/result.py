@@ -82,7 +82,7 @@ class Curve:
         if not frame_ms:
             return found
         beat = cycle.frames if cycle.is_closed else cycle.beat_frames
-        since_ed = np.arange(cycle.frames) - self.ed
+        since_ed: Array = np.arange(cycle.frames) - self.ed
         since_ed = since_ed % beat if np.isfinite(beat) else since_ed
         found["time_to_peak_ms"] = since_ed[self.peak_frame] * frame_ms
         if self.unit != "percent" or not np.isfinite(self.values).all():

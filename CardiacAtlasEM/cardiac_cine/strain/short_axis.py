@@ -10,7 +10,7 @@ from cardiac_cine.imaging.rays import centroids
 from cardiac_cine.labels.structures import LV
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.measuring.contours import ANGLES, Contours
-from cardiac_cine.measuring.wall import CLOSED_RING, LEVELS, segment_rays, thirds
+from cardiac_cine.measuring.wall import CLOSED_RING, LEVELS, Sector, segment_rays, thirds
 from cardiac_cine.motion.lattice import ADULT_LV_MM
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.strain.result import Curve, Strain, TrackedWall
@@ -40,6 +40,7 @@ def add_short_axis(strain: Strain, segmentation: Segmentation, contours: Contour
     strain.walls.append(TrackedWall(labels, slices, wall.points, ed))
     es = int(wall.lengthwise(everywhere)[:, 1].argmin()) if es is None else es
 
+    regions: list[tuple[str, tuple[Sector, ...], Array]]
     regions = [("global", (), everywhere), *((name, (), level) for name, level in zip(LEVELS, levels, strict=True))]
     for key, _, sectors, rays in segment_rays(contours, labels.geometry):
         regions.append((key, sectors, levels[sectors[0].level] * rays))

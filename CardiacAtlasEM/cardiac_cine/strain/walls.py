@@ -14,7 +14,7 @@ from cardiac_cine.motion.tracker import track
 
 LAYERS = ("endocardial", "mid-wall", "epicardial")
 _KNOTS = 16
-_MOST_DRIFT_MM, _MOST_MISS_MM = 3.0, 5.0
+_MOST_DRIFT_MM, _MOST_MISS_MM = 3.0, 8.0
 """A point is lost if it comes back this far from its start, or if the images put it this far from the contour."""
 _MOST_MISMATCH, _LEAST_CONTRAST = 0.2, 0.15
 """And if its image differs from its template by this much on average, or shows less than this across the wall. Both
@@ -93,7 +93,7 @@ def tracked_wall(
     ed: int,
     *,
     scale: float,
-    hinges: Array | None = None,
+    outlines: Array | None = None,
 ) -> Wall:
     """Track the walls with these (item, along) borders at ED.
 
@@ -101,13 +101,16 @@ def tracked_wall(
     ----------
     masks
         (frame, item, row, column) what lies inside the inner border and, where it is labelled, the outer.
-    hinges
-        (frame, 2) where the wall ends. Without them it is a ring.
+    outlines
+        (frame, along) the inner border from hinge to hinge, NaN where unknown. Without them the wall is a ring.
     """
-    pixel_mm, is_ring = image.geometry.pixel_mm, hinges is None
+    pixel_mm, is_ring = image.geometry.pixel_mm, outlines is None
     lattice = strip(inner, outer, knots=_KNOTS, is_ring=is_ring, scale=scale)
     images = image.voxels[:, slices]
-    free = track(images, pixel_mm, lattice, ed, image.cycle)
+    guide, hinges = None, None if outlines is None else outlines[:, [0, -1]]
+    if outlines is not None and np.isfinite(outlines).all():  # a wall may move further along itself than it is thick
+        guide = ((outlines - outlines[ed]) @ np.linalg.pinv(lattice.along).T)[:, None, :, None]
+    free = track(images, pixel_mm, lattice, ed, image.cycle, guide)
     box = bounding_box(masks[-1], _MARGIN_PIXELS)
     borders = {row: mask[..., *box] for row, mask in zip((INNER, OUTER), masks, strict=False)}
     held, misses = held_to_contours(free, borders, corner_of(box, pixel_mm), pixel_mm, ed, hinges)

@@ -11,7 +11,7 @@ from slicer.util import VTKObservationMixin
 
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress, silent
-from cardiac_cine.scene import folders, nodes
+from cardiac_cine.scene import examinations, folders, nodes
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
 from cardiac_cine.ui import opening
@@ -135,7 +135,7 @@ class CohortSection(VTKObservationMixin):
         return bool(
             sequence
             and nodes.in_scene(self._sequence)
-            and nodes.browser_of(sequence) is nodes.browser_of(self._sequence)
+            and nodes.browser_of(sequence) in examinations.browsers_with(nodes.linked(self._sequence, "Image"))
         )
 
     def _title(self, index: int) -> str:

@@ -8,8 +8,9 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from cardiac_cine.errors import AmbiguousStudyError
+from cardiac_cine.errors import AmbiguousStudyError, CineError
 from cardiac_cine.progress import Progress
+from cardiac_cine.reading import list_series
 from cardiac_cine.scene import folders
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
@@ -18,14 +19,16 @@ from cardiac_cine.writing.record import Verdict
 from cardiac_cine.writing.results import EditedLabelsError
 
 
-def choosing_series(load: Callable[[str | None], Node]) -> Node:
-    """Load a study. If it holds several stacks, ask which and load that. Give None if the user cancels."""
-    try:
-        return load(None)
-    except AmbiguousStudyError as error:
-        names, question = list(error.choices), _("{cause} Choose one:").format(cause=error.cause)
-        chosen = _choose(question, [f"{name}: {text}" for name, text in error.choices.items()])
-    return None if chosen is None else load(names[chosen])
+def choosing_series(load: Callable[[str | None], Node], listed: Path | None = None) -> Node:
+    """Load a study. Ask which series, if that is in doubt or if the study is to be `listed`. Cancel gives None."""
+    choices, question = _series_in(listed) if listed else {}, _("Choose a series:")
+    if len(choices) < 2:
+        try:
+            return load(None)
+        except AmbiguousStudyError as error:
+            choices, question = error.choices, _("{cause} Choose one:").format(cause=error.cause)
+    chosen = _choose(question, [f"{name}: {text}" for name, text in choices.items()])
+    return None if chosen is None else load(list(choices)[chosen])
 
 
 def open_result(folder: Path, look_in: list[Path], progress: Progress) -> Node:
@@ -65,6 +68,14 @@ def save_result(result: Result, verdict: Verdict, progress: Progress) -> bool:
     return confirming_lost_edits(
         lambda discard: folders.save(result, verdict, discard_edits=discard, progress=progress)
     )
+
+
+def _series_in(path: Path) -> dict[str, str]:
+    """List a study's series. One that is no DICOM has none, and any fault shows when it is loaded."""
+    try:
+        return list_series(path)
+    except CineError:
+        return {}
 
 
 def _choose(question: str, answers: list[str]) -> int | None:

@@ -1,6 +1,6 @@
 """What the two panels share: loading a study or a result, Apply, the results, and a cohort's review."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from cardiac_cine.labels.values import parse_values
 from cardiac_cine.progress import Progress, silent
-from cardiac_cine.scene import images, nodes, views
+from cardiac_cine.scene import examinations, nodes, views
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
 from cardiac_cine.ui import opening, results_section
@@ -19,7 +19,9 @@ from cardiac_cine.ui.parameters import Parameters
 from cardiac_cine.ui.runner import Runner
 from cardiac_cine.workflow.cohort import COHORT_RECORD
 from cardiac_cine.workflow.stored import is_result
-from cardiac_cine.writing.record import LABELS
+from cardiac_cine.writing.record import LABEL_FILES
+
+_VIEWS = ("automatic", "4ch", "2ch")
 
 
 class Panel:
@@ -30,11 +32,12 @@ class Panel:
     widget
         The module's Widget. Its `apply(progress)` gives a segmentation sequence; its `updateState()` enables its
         own buttons, and gives the reason why Apply cannot be pressed, or "".
-    settings
-        The names of the module's own widgets that belong in the parameter node.
+    settings, choices
+        The names of the module's own widgets that belong in the parameter node; and its combo boxes, each with the
+        names of its items.
     """
 
-    def __init__(self, widget: Any, settings: Sequence[str]) -> None:
+    def __init__(self, widget: Any, settings: Sequence[str], choices: Mapping[str, Sequence[str]]) -> None:
         self._widget = widget
         self._result: Node = None
         self._study_folders: list[Path] = []
@@ -51,17 +54,20 @@ class Panel:
         self.results = results_section.ResultsSection(ui, self._runner)
         self._cohort = CohortSection(ui, self._runner, self._open_result)
         names = ["inputSelector", *results_section.SETTINGS, *settings]
-        self._parameters = Parameters(ui, names, widget.logic.getParameterNode, self.update)
+        choices = {"viewComboBox": _VIEWS, **results_section.CHOICES, **choices}
+        self.parameters = Parameters(ui, names, choices, widget.logic.getParameterNode, self.update)
         self.on_click(ui.folderButton, lambda progress: self._open(qt.QFileDialog.getExistingDirectory, progress))
         self.on_click(ui.fileButton, lambda progress: self._open(qt.QFileDialog.getOpenFileName, progress))
-        self.on_click(ui.sampleButton, lambda progress: self._select(images.load_sample()))
+        self.on_click(ui.sampleButton, lambda progress: self._select(examinations.load_sample()))
         self.on_click(ui.openResultButton, self._ask_result)
         self.on_click(ui.applyButton, self._apply)
 
     def enter(self) -> None:
         """Show the scene's settings, and choose the cine that is on screen: it may have been loaded elsewhere."""
-        self._parameters.attach()
-        if shown := views.shown_cine():
+        self.parameters.attach()
+        chosen = (node := self.ui.inputSelector.currentNode()) and nodes.sequence_behind(node)
+        shown = views.shown_cine()
+        if shown and not (chosen and nodes.sequence_behind(shown) in examinations.cines_with(chosen)):
             self.ui.inputSelector.setCurrentNode(shown)
         self.results.watch(afresh=True)
 
@@ -71,7 +77,7 @@ class Panel:
         self.results.cleanup()
         self._cohort.removeObservers()
         self._runner.removeObservers()
-        self._parameters.removeObservers()
+        self.parameters.removeObservers()
 
     def on_click(self, button: Any, work: Callable[[Progress], object]) -> None:
         """Have a button run some work, with progress and Cancel."""
@@ -86,6 +92,7 @@ class Panel:
         reason = self._widget.updateState()
         if ui.inputSelector.currentNode() is None:
             reason = _("Load a study or the sample, or choose a cine.")
+        ui.viewArea.visible = _is_one_slice(ui.inputSelector.currentNode())
         ui.applyButton.enabled = not reason and not busy
         ui.applyButton.toolTip = reason or _("Segment every frame. Earlier results and their edits are kept.")
         ui.reasonLabel.text, ui.reasonLabel.visible = reason, bool(reason)
@@ -94,9 +101,10 @@ class Panel:
 
     def open_editor(self, result: Result) -> None:
         """Go to Segment Editor with a segmentation sequence, set to keep what is edited there."""
-        result.browser.SetPlaybackActive(False)
+        views.jump_to(result, result.browser.GetSelectedItemNumber(), None)
         result.browser.SetSaveChanges(result.sequence, True)
         views.switch_to(result)
+        slicer.modules.sequences.showSequenceBrowser(result.browser)
         editor = slicer.util.getModuleWidget("SegmentEditor")
         editor.selectParameterNode()
         editor.editor.setSegmentationNode(nodes.proxy_of(result.sequence))
@@ -109,6 +117,11 @@ class Panel:
         file = folder and qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Save as"), f"{kind}.npz", "*.npz")
         return (Path(folder), Path(file)) if file else None
 
+    def view(self) -> str | None:
+        """Give what the user says that the chosen cine shows, if it is a single slice."""
+        view = self.parameters.choice("viewComboBox")
+        return view if view != _VIEWS[0] and _is_one_slice(self.ui.inputSelector.currentNode()) else None
+
     def label_values(self) -> dict[str, int] | None:
         """Give the label values that are declared for a dataset, if any."""
         return parse_values(self.ui.labelsLineEdit.text) if self.ui.labelsLineEdit.text.strip() else None
@@ -119,8 +132,9 @@ class Panel:
         result_is_new, self._result = result is not self._result, result
         sequence = result and nodes.sequence_behind(result)
         browser = sequence and nodes.browser_of(sequence)
-        own = browser and nodes.proxy_of(nodes.linked(sequence, "Image") or browser.GetMasterSequenceNode())
-        if own and own is not cine and own is not result:
+        image = browser and (nodes.linked(sequence, "Image") or browser.GetMasterSequenceNode())
+        own = image and nodes.proxy_of(image)
+        if own and own is not result and cine not in map(nodes.proxy_of, examinations.cines_with(image)):
             selector, node = (self.ui.inputSelector, own) if result_is_new else (self.ui.resultSelector, None)
             selector.setCurrentNode(node)
 
@@ -129,10 +143,12 @@ class Panel:
         if not (picked := dialog(slicer.util.mainWindow(), _("Open a study"))):
             return
         path = Path(picked)
-        folder = path.parent if path.name == LABELS else path
+        folder = path.parent if path.name in LABEL_FILES else path
         if is_result(folder) or (folder / COHORT_RECORD).is_file():
             self._open_folder(folder, progress)
-        elif sequence := opening.choosing_series(lambda series: images.load_study(path, series, progress)):
+            return
+        listed = path if self.ui.seriesCheckBox.checked else None
+        if sequence := opening.choosing_series(lambda series: examinations.load_study(path, series, progress), listed):
             self._select(sequence)
 
     def _ask_result(self, progress: Progress) -> None:
@@ -150,8 +166,13 @@ class Panel:
 
     def _select(self, sequence: Node) -> None:
         self.ui.inputSelector.setCurrentNode(nodes.proxy_of(sequence))
-        views.show_cine(sequence, images.cine_of(sequence))
+        self.parameters.choose("viewComboBox", _VIEWS[0])  # what the last study showed says nothing of this one
+        views.show_study(sequence)
 
     def _apply(self, progress: Progress) -> None:
         self.ui.resultSelector.setCurrentNode(nodes.proxy_of(self._widget.apply(progress)))
         self.results.show(progress)
+
+
+def _is_one_slice(volume: Node) -> bool:
+    return bool(volume and volume.GetImageData() and 1 in volume.GetImageData().GetDimensions())

@@ -1,6 +1,9 @@
-"""Keep a panel's widgets and its parameter node alike, so that settings are saved with the scene."""
+"""Keep a panel's widgets and its parameter node alike, so that settings are saved with the scene.
 
-from collections.abc import Callable, Sequence
+A combo box is saved by the name of its choice, so that a later release may add or reorder choices.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import slicer
@@ -17,15 +20,41 @@ _KINDS = {
     "ctkPathLineEdit": ("currentPath", "currentPathChanged(QString)"),
     "qMRMLNodeComboBox": ("currentNodeID", "currentNodeIDChanged(QString)"),
 }
+_BULLSEYES = {"bullseyeComboBox": ("ed", "es", "thickening")}
+_RELEASED_ORDER = {
+    "CardiacAtlasEM": _BULLSEYES
+    | {
+        "methodComboBox": ("learned", "atlas", "published"),
+        "papillaryComboBox": ("cavity", "myocardium"),
+        "ventricleComboBox": ("lv", "rv"),
+    },
+    "EpicardialLevelSet": _BULLSEYES
+    | {
+        "methodComboBox": ("learned", "bands", "published"),
+        "startComboBox": ("automatic", "point", "segmentation", "drawing"),
+        "regionComboBox": ("lv", "heart"),
+        "cueComboBox": ("mean", "a1", "a2", "intensity", "edge"),
+    },
+}
+"""Scenes of release 0.1.0 hold a combo box's index. This is what each stood for."""
 
 
 class Parameters(VTKObservationMixin):
-    """Binds widgets, by name, to the parameter node that `get_node` gives, through every scene."""
+    """Binds widgets, by name, to the parameter node that `get_node` gives, through every scene.
+
+    `choices` binds each combo box, and names its items in order.
+    """
 
     def __init__(
-        self, ui: Any, names: Sequence[str], get_node: Callable[[], Any], on_change: Callable[[], None]
+        self,
+        ui: Any,
+        names: Sequence[str],
+        choices: Mapping[str, Sequence[str]],
+        get_node: Callable[[], Any],
+        on_change: Callable[[], None],
     ) -> None:
         super().__init__()
+        self._choices, names = choices, [*names, *choices]
         self._get_node, self._on_change = get_node, on_change
         self._widgets = {name: getattr(ui, name) for name in names}
         self._defaults = {name: getattr(w, _KINDS[w.className()][0]) for name, w in self._widgets.items()}
@@ -47,6 +76,22 @@ class Parameters(VTKObservationMixin):
         self.addObserver(self._node, vtk.vtkCommand.ModifiedEvent, self._to_widgets)
         self._to_widgets()
 
+    def choice(self, name: str) -> str:
+        """Give the name of what a combo box shows."""
+        return self._choices[name][self._widgets[name].currentIndex]
+
+    def choose(self, name: str, choice: str) -> None:
+        """Have a combo box show a choice."""
+        self._widgets[name].currentIndex = self._choices[name].index(choice)
+
+    def _saved(self, name: str) -> Any:
+        """Give a widget's saved value, or its default. For a combo box, that is an index."""
+        value = nodes.stored(self._node, name)
+        if name in self._choices:
+            value = _RELEASED_ORDER[self._node.GetSingletonTag()][name][value] if isinstance(value, int) else value
+            value = self._choices[name].index(value) if value in self._choices[name] else None
+        return self._defaults[name] if value is None else value
+
     def _detach(self, *_: object) -> None:
         self.removeObservers(self._to_widgets)
         self._node = None
@@ -67,8 +112,7 @@ class Parameters(VTKObservationMixin):
                 if widget.className() == "qMRMLNodeComboBox":
                     widget.setCurrentNode(nodes.linked(self._node, name))
                 else:
-                    value = nodes.stored(self._node, name)
-                    setattr(widget, _KINDS[widget.className()][0], self._defaults[name] if value is None else value)
+                    setattr(widget, _KINDS[widget.className()][0], self._saved(name))
         finally:
             self._busy = False
         self._on_change()
@@ -81,6 +125,8 @@ class Parameters(VTKObservationMixin):
             for name, widget in self._widgets.items():
                 if widget.className() == "qMRMLNodeComboBox":
                     nodes.link(self._node, name, widget.currentNode())
+                elif name in self._choices:
+                    nodes.store(self._node, name, self.choice(name))
                 else:
                     nodes.store(self._node, name, getattr(widget, _KINDS[widget.className()][0]))
         finally:

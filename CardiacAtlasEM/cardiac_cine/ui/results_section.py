@@ -1,7 +1,7 @@
-"""The results section of both panels: numbers that follow edits, warnings, the bullseye, and exports."""
+"""The results section of both panels: numbers that follow edits, warnings, bullseyes, strain, and exports."""
 
 import tempfile
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +12,34 @@ from slicer.util import VTKObservationMixin
 
 from cardiac_cine.errors import CineError
 from cardiac_cine.measuring import Measurements
-from cardiac_cine.measuring.bullseye import BULLSEYES, bullseye
-from cardiac_cine.measuring.names import main_values, rows
+from cardiac_cine.measuring.bullseye import STRAIN_BULLSEYES, WALL_BULLSEYES, bullseye
+from cardiac_cine.measuring.measurements import SEXES
+from cardiac_cine.measuring.names import main_values
+from cardiac_cine.measuring.tables import tables_of
 from cardiac_cine.progress import Progress
-from cardiac_cine.scene import display, folders, nodes, views
+from cardiac_cine.scene import display, folders, memory, nodes, views
 from cardiac_cine.scene.result import Result
+from cardiac_cine.scene.strain import add_transforms
 from cardiac_cine.ui import opening
+from cardiac_cine.ui.numbers import fill_table
 from cardiac_cine.ui.runner import Runner
-from cardiac_cine.writing.record import LABELS
+from cardiac_cine.writing.record import LABEL_FILES
 from cardiac_cine.writing.results import Exports, Permission
 
-SETTINGS = ("resultSelector", "bullseyeComboBox", "meshesCheckBox", "dicomSegCheckBox")
-_CHOICES = {
+SETTINGS = ("resultSelector", "meshesCheckBox", "dicomSegCheckBox", "dicomSrCheckBox")
+CHOICES = {"bullseyeComboBox": tuple(WALL_BULLSEYES), "strainComboBox": tuple(STRAIN_BULLSEYES)}
+_BOXES = {
     "ed_frame": "edSpinBox",
     "es_frame": "esSpinBox",
     "height_cm": "heightSpinBox",
     "weight_kg": "weightSpinBox",
+    "age_years": "ageSpinBox",
 }
-_SETTLE_MS = 400
-"""How long the brush must rest before the numbers follow."""
+_SEXES = (None, *SEXES)
+"""In the order of the panel's list."""
+_SETTLE_MS = 15
+"""The events of one stroke of the brush come within this time, and are measured once."""
+_SEGMENTATION_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")
 
 
 class ResultsSection(VTKObservationMixin):
@@ -42,17 +51,23 @@ class ResultsSection(VTKObservationMixin):
         self._node: Any = None
         self._stale: set[Any] = set()
         self._newly_chosen = False
+        self._measured: list[object] = []
+        """The `stamp` of the chosen result when it was last measured."""
+        self._surface_steps: Iterator[None] = iter(())
         self.measurements: Measurements | None = None
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)  # PythonQt hides this property
-        self._timer.interval = _SETTLE_MS
-        self._timer.connect("timeout()", self._follow_edits)
-        for name in _CHOICES.values():
+        self._timer, self._surface_timer = _timer(_SETTLE_MS, self._follow_edits), _timer(0, self._mesh)
+        for name in _BOXES.values():
             getattr(ui, name).connect("editingFinished()", self._choose)
-        ui.bullseyeComboBox.connect("currentIndexChanged(int)", self._draw_bullseye)
+        ui.sexComboBox.connect("activated(int)", self._choose)
+        for name in CHOICES:
+            getattr(ui, name).connect("currentIndexChanged(int)", self._draw_bullseyes)
         ui.warningList.connect("itemClicked(QListWidgetItem*)", lambda: runner.run(self._jump))
         for button, work in (
             (ui.showButton, self.show),
+            (ui.edButton, lambda progress: self._go_to(systole=False)),
+            (ui.esButton, lambda progress: self._go_to(systole=True)),
+            (ui.strainButton, self._track),
+            (ui.transformsButton, self._add_transforms),
             (ui.saveButton, self._save),
             (ui.exportButton, self._export),
             (ui.reportButton, self._report),
@@ -62,6 +77,7 @@ class ResultsSection(VTKObservationMixin):
     def cleanup(self) -> None:
         """Stop watching."""
         self._timer.stop()
+        self._surface_timer.stop()
         self.removeObservers()
 
     def result(self) -> Result:
@@ -73,49 +89,76 @@ class ResultsSection(VTKObservationMixin):
         node = self._ui.resultSelector.currentNode()
         if node is self._node and not afresh:
             return
-        self._node, self._newly_chosen = node, node is not self._node
+        self._node, self._newly_chosen, self._measured = node, node is not self._node, []
         self._present(None, "")
-        sequence = node and nodes.sequence_behind(node)
-        chosen = (sequence and nodes.stored(sequence, "Choices")) or {}
-        for key, name in _CHOICES.items():
+        sequence, main = node and nodes.sequence_behind(node), self._main_sequence()
+        chosen = (main and nodes.stored(main, "Choices")) or {}
+        for key, name in _BOXES.items():
             box = getattr(self._ui, name)
             box.value = box.minimum if chosen.get(key) is None else chosen[key]
+        self._ui.sexComboBox.currentIndex = _SEXES.index(chosen.get("sex"))
         for widget in (self._ui.playWidget, self._ui.seekWidget):
             widget.setMRMLSequenceBrowserNode(nodes.browser_of(sequence) if sequence else None)
 
         # The tables of a result that is not chosen are saved with the scene too, so all that have some are watched.
         self.removeObservers()
-        measured = [nodes.proxy_of(one) for one in nodes.nodes_of("vtkMRMLSequenceNode") if nodes.linked(one, "Table")]
-        for proxy in {node, *measured} - {None}:
-            for event in ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved"):
+        measured = [one for one in nodes.nodes_of("vtkMRMLSequenceNode") if one is main or nodes.linked(one, "Table")]
+        measured += [view for one in measured for view in nodes.all_linked(one, "View")]
+        for proxy in {node, *map(nodes.proxy_of, measured)} - {None}:
+            for event in _SEGMENTATION_EVENTS:
                 self.addObserver(proxy, getattr(slicer.vtkSegmentation, event), self._edited)
+        for one in measured:
+            if (points := nodes.linked(one, "Hinges")) and (proxy := nodes.proxy_of(points)):
+                self.addObserver(proxy, proxy.PointModifiedEvent, self._dragged)
+                self.addObserver(proxy, proxy.PointEndInteractionEvent, self._dragged)
         if image := sequence and nodes.linked(sequence, "Image"):
             self.addObserver(nodes.proxy_of(image), node.TransformModifiedEvent, self._edited)
         self._edited(node)
 
     def show(self, progress: Progress) -> None:
-        """Put the contours on screen first, and then the numbers and surfaces."""
-        result = self.result()
-        views.show_result(result, result.labels())
+        """Put the contours on screen first, and then the numbers. The surfaces follow."""
+        views.show_result(self.result())
         progress(1, _("Measuring"))
         self._newly_chosen = True
         self.refresh()
-        if self.measurements:
-            views.jump_to(result, self.measurements.ed_frame, None)
+        self._go_to(systole=False)
 
-    def refresh(self) -> None:
-        """Measure the chosen result again."""
+    def refresh(self, *, strain: bool = False) -> None:
+        """Measure the chosen result again. Strain that is not asked for again goes, since it is of other contours."""
         self._stale.discard(self._node)
         try:
             result = self.result()
-            self._present(display.synchronise(result), "")
-            self._ui.saveButton.visible = folders.folder_of(result) is not None
+            shown = display.synchronise(result, strain=strain)
         except CineError as error:
+            self._measured = []
             self._present(None, str(error))
             return
+        self._measured, self._surface_steps = result.stamp(), shown.surface_steps
+        self._present(shown.measurements, "")
+        self._ui.saveButton.visible = folders.folder_of(result) is not None
+        self._mesh()
+        views.keep_to_own_views(result)
         if self._newly_chosen:
             self._newly_chosen = False
             views.switch_to(result)
+
+    def _main_sequence(self) -> Any:
+        sequence = self._node and nodes.sequence_behind(self._node)
+        return sequence and (nodes.linked(sequence, "MainResult") or sequence)
+
+    def _mesh(self) -> None:
+        """Take one step of the surfaces, and leave the rest for later turns of the event loop."""
+        for _step in self._surface_steps:
+            self._surface_timer.start()
+            break
+
+    def _dragged(self, points: Any, *_: object) -> None:
+        """Follow a hinge once it is let go. Closing the labels at every place on its way would wear them away."""
+        if not points.GetAttribute("Markups.MovingInSliceView"):
+            sequence = nodes.sequence_behind(points)
+            for owner in nodes.nodes_of("vtkMRMLSequenceNode"):
+                if sequence and nodes.linked(owner, "Hinges") is sequence:
+                    self._edited(nodes.proxy_of(owner))
 
     def _edited(self, node: Any, *_: object) -> None:
         if node:
@@ -123,60 +166,104 @@ class ResultsSection(VTKObservationMixin):
             self._timer.start()
 
     def _follow_edits(self) -> None:
+        """Measure what has changed. A change of frame sends the same events as an edit, and changes nothing."""
         if self._runner.busy:
             self._timer.start()
             return
         stale, self._stale = self._stale, set()
         for node in filter(nodes.in_scene, stale):
-            if node is self._node:
-                self.refresh()
-            else:
-                with suppress(CineError):  # its tables are then empty
-                    display.synchronise(Result(node))
+            try:
+                result = Result(node).views[0]
+                if result.sequence is self._main_sequence():
+                    if result.stamp() != self._measured:
+                        self.refresh()
+                elif (stamp := result.stamp()) != memory.recall(result.sequence, "measured"):
+                    memory.remember(result.sequence, "measured", stamp)
+                    list(display.synchronise(result).surface_steps)
+            except CineError as error:  # its tables are then empty
+                if node is self._node:
+                    self._present(None, str(error))
 
     def _choose(self) -> None:
         """Keep the choices with their result: one patient's weight must not pass to the next."""
-        if sequence := self._node and nodes.sequence_behind(self._node):
-            boxes = {key: getattr(self._ui, name) for key, name in _CHOICES.items()}
-            nodes.store(sequence, "Choices", {key: box.value for key, box in boxes.items() if box.value != box.minimum})
-            self.refresh()
+        if sequence := self._main_sequence():
+            boxes = {key: getattr(self._ui, name) for key, name in _BOXES.items()}
+            chosen = {key: box.value for key, box in boxes.items() if box.value != box.minimum}
+            chosen |= {"sex": sex} if (sex := _SEXES[self._ui.sexComboBox.currentIndex]) else {}
+            if chosen != (nodes.stored(sequence, "Choices") or {}):
+                nodes.store(sequence, "Choices", chosen)
+                self.refresh(strain=self._has_strain)
+
+    @property
+    def _has_strain(self) -> bool:
+        return bool(self.measurements and self.measurements.strain)
 
     def _present(self, measurements: Measurements | None, problem: str) -> None:
         ui, self.measurements = self._ui, measurements
-        lines = (
-            [f"{name}: {value} {unit}" for name, value, unit in rows(main_values(measurements.values))]
-            if measurements
-            else []
-        )
-        half = (len(lines) + 1) // 2
-        ui.summaryLabel.text, ui.secondSummaryLabel.text = problem or "\n".join(lines[:half]), "\n".join(lines[half:])
+        found = measurements or Measurements()
+        main = tables_of(found, main_values(found.values))
+        fill_table(ui.numbersTable, [table for title, table in main.items() if title != "Strain"])
+        fill_table(ui.strainTable, [table for title, table in tables_of(found).items() if title == "Strain"])
+        ui.problemLabel.text, ui.problemLabel.visible = problem, bool(problem)
         ui.warningList.clear()
-        ui.warningList.addItems([*map(str, measurements.warnings), *measurements.notes] if measurements else [])
+        ui.warningList.addItems([*map(str, found.warnings), *found.notes])
         ui.warningList.visible = ui.warningList.count > 0
+        for button, name, frame in ((ui.edButton, _("ED"), found.ed_frame), (ui.esButton, _("ES"), found.es_frame)):
+            shortcut = button.shortcut  # a new text clears it
+            button.text = name if frame is None else _("{phase}: frame {frame}").format(phase=name, frame=frame)
+            button.shortcut, button.enabled = shortcut, frame is not None
+        ui.resultArea.visible = self._node is not None
         ui.exportButton.enabled = ui.reportButton.enabled = ui.showButton.enabled = measurements is not None
+        ui.strainSection.visible = bool(found.contours or found.long_axis)
+        ui.transformsButton.enabled = bool(found.strain and found.strain.walls)
         ui.saveButton.visible = False
-        self._draw_bullseye()
+        self._draw_bullseyes()
 
-    def _draw_bullseye(self) -> None:
-        regions = self.measurements.regions if self.measurements else []
-        self._ui.wallSection.visible = bool(regions)
-        if regions:
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "bullseye.svg")
-                path.write_text(bullseye(regions, list(BULLSEYES)[self._ui.bullseyeComboBox.currentIndex]))
-                self._ui.bullseyeLabel.setPixmap(qt.QPixmap(str(path)))
+    def _draw_bullseyes(self) -> None:
+        ui, found = self._ui, self.measurements or Measurements()
+        for area, box, label, quantities in (
+            (ui.wallSection, ui.bullseyeComboBox, ui.bullseyeLabel, WALL_BULLSEYES),
+            (ui.strainArea, ui.strainComboBox, ui.strainLabel, STRAIN_BULLSEYES),
+        ):
+            drawing = bullseye(found, list(quantities.values())[box.currentIndex])
+            area.visible = bool(drawing)
+            if drawing:
+                with tempfile.TemporaryDirectory() as folder:
+                    (path := Path(folder, "bullseye.svg")).write_text(drawing)
+                    label.setPixmap(qt.QPixmap(str(path)))
+
+    def _go_to(self, *, systole: bool) -> None:
+        if self.measurements:
+            views.jump_to_phase(self.result(), self.measurements, systole=systole)
 
     def _jump(self, progress: Progress) -> None:
         row = self._ui.warningList.currentRow
         if self.measurements and row < len(self.measurements.warnings):  # notes follow the warnings
-            warning = self.measurements.warnings[row]
-            views.jump_to(self.result(), warning.frame, warning.slice)
+            warning, results = self.measurements.warnings[row], self.result().views
+            result = next((one for one in results if one.cine.view == warning.view), results[0])
+            views.jump_to(result, warning.frame, None if warning.view else warning.slice)
+
+    def _track(self, progress: Progress) -> None:
+        progress(0, _("Tracking"))
+        self.refresh(strain=True)
+        if chart := self._has_strain and nodes.linked(self._main_sequence(), "StrainCurvesChart"):
+            views.show_chart(chart)
+
+    def _add_transforms(self, progress: Progress) -> None:
+        if self.measurements and self.measurements.strain:
+            add_transforms(self.result(), self.measurements.strain)
 
     def _export(self, progress: Progress) -> None:
         if not (folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Export to"))):
             return
-        exports = Exports(meshes=self._ui.meshesCheckBox.checked, dicom_seg=self._ui.dicomSegCheckBox.checked)
-        if any(Path(folder, name).exists() for name in (LABELS, *exports.names)) and not (
+        ui = self._ui
+        exports = Exports(
+            meshes=ui.meshesCheckBox.checked,
+            dicom_seg=ui.dicomSegCheckBox.checked,
+            dicom_sr=ui.dicomSrCheckBox.checked,
+            strain=self._has_strain,
+        )
+        if any(Path(folder, name).exists() for name in (*LABEL_FILES, *exports.names)) and not (
             slicer.util.confirmOkCancelDisplay(_("The folder holds earlier results. Replace them?"))
         ):
             return
@@ -195,3 +282,11 @@ class ResultsSection(VTKObservationMixin):
         if path:
             folders.save_report(self.result(), Path(path))
             qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(path))
+
+
+def _timer(interval_ms: int, slot: Callable[[], None]) -> Any:
+    timer = qt.QTimer()
+    timer.setSingleShot(True)  # PythonQt hides this property
+    timer.interval = interval_ms
+    timer.connect("timeout()", slot)
+    return timer

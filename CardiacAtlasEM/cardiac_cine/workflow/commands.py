@@ -26,7 +26,7 @@ def segment_command(
     from cardiac_cine.reading import list_series
     from cardiac_cine.workflow.cohort import refresh_cohort_of
     from cardiac_cine.workflow.study import Job, Study, process
-    from cardiac_cine.writing.results import Permission
+    from cardiac_cine.writing.results import Permission, check_exports
 
     if options.series == "list" and options.input:
         return "\n".join(f"{name}: {stack}" for name, stack in list_series(options.input).items())
@@ -39,15 +39,15 @@ def segment_command(
     )
     refresh_cohort_of(options.output)
     kept = "\nThe edited labels were kept and measured again. To replace them, add --discard-edits."
-    return _unless_export_failed(
-        summary(measurements) + kept * bool(measurements.provenance.get("edited")), measurements
-    )
+    check_exports(measurements)
+    return summary(measurements) + kept * bool(measurements.provenance.get("edited"))
 
 
 def measure_command(options: argparse.Namespace, progress: Progress) -> str:
     """Measure the label file that the options name."""
     from cardiac_cine.workflow.cohort import refresh_cohort_of
     from cardiac_cine.workflow.study import Study, measure_file
+    from cardiac_cine.writing.results import check_exports
 
     measurements = measure_file(
         options.input,
@@ -59,7 +59,8 @@ def measure_command(options: argparse.Namespace, progress: Progress) -> str:
         progress=progress,
     )
     refresh_cohort_of(options.output)
-    return _unless_export_failed(summary(measurements), measurements)
+    check_exports(measurements)
+    return summary(measurements)
 
 
 def batch_command(
@@ -126,15 +127,6 @@ def compare_command(options: argparse.Namespace, progress: Progress) -> str:
     lines = [f"{len(comparisons) - failed} studies compared, {failed} failed. See {TABLE} and {PAGE}."]
     lines += [f"Note: {unmatched} results or references have no counterpart of the same name."] * bool(unmatched)
     return "\n".join(lines + [f"Note: {note}" for note in sorted({n for c in comparisons for n in c.notes})])
-
-
-def _unless_export_failed(message: str, measurements: "Measurements") -> str:
-    """End the command as a failure if an export is missing, so that a script notices."""
-    from cardiac_cine.writing.results import FAILED_EXPORT
-
-    if failures := [warning.message for warning in measurements.warnings if warning.code == FAILED_EXPORT]:
-        raise CineError(" ".join([*failures, "All other results were written."]))
-    return message
 
 
 def summary(measurements: "Measurements") -> str:

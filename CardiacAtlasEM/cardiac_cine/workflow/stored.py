@@ -45,7 +45,7 @@ def read_segmentation(
     labels = read_labels(path)
     view = next((one for one, label_set in CHAMBERS.items() if label_set == labels.label_set), view)
     labels = replace(labels, view=view)
-    image = images and (_cine_under(labels, images, "") if view.is_long_axis else images.main)
+    image = None if images is None else _cine_under(labels, images, "") if view.is_long_axis else images.main
     if images and not image:
         raise CineError("The labels do not lie on the grid of any of the study's slices. Resample them to theirs.")
     return replace(interpreted(_on_image(labels, image), values), image=image)
@@ -106,14 +106,16 @@ def read_result(
             meaning = _meaning(labels.voxels, provenance.pop("labels", None), ours=bool(known))
             is_usual = all(meaning.get(s.key, s.value) == s.value for s in VENTRICLES)
             provenance |= {} if is_usual else {"labels": meaning}
-        if others := sorted(set(values_in(labels.voxels)) - set(meaning.values())):
+        if unknown := sorted(set(values_in(labels.voxels)) - set(meaning.values())):
             where = one.view if one.view.is_long_axis else None
-            warnings += (QualityWarning(UNMEASURED, f"The label value {others[0]} is not measured.", view=where),)
+            warnings += (QualityWarning(UNMEASURED, f"The label value {unknown[0]} is not measured.", view=where),)
         labels = replace(labels, voxels=renumbered(labels.voxels, meaning, label_set), label_set=label_set)
         results.append(replace(one, labels=labels, provenance=provenance))
     confidence = None if provenance.get("edited") or record.confidence is None else np.array(record.confidence)
+    others = [replace(one, warnings=tuple(w for w in warnings if w.view == one.view)) for one in results[1:]]
+    own = tuple(warning for warning in warnings if not any(warning in one.warnings for one in others))
     segmentation = replace(
-        results[0], confidence=confidence, warnings=warnings, others=tuple(results[1:]), notes=tuple(record.notes)
+        results[0], confidence=confidence, warnings=own, others=tuple(others), notes=tuple(record.notes)
     )
     return segmentation, record.describing(segmentation, labels_file)
 

@@ -190,7 +190,7 @@ def _with_region_of(path: Path, segmentation: Segmentation) -> Segmentation:
     """Give an epicardium the region that the result round its file records. Release 0.1.0 put none in the file."""
     if path.name != LABELS or segmentation.label_set.name != EPICARDIUM:
         return segmentation
-    region = record_of(path.parent).provenance.get("region")
+    region = record_of(path.parent).provenance.get("region", "")
     return replace(
         segmentation, labels=replace(segmentation.labels, label_set=EPICARDIA.get(region, segmentation.label_set))
     )

@@ -101,7 +101,7 @@ class Record:
             edited=bool(segmentation.provenance.get("edited")) or "method" not in segmentation.provenance,
             label_set=segmentation.label_set.name,
             provenance=segmentation.provenance,
-            warnings=list(map(asdict, segmentation.warnings)),
+            warnings=[asdict(warning) for view in segmentation.views for warning in view.warnings],
             confidence=None if segmentation.confidence is None else segmentation.confidence.tolist(),
             notes=list(segmentation.notes),
             view_images=self.view_images

@@ -46,7 +46,7 @@ _EXPORT_NAMES = {
     "dicom_sr": DICOM_SR,
 }
 """The file or subfolder of each optional export, in the order in which they are written."""
-FAILED_EXPORT = "export"
+_FAILED_EXPORT = "export"
 """The code of the warning that one could not be written."""
 
 
@@ -193,6 +193,12 @@ def write_results(
     return measurements
 
 
+def check_exports(written: Measurements) -> None:
+    """Raise an error if an export was not written, so that a user or a script notices."""
+    if failures := [warning.message for warning in written.warnings if warning.code == _FAILED_EXPORT]:
+        raise CineError(" ".join([*failures, "All other results were written."]))
+
+
 def withdraw_numbers(folder: Path) -> None:
     """Mark a result as unfinished, by removing its `measurements.json`. The labels and the record stay."""
     record = record_of(folder)
@@ -254,7 +260,7 @@ def _write_exports(
         except Exception as error:  # noqa: BLE001 - odd values in a source can make a library raise nearly anything
             # Only our own messages are sure to hold no patient identifier.
             cause = error if isinstance(error, CineError) else f"Please report this {type(error).__name__}."
-            failures.append(QualityWarning(FAILED_EXPORT, f"{export} was not written. {cause}"))
+            failures.append(QualityWarning(_FAILED_EXPORT, f"{export} was not written. {cause}"))
             if (folder / export).is_dir():
                 shutil.rmtree(folder / export)
             (folder / export).unlink(missing_ok=True)

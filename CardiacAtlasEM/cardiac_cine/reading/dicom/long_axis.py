@@ -49,7 +49,7 @@ def load_slices(acquisitions: list[Acquisition]) -> tuple[list[Cine], list[str]]
 
 def _belongs_with(one: Acquisition, short_axis: Stack) -> bool:
     own, other = one.first, short_axis.first
-    # An anonymiser may give every series UIDs of its own. It takes both to differ, in a stack that has only one of each.
+    # An anonymiser may give every series UIDs of its own. So both must differ, from a stack that has one of each.
     is_another_visit = own.frame_of_reference_uid != other.frame_of_reference_uid and own.study_uid != other.study_uid
     is_told_apart = is_another_visit and _shares_one_study(short_axis)
     is_lengthwise = abs(own.normal @ other.normal) < np.sin(np.radians(_MOST_TILT_DEGREES))

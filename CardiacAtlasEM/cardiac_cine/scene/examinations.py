@@ -1,0 +1,121 @@
+"""An examination in the scene: a sequence and a browser for each cine, linked to each other and playing in step.
+
+The views differ in their frames and their heart rates, and a browser's sequences cannot. So each has its own.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import vtk
+
+from cardiac_cine.cine import Cine, Examination
+from cardiac_cine.progress import Progress, silent
+from cardiac_cine.reading import read_examination, with_view
+from cardiac_cine.sample import synthetic_examination
+from cardiac_cine.scene import images, memory, nodes, records
+from cardiac_cine.scene.nodes import Node
+from cardiac_cine.scene.packages import installing_packages
+from cardiac_cine.workflow.naming import impersonal_name
+from cardiac_cine.writing.origin import Origin
+
+
+@installing_packages
+def load_study(
+    path: str | os.PathLike[str], series: str | None = None, progress: Progress = silent, view: str | None = None
+) -> Node:
+    """Read a study, and give the volume sequence of its main cine, which is named after its file or folder."""
+    examination = read_examination(path, series=series, view=view, progress=progress)
+    main = examination.main
+    return add_examination(examination, impersonal_name(Path(path), main), Origin.of(Path(path), series, main))
+
+
+def load_sample() -> Node:
+    """Add the synthetic examination, and give its short axis."""
+    return add_examination(synthetic_examination(), "Synthetic cine", None)
+
+
+def add_examination(examination: Examination, name: str, origin: Origin | None) -> Node:
+    """Add every cine, and give the main one's sequence. They know the study's name, which may be empty, and origin."""
+    with nodes.all_or_nothing():
+        sequences: list[Node] = []
+        for number, cine in enumerate(examination.all):
+            sequence = images.add_cine(cine, (name or "Cine") + f" long axis {number}" * bool(number))
+            about = {"name": name, "origin": origin and asdict(origin), "is_candidate": cine in examination.candidates}
+            nodes.store(sequence, "Study", nodes.stored(sequence, "Study") | about)
+            if sequences:
+                nodes.link(sequences[0], f"Cine{number}", sequence)
+                nodes.link(sequence, "MainCine", sequences[0])
+            sequences.append(sequence)
+    keep_in_step()
+    return sequences[0]
+
+
+def cines_with(sequence: Node) -> list[Node]:
+    """List the volume sequences of a sequence's examination, the main one first."""
+    main = nodes.linked(sequence, "MainCine") or sequence
+    return [main, *nodes.all_linked(main, "Cine")]
+
+
+def examination_of(
+    node: Node, view: str | None = None, *, alone: bool = False
+) -> tuple[Examination, list[tuple[Cine, Node]]]:
+    """Read the examination that a cine's node belongs to, where it is shown. Also give each cine with its node.
+
+    With `alone`, only the node's own cine is read. So is a single slice that is given a `view`.
+    """
+    cine, sequence = images.cine_of(node), nodes.sequence_behind(node)
+    members = cines_with(sequence) if sequence and not (alone or (view and cine.voxels.shape[1] == 1)) else []
+    if len(members) < 2:
+        cine = images.in_world(cine, node)
+        is_placed = cine.voxels.shape[1] == 1 and cine.geometry.oriented and not cine.view.is_long_axis
+        return with_view(Examination({}, (cine,)) if is_placed else Examination.of(cine), view), [(cine, node)]
+    share_transform(members[0])
+    cines = [images.in_world(images.cine_of(one), one) for one in members]
+    is_candidate = (records.study_record(members[0]) or {}).get("is_candidate")
+    examination = Examination({}, tuple(cines)) if is_candidate else Examination.of(cines[0], cines[1:])
+    return examination, list(zip(cines, members, strict=True))
+
+
+def share_transform(sequence: Node) -> None:
+    """Put an examination's further cines under its main one's transform, unless they have been given their own."""
+    main, *others = cines_with(sequence)
+    wanted = (shown := nodes.proxy_of(main)) and shown.GetParentTransformNode()
+    for proxy in filter(None, map(nodes.proxy_of, others)):
+        if proxy.GetParentTransformNode() is nodes.linked(main, "SharedTransform"):
+            proxy.SetAndObserveTransformNodeID(wanted.GetID() if wanted else None)
+    nodes.link(main, "SharedTransform", wanted)
+
+
+def keep_in_step() -> None:
+    """Have the browsers of each examination follow one another. This must be done again for a scene that is opened."""
+    for sequence in nodes.nodes_of("vtkMRMLSequenceNode"):
+        browser = len(cines_with(sequence)) > 1 and nodes.browser_of(sequence)
+        if browser and memory.recall(browser, "frame") is None:
+            memory.remember(browser, "frame", browser.GetSelectedItemNumber())
+            browser.AddObserver(vtk.vtkCommand.ModifiedEvent, _follow)
+
+
+def browsers_with(sequence: Node) -> Iterator[Node]:
+    """Give the browsers of a volume sequence's examination."""
+    return filter(None, map(nodes.browser_of, cines_with(sequence)))
+
+
+def _follow(leader: Any, _: str) -> None:
+    """Put the other browsers at the same share of the cycle as one whose frame has changed."""
+    frame, master = leader.GetSelectedItemNumber(), leader.GetMasterSequenceNode()
+    if frame < 0 or master is None or not nodes.in_scene(leader) or frame == memory.recall(leader, "frame"):
+        return
+    memory.remember(leader, "frame", frame)
+    for browser in browsers_with(master):
+        if browser is not leader and (count := browser.GetNumberOfItems()):
+            show_alone(browser, round(frame * count / leader.GetNumberOfItems()) % count)
+
+
+def show_alone(browser: Node, frame: int) -> None:
+    """Show a frame of one view, and leave the others as they are."""
+    if memory.recall(browser, "frame") is not None:
+        memory.remember(browser, "frame", frame)
+    browser.SetSelectedItemNumber(frame)

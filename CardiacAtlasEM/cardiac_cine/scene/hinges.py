@@ -1,0 +1,74 @@
+"""A long-axis view's hinge points, as a sequence of point lists that the user can drag."""
+
+import numpy as np
+import slicer
+
+from cardiac_cine.cine import LPS_TO_RAS, Array, Cine
+from cardiac_cine.errors import CineError
+from cardiac_cine.imaging.plane import from_patient, to_patient
+from cardiac_cine.labels.valves import hinge_keys, snapped
+from cardiac_cine.scene import nodes
+from cardiac_cine.scene.nodes import Node
+
+_GLYPH_PERCENT = 2.5
+_FLIP = LPS_TO_RAS.diagonal()[:3]
+
+
+def add_hinges(result: Node, image: Node, cine: Cine, hinges: Array) -> None:
+    """Add a result's (frame, valve, 2) hinges. `cine` is in its node's own coordinates."""
+    frames = [slicer.vtkMRMLMarkupsFiducialNode() for _ in hinges]
+    for frame in frames:
+        for key in hinge_keys(cine):
+            frame.AddControlPoint([0, 0, 0], key.replace("_", " "))
+        frame.SetFixedNumberOfControlPoints(True)
+    _place(frames, cine, hinges)
+    sequence = nodes.add_alongside(image, f"Hinges {cine.view}", frames, editable=True)
+    nodes.link(result, "Hinges", sequence)
+    _note_settled(result, hinges)
+    display = nodes.proxy_of(sequence).GetDisplayNode()
+    display.SetPointLabelsVisibility(False)
+    display.SetGlyphScale(_GLYPH_PERCENT)
+    display.SetSelectedColor(1, 1, 1)
+
+
+def read_hinges(result: Node, cine: Cine) -> Array | None:
+    """Give a result's hinges as they are now; or None if it has none, or the user has deleted them."""
+    if (sequence := nodes.linked(result, "Hinges")) is None:
+        return None
+    frames, count = nodes.frames_of(sequence), len(hinge_keys(cine))
+    if len(frames) != len(cine.voxels) or any(frame.GetNumberOfControlPoints() != count for frame in frames):
+        raise CineError("Hinge points were added or removed. Undo that, or delete the hinges' sequence.")
+    positions = [
+        [f.GetNthControlPointPosition(n) if f.GetNthControlPointVisibility(n) else [np.nan] * 3 for n in range(count)]
+        for f in frames
+    ]
+    return snapped(from_patient(np.array(positions) * _FLIP, cine.geometry)[0].reshape(len(frames), -1, 2))
+
+
+def dragged_frames(result: Node, hinges: Array) -> Array:
+    """Give the frames on which these hinges differ from those at which the labels were last closed."""
+    return np.flatnonzero((np.array(nodes.stored(result, "SettledHinges")) != _as_numbers(hinges)).any(1))
+
+
+def settle(result: Node, cine: Cine, hinges: Array) -> None:
+    """Move the points to these hinges, with which the labels now agree."""
+    if len(dragged_frames(result, hinges)):
+        _note_settled(result, hinges)
+        _place(nodes.frames_of(sequence := nodes.linked(result, "Hinges")), cine, hinges)
+        sequence.StorableModified()
+        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(nodes.browser_of(sequence))
+
+
+def _place(frames: list[Node], cine: Cine, hinges: Array) -> None:
+    for frame, positions in zip(frames, to_patient(hinges.reshape(len(hinges), -1), 0, cine.geometry), strict=True):
+        for number, position in enumerate(positions):
+            frame.SetNthControlPointPosition(number, *np.nan_to_num(position * _FLIP))
+            frame.SetNthControlPointVisibility(number, bool(np.isfinite(position).all()))
+
+
+def _as_numbers(hinges: Array) -> Array:
+    return np.nan_to_num(hinges).reshape(len(hinges), -1).view(float)
+
+
+def _note_settled(result: Node, hinges: Array) -> None:
+    nodes.store(result, "SettledHinges", _as_numbers(hinges).tolist())

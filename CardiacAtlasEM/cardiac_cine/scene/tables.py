@@ -1,0 +1,89 @@
+"""Measurements as table and plot nodes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util import numpy_support
+
+from cardiac_cine.cine import Array
+from cardiac_cine.measuring import Measurements
+from cardiac_cine.measuring.names import curve_colour, name_and_unit, rows
+from cardiac_cine.scene import nodes
+from cardiac_cine.scene.nodes import Node
+from cardiac_cine.scene.result import Result
+
+_MARKER_PIXELS = 4
+
+
+def empty_tables(result: Result) -> None:
+    """Empty a result's tables, so that no earlier number stays on show."""
+    for role in ("Table", "Wall", "Curves", "StrainCurves"):
+        if table := nodes.linked(result.sequence, role):
+            _fill(table, {})
+
+
+def update_tables(result: Result, measurements: Measurements) -> None:
+    """Fill the result's three tables and its volume plot, making them the first time."""
+    owner, name = result.sequence, result.sequence.GetName()
+    named = rows(measurements.values)
+    names, units = [name for name, _, _ in named], [unit for _, _, unit in named]
+    _fill(
+        nodes.companion(owner, "Table", "vtkMRMLTableNode", f"{name} measurements"),
+        {"Measurement": names, "Value": np.round(list(measurements.values.values()), 2), "Unit": units},
+    )
+    regions = measurements.regions
+    if regions or nodes.linked(owner, "Wall"):
+        wall = np.round([(r.ed_mm, r.es_mm, r.thickening_percent) for r in regions], 1).reshape(-1, 3).T
+        columns = dict(zip(("ED (mm)", "ES (mm)", "Thickening (%)"), wall, strict=True))
+        _fill(
+            nodes.companion(owner, "Wall", "vtkMRMLTableNode", f"{name} wall"),
+            {"Segment": [r.name for r in regions], **columns},
+        )
+    titles = {key: "{} ({})".format(*name_and_unit(key)) for key in measurements.curves}
+    curves = {"Frame": np.arange(len(result.cine.voxels))} | {
+        titles[k]: c.round(2) for k, c in measurements.curves.items()
+    }
+    drawn = {titles[key]: curve_colour(key) for key in titles if key.endswith(("_ml", "_mm2"))}
+    update_plot(owner, "Curves", f"{name} curves", curves, titles.get("time_ms", "Frame"), drawn)
+
+
+def update_plot(
+    owner: Node, role: str, name: str, columns: Mapping[str, Array], across: str, drawn: Mapping[str, Sequence[int]]
+) -> Node:
+    """Fill a table, and give a chart that draws some of its columns, in their colours, against another."""
+    table = nodes.companion(owner, role, "vtkMRMLTableNode", name)
+    _fill(table, columns)
+    chart = nodes.companion(owner, f"{role}Chart", "vtkMRMLPlotChartNode", f"{name} chart")
+    chart.SetXAxisTitle(across)
+    chart.RemoveAllPlotSeriesNodeIDs()
+    for number, (column, colour) in enumerate(drawn.items()):
+        series = nodes.companion(owner, f"{role}Series{number}", "vtkMRMLPlotSeriesNode", column)
+        series.SetName(column)
+        series.SetAndObserveTableNodeID(table.GetID())
+        series.SetXColumnName(across)
+        series.SetYColumnName(column)
+        series.SetPlotType(series.PlotTypeScatter)
+        series.SetMarkerStyle(series.MarkerStyleCircle)
+        series.SetMarkerSize(_MARKER_PIXELS)
+        series.SetColor(*(channel / 255 for channel in colour))
+        chart.AddAndObservePlotSeriesNodeID(series.GetID())
+    return chart
+
+
+def _fill(table: Node, columns: Mapping[str, Any]) -> None:
+    with slicer.util.NodeModify(table):
+        table.RemoveAllColumns()
+        for title, values in columns.items():
+            if isinstance(values, np.ndarray):
+                column = numpy_support.numpy_to_vtk(values.astype(float), deep=True)
+            else:
+                column = vtk.vtkStringArray()
+                for value in values:
+                    column.InsertNextValue(value)
+            column.SetName(title)
+            table.AddColumn(column)
+        table.SetUseColumnTitleAsColumnHeader(True)
+        table.SetLocked(True)

@@ -38,7 +38,7 @@ _VALVE_WEIGHT, _VALVE_REACH = 20.0, 0.08
 """No wall crosses the valve, so within this share of the LV's length from it, the start decides."""
 _ROUNDS = 3
 _WIDE_CHORD = 0.5
-"""A crossing counts where the cavity has this share of its largest width. Nearer the apex, the wall is cut obliquely."""
+"""A crossing counts where the cavity has this share of its largest width. The apex is cut obliquely."""
 _THINNEST = 0.02
 """The wall is at least this share of the LV's length thick."""
 
@@ -91,7 +91,7 @@ def first_fit(chambers: Chambers, stack: Cine | None, settings: Settings, model:
 
 
 def _seen_thickness(chambers: Chambers) -> Array:
-    """Give the (frame, point) thickness in mm of the wall that shows at ED, which keeps its volume as the cavity shrinks."""
+    """Give the (frame, point) thickness in mm of the wall that shows at ED, if it keeps its volume in systole."""
     areas, lengths, ed = chambers.areas_mm2["lv"], chambers.lengths_mm["lv"], chambers.ed
     radii, at_ed = areas / lengths / 2, chambers.wall_at_ed_mm()
     ring = at_ed * (2 * radii[ed] + at_ed) * lengths[ed] / lengths[:, None]

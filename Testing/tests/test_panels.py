@@ -243,6 +243,7 @@ def test_loading_asks_which_stack_and_exports_ask_before_replacing(ui, desk, sam
 
 def test_without_onnxruntime_the_other_methods_still_work(ui, levelset, desk, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setattr("atlas_em.network.session._kept", {})
     for panel, alternative in ((ui, "atlas"), (levelset, "bands")):
         click(panel.sampleButton, panel.applyButton)
         assert alternative in desk.errors.pop()

@@ -10,11 +10,12 @@ from cardiac_cine.motion.lattice import INNER, OUTER
 from cardiac_cine.motion.tracker import Track
 
 _TOLERANCE_MM = 1.8
-"""Within this of a contour, the images alone decide. Two automatic contours of the same tissue differ by about as much."""
+"""Within this of a contour, the images alone decide. Automatic contours err by up to about as much."""
 _REACH_MM, _SAMPLES = 9.0, 24
 """A contour is looked for this far to either side of a point."""
 _STIFFNESS, _DAMPING = 3.0, 0.002
-_END_WEIGHT = 2.0
+_END_WEIGHTS = np.array([2.0, 0.6, 2.0, 0.6])
+"""Of the inner and the outer corner at each end of a wall. The outer one may shear a little against the hinge."""
 _PASSES = 2
 
 
@@ -47,7 +48,7 @@ def held_to_contours(
     bases = [np.kron(lattice.along, lattice.across[row]) for row in borders]
     directions = list(normals.values())
     if ends is not None:
-        bases += [_END_WEIGHT * np.kron(lattice.along[[0, -1]], lattice.across[[INNER, OUTER]])] * 2
+        bases += [_END_WEIGHTS[:, None] * np.kron(lattice.along[[0, -1]], lattice.across[[INNER, OUTER]])] * 2
         directions += [np.full((len(lattice.points), 4), way) for way in (1, 1j)]
     observed = np.concatenate(directions, 1)[..., None] * np.concatenate(bases)
     observed = np.concatenate([observed.real, observed.imag], -1).astype(np.float32)
@@ -63,7 +64,7 @@ def held_to_contours(
         wanted = list(offsets - offsets.clip(-_TOLERANCE_MM * scale, _TOLERANCE_MM * scale))
         if ends is not None:
             tracked = track.points[:, :, [0, 0, -1, -1], [INNER, OUTER] * 2]
-            off = _END_WEIGHT * np.nan_to_num(
+            off = _END_WEIGHTS * np.nan_to_num(
                 (ends - ends[reference]).repeat(2, 1)[:, None] - (tracked - tracked[reference])
             )
             wanted += [dot(1, off), dot(1j, off)]

@@ -39,7 +39,7 @@ def segment_into_scene(
     """
     examination, members = examinations.examination_of(node, view, alone=alone)
     segmentation = segment(examination)
-    if not all(nodes.in_scene(member) for _, member in members):
+    if not all(map(nodes.in_scene, [node, *(member for _, member in members)])):
         raise CineError("The cine was removed from the scene during the run. Load it again.")
     return add_result(segmentation, name, members)
 

@@ -50,6 +50,7 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/training/appearance.py
   atlas_em/training/chance.py
   atlas_em/training/examples.py
+  atlas_em/training/export.py
   atlas_em/training/long_axis.py
   atlas_em/training/loop.py
   atlas_em/training/prior.py

@@ -16,7 +16,7 @@ class Settings:
     prior
         The atlas registered affinely, its outlines refitted to each frame and slice, or the network.
     augmentation_passes
-        1, or 2 to average the network's answers for the image and for its mirror image.
+        1, or 2 to average the network's answers for the image and for its mirror image: see `locating.predictions`.
     blur_mm
         Deviation of the Gaussian that blurs the atlas's maps.
     temporal_smoothing

@@ -15,6 +15,8 @@ from cardiac_cine.progress import Progress
 
 _MARGIN_PIXELS = 5
 """Of the prior's box round the heart, in the segmenter's pixels."""
+_LEVELS = 255
+"""Until they are put on the image, the probabilities are kept in one byte each."""
 _UNSEEN_ODDS = -10.0
 """Of the slices above the base that the segmenter is not shown."""
 
@@ -32,22 +34,22 @@ def learned_priors(
 def _prior(cine: Cine, placement: Placement, segmenter: Session, passes: int, progress: Progress) -> Prior:
     window, label_set = placement.window, segmenter.network.label_set
     pixel_mm, count = cine.geometry.pixel_mm, len(cine.voxels)
-    found, heart = [], np.zeros(window.shape, np.float32)
-    for prediction in predictions(cine, range(count), placement, segmenter, passes):
-        found.append(prediction)
+    presence = np.full((*cine.voxels.shape[:2], len(label_set.chambers)), _UNSEEN_ODDS, np.float32)
+    slices, found, heart = list(placement.slices), [], np.zeros(window.shape, np.uint16)
+    for frame, prediction in enumerate(predictions(cine, range(count), placement, segmenter, passes)):
+        found.append(levels := (prediction.maps[1:] * np.float32(_LEVELS) + np.float32(0.5)).astype(np.uint8))
+        presence[frame, slices] = prediction.presence
         for odds, classes in zip(prediction.presence.T, label_set.chambers.values(), strict=True):
-            chamber = sum(prediction.maps[number, odds > POSSIBLE_ODDS] for number in classes)
+            chamber = sum(levels[number - 1, odds > POSSIBLE_ODDS].astype(np.uint16) for number in classes)
             heart = np.maximum(heart, np.max(chamber, 0, initial=0))
         progress(0.1 + 0.85 * len(found) / count, "Running the network")
     on_image = window.restorer(whole_image(cine.voxels.shape), pixel_mm)(heart)
-    box = bounding_box(on_image > 0.5, round(_MARGIN_PIXELS * window.pixel_mm / min(pixel_mm)))
+    box = bounding_box(on_image > _LEVELS / 2, round(_MARGIN_PIXELS * window.pixel_mm / min(pixel_mm)))
     onto_image = window.restorer(box, pixel_mm)
     maps = np.zeros((label_set.class_count, *cine.voxels.shape[:2], *onto_image.shape), np.float32)
-    presence = np.full((*cine.voxels.shape[:2], len(label_set.chambers)), _UNSEEN_ODDS, np.float32)
-    slices = list(placement.slices)
 
     def fill(frame: int) -> None:
-        maps[1:, frame][:, slices], presence[frame, slices] = onto_image(found[frame].maps[1:]), found[frame].presence
+        maps[1:, frame][:, slices] = onto_image(found[frame]) / np.float32(_LEVELS)
         np.maximum(1 - maps[1:, frame].sum(0), 0, out=maps[0, frame])
 
     list(in_threads(fill, range(count)))

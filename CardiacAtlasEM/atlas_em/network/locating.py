@@ -37,6 +37,7 @@ _RV_REACH = 2.6
 """The RV lies within this many of the LV's radii from its centre."""
 _ED_CAVITY_SHARE = 0.87
 """A frame counts as ED if the locator's rough cavity is this share of the largest."""
+_FEWEST_TO_TAKE_TURNS = 16
 _MOST_LOOKS = 3
 _SETTLED_SHARE = 0.04
 """A window has settled once a look changes its pixel size by less than this, and moves it by less of its side."""
@@ -65,7 +66,12 @@ class Placement:
 def predictions(
     cine: Cine, frames: Sequence[int], placement: Placement, session: Session, passes: int = 1
 ) -> Iterator[Prediction]:
-    """Run a network on some frames. Each prediction holds the placement's slices, in the placement's order."""
+    """Run a network on some frames. Each prediction holds the placement's slices, in the placement's order.
+
+    With two `passes`, each frame is shown as it is and mirrored. In a film of many frames it is enough to mirror every
+    second one, since the smoothing in time then averages the two.
+    """
+    takes_turns = len(frames) >= _FEWEST_TO_TAKE_TURNS
     window, slices = placement.window, list(placement.slices)
     into_window = window.sampler(cine.voxels.shape, cine.geometry.pixel_mm)
     step = session.network.input.slice_step(cine.geometry.slice_mm, window.pixel_mm)
@@ -73,8 +79,9 @@ def predictions(
     def predict(frame: int) -> Prediction:
         voxels = cine.voxels[frame]
         black = np.float32(voxels.min() if placement.polarity > 0 else voxels.max())
-        images = (into_window(voxels)[slices] - black * into_window.coverage) * np.float32(placement.polarity)
-        return session.predict(images, step, passes)
+        images = (into_window(voxels[slices]) - black * into_window.coverage) * np.float32(placement.polarity)
+        mirrorings = (False,) if passes == 1 else (frame % 2 == 1,) if takes_turns else (False, True)
+        return session.predict(images, step, mirrorings)
 
     return in_threads(predict, frames)
 

@@ -40,9 +40,16 @@ class Architecture:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """One ONNX graph, with its input, its classes and its architecture."""
+    """One network, with its input, its classes and its architecture.
+
+    Attributes
+    ----------
+    graph, weights
+        The ONNX graph that is run; and one that holds the unrounded weights by name, for fine-tuning.
+    """
 
     graph: bytes
+    weights: bytes
     input: NetworkInput
     label_set: LabelSet
     architecture: Architecture
@@ -52,14 +59,14 @@ class Network:
         return {"input": asdict(self.input), "classes": self.label_set.keys, "architecture": asdict(self.architecture)}
 
     @classmethod
-    def declared(cls, graph: bytes, declaration: dict[str, Any]) -> "Network":
+    def declared(cls, graph: bytes, weights: bytes, declaration: dict[str, Any]) -> "Network":
         """Undo `declaration`."""
         given_input, architecture = (
             {key: tuple(value) if isinstance(value, list) else value for key, value in declaration[part].items()}
             for part in ("input", "architecture")
         )
         label_set = label_set_of(declaration["classes"])
-        return cls(graph, NetworkInput(**given_input), label_set, Architecture(**architecture))  # type: ignore[arg-type]
+        return cls(graph, weights, NetworkInput(**given_input), label_set, Architecture(**architecture))  # type: ignore[arg-type]
 
 
 _VERSION_1_DECLARATIONS = {
@@ -89,6 +96,7 @@ class PriorModel:
         """Write the model. Weights hardly compress, and unpacking them would slow every start."""
         networks: dict[str, Network] = {role: getattr(self, role) for role in _ROLES}
         arrays = {role: np.frombuffer(network.graph, np.uint8) for role, network in networks.items()}
+        arrays |= {f"{role}_weights": np.frombuffer(network.weights, np.uint8) for role, network in networks.items()}
         about = self.about | {"networks": {role: network.declaration() for role, network in networks.items()}}
         write_archive(path, _KIND, _VERSION, arrays, about, compress=False)
 
@@ -97,8 +105,14 @@ class PriorModel:
         """Read a model of these structures; by default the shipped one."""
         file = read_archive(path or SHIPPED_PRIORS[label_set], _KIND, _VERSION)
         about = file.about
-        declarations = _VERSION_1_DECLARATIONS if file["version"] == 1 else about.pop("networks")
-        locator, segmenter = (Network.declared(file[role].tobytes(), declarations[role]) for role in _ROLES)
+        is_first = file["version"] == 1  # which runs its unrounded weights
+        declarations = _VERSION_1_DECLARATIONS if is_first else about.pop("networks")
+        locator, segmenter = (
+            Network.declared(
+                file[role].tobytes(), file[role if is_first else f"{role}_weights"].tobytes(), declarations[role]
+            )
+            for role in _ROLES
+        )
         if segmenter.label_set != label_set:
             raise CineError(
                 f"The model is for another view: it labels {', '.join(segmenter.label_set.keys)}, "

@@ -1,6 +1,6 @@
 """Run one network in onnxruntime, on a stack of slices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -38,22 +38,22 @@ class Session:
         with _memory_errors():
             self._session = onnxruntime.InferenceSession(network.graph, options, providers=["CPUExecutionProvider"])
 
-    def predict(self, images: Array, slice_step: float, passes: int = 1) -> Prediction:
+    def predict(self, images: Array, slice_step: float, mirrorings: Sequence[bool] = (False,)) -> Prediction:
         """Label (slice, row, column) images of a window, in which black is 0.
 
-        With two passes, the logits are the mean of those of the stack and of its mirror image.
+        The stack is shown once for each of `mirrorings`, as it is or as its mirror image, and the logits are averaged.
         """
         images = self.network.input.standardise(images)
         images = images[self.network.input.neighbour_slices(len(images), slice_step)]
         depths = np.arange(len(images), dtype=np.float32) * np.float32(slice_step)
         inputs = {"depths": depths} if self.network.architecture.sees_stack else {}
-        logits, *presence = self._run({"images": images, **inputs})
-        if passes > 1:
-            mirrored, *again = self._run({"images": np.ascontiguousarray(images[:, :, ::-1]), **inputs})
-            logits += mirrored[:, :, ::-1]
-            logits /= 2
-            presence += again
-        logits -= logits.max(1, keepdims=True)
+        answers, presence = [], []
+        for rows in (np.s_[:, :, :: -1 if mirrored else 1] for mirrored in mirrorings):
+            logits, *odds = self._run({"images": np.ascontiguousarray(images[rows]), **inputs})
+            answers.append(logits[rows])
+            presence += odds
+        logits = answers[0] if len(answers) == 1 else sum(answers) / len(answers)
+        logits = logits - logits.max(1, keepdims=True)
         maps = np.exp(np.maximum(logits, _LEAST_LOGIT, out=logits), out=logits).swapaxes(0, 1)
         maps /= maps.sum(0)
         return Prediction(maps, np.mean(presence, 0) if presence else presence_from_maps(maps, self.network.label_set))

@@ -97,7 +97,7 @@ def train_network(
         for part, state in zip(optimiser.parts, saved["optimisers"], strict=True):
             part.load_state_dict(state)
 
-    examples, held_out = (_examples(group, recipe, device) for group in (subjects, validation))
+    examples, held_out = (examples_of(group, recipe, device) for group in (subjects, validation))
     losses, score = [], ""
     for step in range(done, recipe.steps):
         network.train(step < (1 - recipe.frozen_share) * recipe.steps)
@@ -152,7 +152,8 @@ class _Optimiser:
             part.step()
 
 
-def _examples(subjects: Sequence[Subject], recipe: Recipe, device: torch.device) -> Examples:
+def examples_of(subjects: Sequence[Subject], recipe: Recipe, device: torch.device) -> Examples:
+    """Give the source of a recipe's batches."""
     stacks = [stack for subject in subjects for stack in stacks_of(subject, recipe.input, recipe.label_set, device)]
     kind = ShortAxisExamples if recipe.label_set == VENTRICLES else LongAxisExamples
     return kind(stacks, recipe.input, recipe.label_set)

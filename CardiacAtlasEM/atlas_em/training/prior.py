@@ -1,19 +1,17 @@
-"""The recipes of the networks; training them from a seed or fine-tuning them; and their export."""
+"""The recipes of the networks; and training them from a seed, or fine-tuning them."""
 
 import hashlib
-import io
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import onnx
 import torch
 
 from atlas_em.network.inputs import NetworkInput
 from atlas_em.network.model import Architecture, Network, PriorModel
 from atlas_em.training.examples import Augmentation
-from atlas_em.training.loop import Recipe, train_network
+from atlas_em.training.export import export, import_weights
+from atlas_em.training.loop import Recipe, examples_of, train_network
 from atlas_em.training.unet import UNet
 from cardiac_cine.labels.structures import FOUR_CHAMBER, VENTRICLES, LabelSet
 from cardiac_cine.progress import Progress, silent, span
@@ -77,7 +75,7 @@ _LOCATOR_TIME = 0.15
 """The locator's share of the training time, for the progress bar."""
 _SCORED_SUBJECTS = 10
 """Without validation subjects, the log scores about this many of the training subjects."""
-_OPSET = 17
+_CALIBRATION_SUBJECTS = 20
 
 
 def train_prior(
@@ -148,7 +146,7 @@ def trained(
     if start:
         rate = _FINE_TUNING_RATE * recipe.learning_rate
         recipe = replace(recipe, architecture=start.architecture, input=start.input, learning_rate=rate)
-    digest = hashlib.sha256(repr((recipe, seed)).encode() + (start.graph if start else b""))
+    digest = hashlib.sha256(repr((recipe, seed)).encode() + (start.weights if start else b""))
     for source in sorted(Path(__file__).parent.glob("*.py")):  # the augmentation and the loss are part of the recipe
         digest.update(source.read_bytes())
     for subject in subjects:
@@ -157,39 +155,14 @@ def trained(
     torch.manual_seed(seed)
     network = UNet(recipe.architecture, recipe.label_set, recipe.input.channels)
     if start:
-        _import_weights(network, start.graph)
+        import_weights(network, start.weights)
     checkpoint = stem.with_name(f"{stem.name}-{digest.hexdigest()[:12]}.pt")
     train_network(network, recipe, subjects, validation, seed=seed, checkpoint=checkpoint, progress=progress)
-    return Network(export(network), recipe.input, recipe.label_set, recipe.architecture)
+    return finished(network, recipe, subjects)
 
 
-def export(network: UNet) -> bytes:
-    """Give the ONNX graph. Its weights keep their names and stay unfused, so that they can be fine-tuned."""
-    graph = io.BytesIO()
-    images, slices = {0: "slice", 2: "row", 3: "column"}, {0: "slice"}
-    axes = {"images": images, "logits": images}
-    axes |= {"depths": slices, "presence": slices} if network.architecture.sees_stack else {}
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            network.eval(),
-            (torch.zeros(2, network.channels, 32, 32), torch.zeros(2)),
-            graph,  # type: ignore[arg-type]
-            dynamo=False,
-            opset_version=_OPSET,
-            do_constant_folding=False,
-            input_names=[name for name in ("images", "depths") if name in axes],
-            output_names=[name for name in ("logits", "presence") if name in axes],
-            dynamic_axes=axes,
-        )
-    return graph.getvalue()
-
-
-def _import_weights(network: UNet, graph: bytes) -> None:
-    stored = onnx.load_from_string(graph).graph
-    weights = {item.name: torch.from_numpy(onnx.numpy_helper.to_array(item).copy()) for item in stored.initializer}
-    # The exporter stores equal weights once, and names the others through Identity nodes.
-    weights |= {
-        n.output[0]: weights[n.input[0]] for n in stored.node if n.op_type == "Identity" and n.input[0] in weights
-    }
-    counters = {name: value for name, value in network.state_dict().items() if name.endswith("num_batches_tracked")}
-    network.load_state_dict(weights | counters)
+def finished(network: UNet, recipe: Recipe, subjects: Sequence[Subject]) -> Network:
+    """Give a trained network as a model file holds it. Some of its training subjects calibrate its 8 bits."""
+    some = subjects[:: max(1, len(subjects) // _CALIBRATION_SUBJECTS)]
+    graph, weights = export(network, examples_of(some, recipe, torch.device("cpu")).unaltered())
+    return Network(graph, weights, recipe.input, recipe.label_set, recipe.architecture)

@@ -17,6 +17,8 @@ from cardiac_cine.cine import Cine
 
 _NAME_DIGITS = 4
 """Hexadecimal digits kept of a name's digest. One name in 65,536 fits by chance, so it cannot be worked out."""
+_EVERY_ROW = 4
+"""One in so many rows tells one image from another."""
 _DIGITS = 16
 """Hexadecimal digits kept of other digests."""
 
@@ -88,7 +90,10 @@ def files_digest(path: Path) -> str:
 
 def images_digest(cine: Cine) -> str:
     """Digest a cine's pixels, whatever their type and the order of the slices."""
-    frames = [sorted(zlib.crc32(np.ascontiguousarray(image, np.float32).data) for image in f) for f in cine.voxels]
+    frames = [
+        sorted(zlib.crc32(np.ascontiguousarray(image[::_EVERY_ROW], np.float32).data) for image in f)
+        for f in cine.voxels
+    ]
     return short_digest(ascii(frames).encode())
 
 

@@ -203,8 +203,14 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/workflow/terminal.py
   cardiac_cine/writing/__init__.py
   cardiac_cine/writing/archive.py
-  cardiac_cine/writing/dicom_seg.py
-  cardiac_cine/writing/dicom_sr.py
+  cardiac_cine/writing/dicom/__init__.py
+  cardiac_cine/writing/dicom/authorship.py
+  cardiac_cine/writing/dicom/encoding.py
+  cardiac_cine/writing/dicom/header.py
+  cardiac_cine/writing/dicom/quantities.py
+  cardiac_cine/writing/dicom/seg.py
+  cardiac_cine/writing/dicom/sources.py
+  cardiac_cine/writing/dicom/sr.py
   cardiac_cine/writing/folder.py
   cardiac_cine/writing/labels.py
   cardiac_cine/writing/meshes.py

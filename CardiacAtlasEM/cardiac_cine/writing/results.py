@@ -282,12 +282,12 @@ def _write_export(path: Path, segmentation: Segmentation, measurements: Measurem
     elif path.name == MESHES:
         write_meshes(segmentation.labels, path)
     elif path.name == DICOM_SEG:
-        from cardiac_cine.writing.dicom_seg import write_dicom_seg
+        from cardiac_cine.writing.dicom.seg import write_dicom_seg
 
         Exports(dicom_seg=True).check(segmentation.labels)
         write_dicom_seg(segmentation, path)
     elif path.name == DICOM_SR:
-        from cardiac_cine.writing.dicom_sr import write_dicom_sr
+        from cardiac_cine.writing.dicom.sr import write_dicom_sr
 
         Exports(dicom_sr=True).check(segmentation.labels)
         write_dicom_sr(segmentation, measurements, path)

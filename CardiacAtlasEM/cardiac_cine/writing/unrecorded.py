@@ -43,6 +43,7 @@ _SIGNATURES = {
     f"{STRAIN}/displacements*.nii.gz": b"",
     f"{MESHES}/*cardium_[0-9][0-9][0-9].ply": b"1.0\ncomment SPACE=LPS\nelement vertex",
     f"{DICOM_SEG}/frame_[0-9][0-9][0-9].dcm": b"Cardiac Cine",
+    f"{DICOM_SEG}/[24]ch_frame_[0-9][0-9][0-9].dcm": b"Cardiac Cine",
 }
 """The names of the files that this program writes, and something that each of them holds."""
 _PROVENANCE = ("method", "settings", "model", "region", "start", "drawn_frames")

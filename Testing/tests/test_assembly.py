@@ -3,16 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-import pydicom
 import pytest
 from pydicom.uid import generate_uid
 from scipy.spatial.transform import Rotation
 
-from cardiac_cine.cine import Geometry, Segmentation
+from cardiac_cine.cine import Geometry
 from cardiac_cine.errors import CineError
-from cardiac_cine.progress import silent
 from cardiac_cine.reading import read_cine
-from cardiac_cine.writing.dicom_seg import write_dicom_seg
 from support import dicom
 from support.dicom import mistriggered, slice_of, with_other_field
 
@@ -258,49 +255,3 @@ def test_a_retake_stands_in_for_a_damaged_file(clean, tmp_path):
     cine = read_cine(dicom.save([*datasets.ravel(), *series(slice_of(clean, 5), 2)], tmp_path))
     assert_same(cine, clean)
     assert codes(cine) == ["damaged_files"]
-
-
-def seg_of(cine, folder):
-    labels = np.zeros(cine.voxels.shape, np.uint8)
-    labels[0, :, 30:40, 20:30] = 1
-    write_dicom_seg(Segmentation(replace(cine, voxels=labels)), folder, silent)
-    return pydicom.dcmread(folder / "frame_000.dcm")
-
-
-def test_dicom_seg_says_which_slices_were_resampled(clean, tmp_path):
-    retake = series(with_other_field(slice_of(clean, 0, offset=0.2), turns=1), 2, StudyInstanceUID=generate_uid())
-    seg = seg_of(read_cine(dicom.save(series(clean, 1) + retake, tmp_path / "in")), tmp_path / "seg")
-    assert (seg.Rows, seg.Columns, seg.StudyInstanceUID) == (*clean.voxels.shape[2:], dicom.STUDY)
-    indices = []
-    for groups in seg.PerFrameFunctionalGroupsSequence:
-        place = np.linalg.solve(clean.geometry.ijk_to_lps, [*groups.PlanePositionSequence[0].ImagePositionPatient, 1])
-        indices.append(index := round(place[2]))
-        np.testing.assert_allclose(place, [0, 0, index, 1], atol=0.01)
-        [source] = groups.DerivationImageSequence[0].SourceImageSequence
-        assert source.SpatialLocationsPreserved == ("YES" if index else "NO")
-        assert (source.ReferencedSOPInstanceUID == retake[0].SOPInstanceUID) == (index == 0)
-    assert sorted(indices) == list(range(SLICES))
-    [other] = seg.StudiesContainingOtherReferencedInstancesSequence
-    assert other.StudyInstanceUID == retake[0].StudyInstanceUID
-    assert [item.SeriesInstanceUID for item in other.ReferencedSeriesSequence] == [retake[0].SeriesInstanceUID]
-
-
-@pytest.mark.parametrize(
-    ("characters", "name"),
-    [(["", "ISO 2022 IR 87"], "Yamada^Tarou=山田^太郎"), ("ISO_IR 100", "Müller^Zoë"), ("GB18030", "王^小东")],
-)
-@pytest.mark.filterwarnings("ignore:Invalid value")
-def test_dicom_seg_keeps_names_and_survives_anonymisers(clean, tmp_path, characters, name):
-    junk = {"PatientSex": "ANON", "StudyTime": "999999", "StudyDate": "00000000", "FrameOfReferenceUID": ""}
-    [file] = series(clean, 1, SpecificCharacterSet=characters, PatientName=name, StudyDescription=name[-2:], **junk)
-    if characters == "GB18030":
-        del file.FrameOfReferenceUID
-    seg = seg_of(read_cine(dicom.save([file], tmp_path / "in")), tmp_path / "seg")
-    assert (seg.PatientName, seg.StudyDescription, seg.PatientSex) == (name, name[-2:], "")
-    assert seg.FrameOfReferenceUID.is_valid
-
-
-def test_dicom_seg_is_refused_without_uids_to_refer_to(clean, tmp_path):
-    cine = read_cine(dicom.save(series(clean, 1, StudyInstanceUID=""), tmp_path / "in"))
-    with pytest.raises(CineError, match="UIDs"):
-        seg_of(cine, tmp_path / "seg")

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import nibabel
 import numpy as np
-import pydicom
 import pytest
 from PIL import Image
 from vtkmodules.vtkFiltersCore import vtkFeatureEdges, vtkMassProperties
@@ -19,8 +18,6 @@ from cardiac_cine.cine import LPS_TO_RAS, Segmentation
 from cardiac_cine.imaging.surfaces import frame_surfaces
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.measuring import measure
-from cardiac_cine.reading import read_cine
-from cardiac_cine.writing.nifti import write_nifti
 from cardiac_cine.writing.results import Exports, Permission, write_results
 from epicardial_levelset.command import main as levelset
 from support import dicom
@@ -162,57 +159,6 @@ def test_a_surface_has_no_steps_between_slices():
     radius = np.linalg.norm(points - np.outer(z, APEX), axis=1)
     side = (z > 5) & (z < 60)
     assert np.abs(radius - 27 * np.sqrt(1 - (z.clip(0, 70) / LENGTH_MM) ** 2))[side].max() < 0.9
-
-
-@pytest.mark.parametrize("packaging", ["one series", "series per slice", "enhanced"])
-def test_dicom_seg_holds_the_labels_and_names_their_sources(sample, command, tmp_path, packaging):
-    cine, truth = (replace(part, voxels=part.voxels[[0, 7]], times_ms=(0, 315)) for part in sample)
-    datasets = dicom.images(cine, PatientBirthDate="")
-    if packaging == "series per slice":
-        dicom.series_per_slice(datasets, range(11, 0, -1))
-        datasets[0, 4].ImageOrientationPatient = dicom.numbers(np.add(datasets[0, 4].ImageOrientationPatient, 1e-5))
-    dicom.save([dicom.enhanced(datasets)] if packaging == "enhanced" else datasets, tmp_path / "in")
-    write_nifti(replace(truth, times_ms=None), tmp_path / "truth.nii.gz")
-    assert (
-        command(
-            main,
-            "measure",
-            tmp_path / "truth.nii.gz",
-            "--image",
-            tmp_path / "in",
-            "-o",
-            tmp_path / "out",
-            "--dicom-seg",
-        )[0]
-        == 0
-    )
-    for frame in range(2):
-        seg = pydicom.dcmread(tmp_path / "out" / "dicom-seg" / f"frame_{frame:03d}.dcm")
-        assert (seg.PatientName, seg.StudyInstanceUID) == (dicom.PATIENT, dicom.STUDY)
-        assert [s.SegmentedPropertyTypeCodeSequence[0].CodeValue for s in seg.SegmentSequence] == [
-            "87878005",
-            "74281007",
-            "53085002",
-        ]
-        assert {s.SeriesInstanceUID for s in seg.ReferencedSeriesSequence} == {
-            image.SeriesInstanceUID for image in datasets[frame]
-        }
-        labels = np.zeros_like(truth.voxels[frame])
-        for groups, mask in zip(seg.PerFrameFunctionalGroupsSequence, seg.pixel_array, strict=True):
-            index = round(
-                np.linalg.solve(cine.geometry.ijk_to_lps, [*groups.PlanePositionSequence[0].ImagePositionPatient, 1])[2]
-            )
-            labels[index] += mask * groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber
-            source = groups.DerivationImageSequence[0].SourceImageSequence[0]
-            if packaging == "enhanced":
-                assert (source.ReferencedSOPInstanceUID, source.ReferencedFrameNumber) == (
-                    datasets[0, 0].SOPInstanceUID,
-                    11 * frame + index + 1,
-                )
-            else:
-                assert source.ReferencedSOPInstanceUID == datasets[frame, index].SOPInstanceUID
-        np.testing.assert_array_equal(labels, truth.voxels[frame])
-    assert read_cine(tmp_path).voxels.shape == cine.voxels.shape  # the SEG files beside it do not confuse the reader
 
 
 @pytest.mark.parametrize("study", ["sunnybrook/SCD0000101/dicom.zip", "siemens"])

@@ -49,10 +49,10 @@ def item_of(dataset: pydicom.Dataset) -> Item:
     return [_encoded(element) for element in dataset]
 
 
-def write_file(path: Path, sop_class_uid: str, uid: str, dataset: Item) -> None:
+def write_file(path: Path, sop_class_uid: pydicom.uid.UID, uid: pydicom.uid.UID, dataset: Item) -> None:
     """Write one object, with its class and its own UID."""
     meta = pydicom.FileMetaDataset()
-    meta.update({"MediaStorageSOPClassUID": sop_class_uid, "MediaStorageSOPInstanceUID": uid})
+    meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID = sop_class_uid, uid
     meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian
     write_file_meta_info(start := DicomBytesIO(), meta)
     content = _joined(dataset + item(SOPClassUID=sop_class_uid, SOPInstanceUID=uid))

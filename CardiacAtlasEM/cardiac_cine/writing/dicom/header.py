@@ -18,16 +18,16 @@ from cardiac_cine import __version__
 from cardiac_cine.reading.dicom.planes import Plane, without_remarks
 
 PRODUCT = "Cardiac Cine"
-EQUIPMENT = {
+RESEARCH_ONLY = "(research only)"
+"""The end of every series description."""
+UTF_8 = "ISO_IR 192"
+
+_EQUIPMENT = {
     "Manufacturer": PRODUCT,
     "ManufacturerModelName": PRODUCT,
     "SoftwareVersions": __version__,
     "DeviceSerialNumber": "0",
 }
-RESEARCH_ONLY = "(research only)"
-"""The end of every series description."""
-UTF_8 = "ISO_IR 192"
-
 _IDENTITY = ("PatientName", "PatientID")
 _REQUIRED = (
     "PatientBirthDate",
@@ -75,15 +75,17 @@ def read_header(plane: Plane) -> pydicom.Dataset:
         return pydicom.dcmread(file, stop_before_pixels=True, force=True)
 
 
-def patient_and_study(image: pydicom.Dataset) -> pydicom.Dataset:
-    """Give an image's patient and study, in UTF-8 whatever its own character set."""
-    header = pydicom.Dataset()
-    header.SpecificCharacterSet, header.StudyInstanceUID = UTF_8, image.StudyInstanceUID
-    header.update({keyword: "/".join(_texts(image, keyword)) for keyword in _IDENTITY})
-    header.update({keyword: _valid(image, keyword) for keyword in _REQUIRED})
+def common_header(image: pydicom.Dataset) -> pydicom.Dataset:
+    """Give an image's patient and study, in UTF-8 whatever its own character set, with this program as equipment."""
+    values = {"SpecificCharacterSet": UTF_8, "StudyInstanceUID": image.StudyInstanceUID}
+    values |= {keyword: "/".join(_texts(image, keyword)) for keyword in _IDENTITY}
+    values |= {keyword: _valid(image, keyword) for keyword in _REQUIRED}
     for needed, companions in _OPTIONAL.items():
         if all(_valid(image, keyword) for keyword in needed):
-            header.update({keyword: _valid(image, keyword) for keyword in (*needed, *companions)})
+            values |= {keyword: _valid(image, keyword) for keyword in (*needed, *companions)}
+    header = pydicom.Dataset()
+    for keyword, value in (values | _EQUIPMENT).items():
+        setattr(header, keyword, value)
     return header
 
 

@@ -122,7 +122,8 @@ def _frames(moments: dict[View, tuple[int, int]]) -> list[tuple[tuple[View, int]
 
 
 def _short_axis(view: View, measurements: Measurements) -> dict[str, Quantity]:
-    moments, found = {view: phases_of(measurements)}, {}
+    moments = {view: phases_of(measurements)}
+    found: dict[str, Quantity] = {}
     for name, site, output in (("lv", _LV, SCT.CardiacOutput), ("rv", _RV, SCT.RVCardiacOutput)):
         common = Quantity(SCT.Volume, site, _VOXELS, view=view)
         found |= _function(name, common, moments) | {
@@ -140,7 +141,7 @@ def _short_axis(view: View, measurements: Measurements) -> dict[str, Quantity]:
 
 
 def _atria(measurements: Measurements) -> dict[str, Quantity]:
-    found = {}
+    found: dict[str, Quantity] = {}
     for name, site in zip(ATRIA, (SCT.LeftAtrium, SCT.RightAtrium), strict=True):
         volume = Quantity(SCT.Volume, site, _AREA_LENGTH.get(measurements.provenance.get(f"{name}_method", "")))
         found |= {
@@ -195,7 +196,8 @@ def _sizes(view: Segmentation, measurements: Measurements | None) -> dict[str, Q
     `measurements` is None for a further view. Its keys start with its name, and its ED and ES are not recorded.
     """
     at_ed, at_es = _frames({view.view: phases_of(measurements)} if measurements else {})
-    prefix, found = "" if measurements else f"{view.view.name.lower()}_", {}
+    prefix = "" if measurements else f"{view.view.name.lower()}_"
+    found: dict[str, Quantity] = {}
     for structure in view.label_set:
         is_outline = structure.key == EPICARDIUM
         name = prefix + ("epicardial" if is_outline else structure.key)

@@ -24,9 +24,8 @@ from cardiac_cine.reading.dicom.planes import Plane
 from cardiac_cine.writing.dicom.authorship import Authorship, authorship
 from cardiac_cine.writing.dicom.encoding import Item, item, item_of, write_file
 from cardiac_cine.writing.dicom.header import (
-    EQUIPMENT,
     RESEARCH_ONLY,
-    patient_and_study,
+    common_header,
     read_header,
     tolerating_sources,
 )
@@ -141,8 +140,7 @@ class _ViewWriter:
 def _header(view: SourcedView, frame_of_reference_uid: str) -> Item:
     image, now = read_header(view.leading_plane), datetime.now()
     day, time = f"{now:%Y%m%d}", f"{now:%H%M%S}"
-    return item_of(patient_and_study(image)) + item(
-        **EQUIPMENT,
+    return item_of(common_header(image)) + item(
         **_BINARY_IMAGE,
         LossyImageCompression="01" if image.get("LossyImageCompression") == "01" else "00",
         FrameOfReferenceUID=frame_of_reference_uid,

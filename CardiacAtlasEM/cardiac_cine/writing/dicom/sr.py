@@ -21,11 +21,9 @@ from cardiac_cine.measuring.names import name_and_unit
 from cardiac_cine.reading.dicom.planes import Plane
 from cardiac_cine.writing.dicom.authorship import authorship
 from cardiac_cine.writing.dicom.header import (
-    EQUIPMENT,
     PRODUCT,
     RESEARCH_ONLY,
-    UTF_8,
-    patient_and_study,
+    common_header,
     read_header,
     tolerating_sources,
 )
@@ -54,11 +52,18 @@ _QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 _CONTAINS, _MODIFIES = sr.RelationshipTypeValues.CONTAINS, sr.RelationshipTypeValues.HAS_CONCEPT_MOD
 
 
+class _Document(sr.ComprehensiveSR):
+    """highdicom's own way of copying the patient and the study fails on an image of a vendor's private class."""
+
+    def copy_patient_and_study_information(self, dataset: pydicom.Dataset) -> None:
+        self.update(common_header(dataset))
+
+
 def write_dicom_sr(segmentation: Segmentation, measurements: Measurements, path: Path) -> None:
     """Write one Comprehensive SR, in the study of the first view, with every view's images as its evidence."""
     views = sourced_views(segmentation)
     with tolerating_sources():
-        document = sr.ComprehensiveSR(
+        document = _Document(
             _evidence(views),
             _report(segmentation, measurements, views)[0],
             series_instance_uid=UID(),
@@ -69,7 +74,6 @@ def write_dicom_sr(segmentation: Segmentation, measurements: Measurements, path:
             series_description=f"{PRODUCT} measurements {RESEARCH_ONLY}",
             coding_schemes=[CodingSchemeIdentificationItem(PRIVATE_SCHEME, name=f"{PRODUCT} terms")],
         )
-        document.update({**EQUIPMENT, "SpecificCharacterSet": UTF_8})
         document.save_as(path, enforce_file_format=True)
 
 
@@ -81,7 +85,7 @@ def _evidence(views: Sequence[SourcedView]) -> list[pydicom.Dataset]:
         evidence.append(image := pydicom.Dataset())
         image.SOPClassUID, image.SOPInstanceUID = plane.sop_class_uid, plane.uid
         image.StudyInstanceUID, image.SeriesInstanceUID = plane.study_uid, plane.series_uid
-    evidence[0].update(patient_and_study(read_header(planes[0])))
+    evidence[0].update(common_header(read_header(planes[0])))
     return evidence
 
 
@@ -91,7 +95,7 @@ def _report(
     sources, groups = {view.result.view: view.source for view in views}, []
     for key, quantity in quantities(segmentation, measurements).items():
         planes = [plane for view, frame in quantity.frames if view in sources for plane in sources[view].planes[frame]]
-        groups.append(_group(key, quantity, measurements.values, planes))
+        groups.append(_group(key, quantity, measurements.values, planes if all(map(_can_cite, planes)) else []))
     if not groups:
         raise CineError("The labels give no value that it could hold.")
     device = sr.DeviceObserverIdentifyingAttributes(_DEVICE_UID, PRODUCT, PRODUCT, PRODUCT)
@@ -104,6 +108,11 @@ def _report(
         content[-1].ContentSequence.insert(place, entry)
     content.append(_comments(measurements))
     return report
+
+
+def _can_cite(plane: Plane) -> bool:
+    """Tell whether a group may name an image. DCMTK refuses a whole report in which one names an irregular image."""
+    return pydicom.uid.UID(plane.uid).is_valid and not pydicom.uid.UID(plane.sop_class_uid).is_private
 
 
 def _parameters(provenance: Mapping[str, Any]) -> list[str]:

@@ -1,6 +1,6 @@
 """The settings of a segmentation. A method is a preset of them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from atlas_em.em.classify import EMSettings
@@ -68,7 +68,7 @@ METHODS = {
         Settings(
             "learned",
             "network",
-            _refining(likelihood_power=0.05, spatial_weight=0.2, temporal_weight=0.1),
+            replace(_refining(likelihood_power=0.05, spatial_weight=0.2, temporal_weight=0.1), iterations=3),
             augmentation_passes=2,
         ),
         Settings("atlas", "refitted", _refining(likelihood_power=0.6, spatial_weight=0.4, temporal_weight=0.3)),

@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from cardiac_cine.cine import Cine
-from cardiac_cine.imaging.masks import dice
+from cardiac_cine.imaging.masks import bounding_box, dice
 from cardiac_cine.labels.grid import onto_grid
 from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
-from cardiac_cine.reading import read_cine, read_labels
-from cardiac_cine.workflow.dataset import read_dataset
+from cardiac_cine.measuring import measure
+from cardiac_cine.measuring.crossings import crossings_of
+from cardiac_cine.motion.carrying import carried
+from cardiac_cine.reading import read_cine, read_examination, read_labels
+from cardiac_cine.workflow.dataset import read_dataset, read_four_chamber_dataset
 
 FOLDER = Path(os.environ["CARDIAC_DATA"]).resolve() if os.environ.get("CARDIAC_DATA") else None
 
@@ -71,6 +74,48 @@ def atrial_donors():
     """Studies whose last slices show atria on every frame, with model-made labels, and those slices."""
     atrial = {"SCD0000101": [10, 11], "SCD0000201": [12], "siemens": [5]}
     return [(cycles()[name], results()[name].labels.voxels, slices) for name, slices in atrial.items()]
+
+
+@cache
+def examinations():
+    """The two real examinations with long-axis views, segmented by the default method."""
+    from atlas_em.examination import segment_examination
+
+    paths = {"siemens": FOLDER / "siemens", "mvnet": FOLDER / "long-axis"}
+    return {name: segment_examination(read_examination(path)) for name, path in paths.items()}
+
+
+@cache
+def four_chamber_validation():
+    return read_four_chamber_dataset(FOLDER / "four-chamber" / "validation")
+
+
+def crossing_distances(result, number, masks=None):
+    """The mean distance in mm between the stack's contours and a long-axis view's, at ED and ES, where they cross.
+
+    Each slice's own shift along its line is taken out. `masks` are the two masks to compare, by default the cavities.
+    """
+    measured, view = measure(result), result.others[number]
+    stack, own = masks or (result.labels.voxels == LV, view.labels.voxels == LV)
+    lines, traced = crossings_of(result.labels, view.labels), measured.long_axis[number]
+    offsets = np.array(
+        [
+            lines.chords(stack[frame], result.labels.geometry) - lines.chords(own[at], view.labels.geometry)
+            for frame, at in ((measured.ed_frame, traced.ed), (measured.es_frame, traced.es))
+        ]
+    )
+    offsets = offsets[:, np.isfinite(offsets[0, :, 0])]
+    return float(np.nanmean(np.abs(offsets - np.nanmean(offsets, (0, 2), keepdims=True))))
+
+
+def carried_endocardium(study):
+    """The Dice at ES of the experts' ED endocardium, once the tracker has carried it there by the images alone."""
+    frames = (study.ed + np.arange((study.es - study.ed) % len(study.endo) + 1)) % len(study.endo)
+    box, found = bounding_box(study.endo, 20), np.zeros_like(study.endo[study.es])
+    for index in np.flatnonzero(study.endo[study.ed].any((1, 2))):
+        drawn, images = study.endo[study.ed, index][box], study.cine.voxels[frames, index][..., *box]
+        found[index][box] = carried(drawn[None], drawn, images, study.cine.geometry.pixel_mm)[-1, 0] > 0.5
+    return contoured_dice(found[None], study.endo[study.es, None])
 
 
 def class_dice(labels, truth):

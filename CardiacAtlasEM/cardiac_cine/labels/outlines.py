@@ -10,7 +10,7 @@ from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.plane import PixelSize, corner_of, cross, evenly_spaced, unit
 from cardiac_cine.imaging.rays import along_rays, centroids
 
-_POINTS, _RAYS, _STEP_PIXELS = 64, 96, 0.5
+_POINTS, _RAYS, _STEP_PIXELS = 64, 96, 0.7
 _SMOOTHING_SIGMA_POINTS = 1.0
 """Takes out the steps of the pixels, which would lengthen an outline."""
 _NORMAL_SIGMA = 0.04
@@ -46,7 +46,9 @@ class Outline:
         turn = -np.sign(cross(first, second)) or 1
         angles = np.angle(first) + turn * np.linspace(0, turn * np.angle(second / first) % (2 * np.pi), _RAYS)
         step = _STEP_PIXELS * min(pixel_mm)
-        radii = np.arange(step / 2, np.hypot(*np.multiply(mask[box].shape, pixel_mm)), step)
+        radii = np.arange(
+            step / 2, np.hypot(*np.maximum(within, mask[box].shape * np.array(pixel_mm) - within)[0]), step
+        )
         inside = along_rays(mask[box][None], within, angles, radii[::-1], pixel_mm)[0]
         points = centre + np.maximum.accumulate(inside, -1).sum(-1) * step * np.exp(1j * angles)
         points = ndimage.gaussian_filter1d(evenly_spaced(points, _RAYS), _SMOOTHING_SIGMA_POINTS, mode="nearest")

@@ -17,7 +17,7 @@ _PAIRED = {
             "sv_ml": "Stroke volume",
             "ef_percent": "EF",
             "mass_g": "Mass",
-            "papillary_mass_g": "Papillary and trabecular mass",
+            "papillary_mass_g": "Papillary mass",
             "cardiac_output_l_per_min": "Cardiac output",
             "peak_ejection_rate_ml_per_s": "Peak ejection rate",
             "peak_filling_rate_ml_per_s": "Peak filling rate",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cardiac_cine.cine import Array, Segmentation
+from cardiac_cine.errors import listed
 from cardiac_cine.labels.structures import LV
 from cardiac_cine.measuring import Choices, Measurements
 from cardiac_cine.measuring.chambers import Chambers
@@ -16,8 +17,7 @@ from cardiac_cine.strain.result import TrackedWall
 
 _FILM_DEPTHS = (0.15, 0.38, 0.62, 0.85)
 """How far through the labelled slices each one of the playing cine lies."""
-_FILM_MS, _SHORTEST_FRAME_MS = 1000, 20
-"""How long one beat plays; and the shortest frame that browsers show at its true length."""
+_MOST_FILM_FRAMES = 60
 _LONG_AXIS_PIXELS = 280
 _WHITE, _GREY, _CYAN = (255, 255, 255), (150, 150, 150), (70, 230, 255)
 _DOTS_APART, _HINGE_PIXELS, _POINT_PIXELS = 2, 5, 2
@@ -25,10 +25,15 @@ _DOTS_APART, _HINGE_PIXELS, _POINT_PIXELS = 2, 5, 2
 
 @dataclass(frozen=True)
 class Figure:
-    """A picture as a data URL, and its caption."""
+    """A picture as a data URL, and its caption.
+
+    A film is one tall picture of all its frames, which the page moves behind a window of this `shape`.
+    """
 
     url: str
     caption: str
+    frames: int = 1
+    shape: tuple[int, ...] = ()
 
 
 def stills(segmentation: Segmentation, measurements: Measurements) -> dict[str, list[Figure]]:
@@ -37,7 +42,7 @@ def stills(segmentation: Segmentation, measurements: Measurements) -> dict[str, 
     shown = list(range(max(labelled[0] - 1, 0), min(labelled[-1] + 2, segmentation.labels.voxels.shape[1])))
     return {
         f"{name} (frame {frame})": [
-            Figure(data_url([picture]), f"Slice {index}")
+            Figure(data_url(picture), f"Slice {index}")
             for index, picture in zip(shown, painter.frame(frame, shown), strict=True)
         ]
         for name, frame in _phases(*phases_of(measurements)).items()
@@ -62,15 +67,16 @@ def long_axis_figures(segmentation: Segmentation, measurements: Measurements) ->
                 painter.mark(picture, lines[~holds_lv, :: 2 * _DOTS_APART].ravel(), _GREY)
             if chambers:
                 _mark_valves(painter, picture, chambers, frame)
-            figures.append(Figure(data_url([picture]), f"{view.view.words.capitalize()}, {name} (frame {frame})"))
+            figures.append(Figure(data_url(picture), f"{view.view.words.capitalize()}, {name} (frame {frame})"))
     return figures
 
 
-def film(segmentation: Segmentation) -> str:
+def film(segmentation: Segmentation) -> Figure:
     """Give some slices through the cycle, side by side, with their contours."""
     labels, painter = segmentation.labels.voxels, Painter(segmentation)
     shown = np.unique(np.quantile(np.flatnonzero(labels.any((0, 2, 3))), _FILM_DEPTHS, method="nearest")).tolist()
-    return _animation([np.concatenate(painter.frame(frame, shown), 1) for frame in range(len(labels))])
+    strips = [np.concatenate(painter.frame(frame, shown), 1) for frame in range(len(labels))]
+    return _film(strips, listed("Slice", shown))
 
 
 def tracking_films(segmentation: Segmentation, walls: list[TrackedWall]) -> list[Figure]:
@@ -85,7 +91,7 @@ def tracking_films(segmentation: Segmentation, walls: list[TrackedWall]) -> list
                 points = np.concatenate([wall.points[frame, item, ::_DOTS_APART].ravel() for wall in own])
                 painter.mark(pictures[-1], points, _CYAN, _POINT_PIXELS)
             caption = view.view.words.capitalize() if view.view.is_long_axis else f"Slice {index}"
-            figures.append(Figure(_animation(pictures), caption))
+            figures.append(_film(pictures, caption))
     return figures
 
 
@@ -99,5 +105,6 @@ def _mark_valves(painter: Painter, picture: Array, chambers: Chambers, frame: in
     painter.mark(picture, chambers.hinges[frame].ravel(), _WHITE, _HINGE_PIXELS)
 
 
-def _animation(pictures: list[Array]) -> str:
-    return data_url(pictures, max(_FILM_MS / len(pictures), _SHORTEST_FRAME_MS))
+def _film(pictures: list[Array], caption: str) -> Figure:
+    pictures = pictures[:: -(-len(pictures) // _MOST_FILM_FRAMES)]
+    return Figure(data_url(np.concatenate(pictures)), caption, len(pictures), pictures[0].shape[:2])

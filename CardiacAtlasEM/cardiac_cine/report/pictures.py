@@ -2,6 +2,7 @@
 
 import base64
 import io
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -23,8 +24,9 @@ _REPORT_PIXELS, _PREVIEW_PIXELS = 200, 150
 """The side of one slice's picture."""
 _OUTLINE_STEPS = (-2, 1)
 """A pixel is on the outline if one this far away lies outside. The line is then 1.5 pixels wide on average."""
-_WEBP = {"quality": 88, "method": 1}
-"""A high quality keeps thin lines sharp, and a low method is quick."""
+_WEBP = {"format": "WEBP", "quality": 88, "method": 0}
+_JPEG = {"format": "JPEG", "quality": 85, "subsampling": 0}
+"""A high quality keeps thin lines sharp. A cohort keeps thousands of previews, and WebP is small; JPEG is quick."""
 
 
 class Painter:
@@ -83,16 +85,15 @@ def preview(segmentation: Segmentation, measurements: Measurements) -> bytes:
     from_base = {frame: np.flatnonzero(areas[frame])[::to_apex] for frame in frames or [int(areas.sum(1).argmax())]}
     middle = int(np.median(next(iter(from_base.values()))))
     pictures = [one for frame, slices in from_base.items() for one in painter.frame(frame, [slices[0], middle])]
-    return _webp([np.concatenate(pictures, 1)], 0)
+    return _encoded(np.concatenate(pictures, 1), _WEBP)
 
 
-def data_url(pictures: list[Array], frame_ms: float = 0) -> str:
-    """Encode one (row, column, 3) picture, or several as an animation."""
-    return "data:image/webp;base64," + base64.b64encode(_webp(pictures, frame_ms)).decode()
+def data_url(picture: Array) -> str:
+    """Encode a (row, column, 3) picture for a page."""
+    return "data:image/jpeg;base64," + base64.b64encode(_encoded(picture, _JPEG)).decode()
 
 
-def _webp(pictures: list[Array], frame_ms: float) -> bytes:
-    first, *others = map(Image.fromarray, pictures)
+def _encoded(picture: Array, options: dict[str, Any]) -> bytes:
     content = io.BytesIO()
-    first.save(content, "WEBP", save_all=True, append_images=others, duration=round(frame_ms), **_WEBP)
+    Image.fromarray(picture).save(content, **options)
     return content.getvalue()

@@ -1,6 +1,8 @@
 """Run a subcommand in a terminal: its progress bar, what it prints, and how it refuses."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +12,8 @@ from cardiac_cine.progress import silent
 
 _BAR_WIDTH, _STEP_WIDTH, _LINE_WIDTH = 30, 32, 72
 """Characters of the progress bar, of the step's name beside it, and of their whole line."""
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""Importing makes many objects and no garbage. At Python's usual 700, looking for it slows every start."""
 _INTERRUPTED = 130
 """The exit status that shells give after Ctrl-C."""
 
@@ -19,6 +23,8 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int
     options = parser.parse_args(arguments)
     if not hasattr(options, "dataset"):  # only learning has large matrices; elsewhere BLAS's threads spin against ours
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # nor need the interpreter look for any on its way out
     on_terminal = sys.stderr.isatty()
     try:
         try:

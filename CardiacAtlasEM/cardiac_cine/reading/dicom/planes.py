@@ -170,12 +170,18 @@ class _Header:
 
     def _element(self, keyword: str) -> Any:
         tag = _tag(keyword)
-        return next((dataset.get_item(tag) for dataset in self._datasets if tag in dataset), None)
+        for dataset in self._datasets:
+            if (element := dataset.get_item(tag)) is not None:
+                return element
+        return None
 
     def value(self, keyword: str) -> Any:
         """Give a value as pydicom converts it: for free text and binary numbers."""
         tag = _tag(keyword)
-        return next((dataset[tag].value for dataset in self._datasets if tag in dataset), None)
+        for dataset in self._datasets:
+            if tag in dataset.keys():  # noqa: SIM118 - `in dataset` converts the tag again
+                return dataset[tag].value
+        return None
 
     def code(self, keyword: str) -> str:
         """Give an ASCII value, with its parts still joined by backslashes."""

@@ -1,0 +1,245 @@
+"""The long-axis views: their numbers on phantoms, finding them, segmenting them, and keeping their edits."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from atlas_em.command import main
+from atlas_em.examination import segment_examination
+from cardiac_cine.cine import CHAMBERS, Examination, Segmentation, View
+from cardiac_cine.cycle import Cycle
+from cardiac_cine.errors import CineError
+from cardiac_cine.imaging.masks import dice
+from cardiac_cine.labels.structures import LA, LV, RA
+from cardiac_cine.labels.valves import closed_at_valves, hinges_of
+from cardiac_cine.measuring import Choices, measure
+from cardiac_cine.measuring.long_axis import pre_contraction_frame
+from cardiac_cine.motion.alignment import aligned
+from cardiac_cine.reading import read_cine, read_examination, read_labels
+from cardiac_cine.sample import synthetic_long_axis
+from cardiac_cine.writing.nifti import write_nifti
+from epicardial_levelset.command import main as level_set
+from epicardial_levelset.examination import EpicardiumMethod
+from epicardial_levelset.long_axis import find_epicardium
+from epicardial_levelset.model import Model
+from epicardial_levelset.settings import METHODS
+from support import dicom, long_axis_phantom
+from support.cohorts import edit_labels
+from support.phantoms import refiled
+from support.real_data import crossing_distances
+
+FOUR, TWO = CHAMBERS
+
+
+@pytest.fixture(scope="module")
+def views():
+    return {view: synthetic_long_axis(view) for view in CHAMBERS}
+
+
+@pytest.fixture(scope="module")
+def segmented(sample, views):
+    return segment_examination(Examination.of(sample[0], [image for image, _ in views.values()]))
+
+
+@pytest.fixture(scope="module")
+def study(sample, views, tmp_path_factory):
+    """The sample as DICOM. The views have each other's names, and there is a flow scan in the plane of one."""
+    folder = tmp_path_factory.mktemp("examination")
+    dicom.save(dicom.images(sample[0], 1), folder / "1")
+    for number, view, name in ((2, FOUR, "cine 2CH"), (3, TWO, "cine 4CH"), (4, FOUR, "flow")):
+        dicom.save(dicom.images(views[view][0], number, SeriesDescription=name), folder / str(number))
+    return folder
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_known_volumes_and_excursions_at_any_angle_and_pixel_size(seed):
+    random = np.random.default_rng(seed)
+    four, two = (
+        long_axis_phantom.labels(view, random.uniform(0, 6.3), random.uniform(0.9, 1.6, 2), frames)
+        for view, frames in ((FOUR, 25), (TWO, (25, 50)[seed % 2]))
+    )
+    found = measure(Segmentation(four, others=(Segmentation(two),)), Choices(height_cm=180, weight_kg=80)).to_json()
+    truth = long_axis_phantom.TRUTH
+    for key, value in truth.items():
+        assert found[key] == pytest.approx(value, **({"abs": 1} if key.endswith("_mm") else {"rel": 0.03})), key
+    assert found["la_ef_percent"] == pytest.approx(100 * (1 - truth["la_min_ml"] / truth["la_max_ml"]), abs=2)
+    assert found["la_max_ml_per_m2"] == pytest.approx(found["la_max_ml"] / 2, abs=0.01)
+    assert (found["la_method"], found["ra_method"]) == ("biplane", "single-plane")
+
+
+def test_one_view_is_called_single_plane_and_gets_no_biplane_range():
+    found = measure(Segmentation(long_axis_phantom.labels(FOUR)), Choices(sex="male"))
+    assert any("single-plane, from the four-chamber" in note for note in found.notes)
+    assert {"lv_single_plane_edv_ml", "la_max_ml"} <= set(found.values)
+    assert set(found.ranges) == {"ra_max_ml", "ra_min_ml", "ra_ef_percent"}
+
+
+def test_no_atrial_contraction_is_made_up():
+    times, cycle = np.arange(30) / 30, Cycle(30, 30)
+    kick = np.interp(times, [0, 0.4, 0.6, 0.8, 1], [20, 60, 38, 38, 20])
+    assert pre_contraction_frame(kick, cycle) == 24
+    for fibrillating in (np.interp(times, [0, 0.4, 0.6, 1], [40, 60, 40.5, 40]), 40 - 20 * np.cos(2 * np.pi * times)):
+        assert pre_contraction_frame(fibrillating, cycle) is None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_an_aligned_curve_keeps_its_extremes(seed):
+    random = np.random.default_rng(seed)
+    own, other = (Cycle(frames, frames) for frames in random.integers(12, 40, 2))
+    curve = np.roll(np.cos(2 * np.pi * np.arange(own.frames) / own.frames), random.integers(40))
+    moments = tuple(random.choice(other.frames, 2, replace=False))
+    moved = aligned(curve, own, (curve.argmax(), curve.argmin()), other, moments)
+    assert (moved[list(moments)] == [moved.max(), moved.min()]).all()
+    assert (moved.max(), moved.min()) == (curve.max(), curve.min())
+
+
+def test_a_chamber_ends_on_the_line_between_its_hinges():
+    labels = long_axis_phantom.labels(FOUR)
+    hinges = hinges_of(labels)
+    width = abs(hinges[0, 0, 1] - hinges[0, 0, 0])
+    towards_apex = 4 * np.exp(1j * long_axis_phantom.TURN)
+    closed = closed_at_valves(labels.voxels, hinges + towards_apex, labels.geometry.pixel_mm)
+    gained = ((closed[0] == LA).sum() - (labels.voxels[0] == LA).sum()) * np.prod(labels.geometry.pixel_mm)
+    assert gained == pytest.approx(4 * width, rel=0.15)
+
+
+def test_the_sample_has_both_views(segmented, views):
+    assert [view.view for view in segmented.views] == [View.SHORT_AXIS, FOUR, TWO]
+    for found in segmented.others:
+        truth = views[found.view][1]
+        assert min(dice(found.labels.voxels == s.value, truth.voxels == s.value) for s in truth.label_set) > 0.88
+    measured = measure(segmented)
+    assert measured.values["mapse_mm"] == pytest.approx(8, abs=1)
+    assert not {"valve_plane", "breath_hold"} & {warning.code for warning in measured.warnings}
+
+
+def test_a_wrong_base_and_a_shifted_slice_are_warned_of(segmented):
+    def warnings(voxels):
+        spoilt = replace(segmented, labels=replace(segmented.labels, voxels=voxels))
+        return {warning.code: warning for warning in measure(spoilt).warnings}
+
+    cut, shifted = segmented.labels.voxels.copy(), segmented.labels.voxels.copy()
+    cut[:, 8:] = 0
+    assert "below the mitral valve" in warnings(cut)["valve_plane"].message
+    shifted[:, 6] = np.roll(shifted[:, 6], 6, -1)
+    assert warnings(shifted)["breath_hold"].slice == 6
+
+
+def test_a_view_that_fails_leaves_the_short_axis_standing(sample, views, segmented):
+    image = views[FOUR][0]
+    noise = replace(image, voxels=np.random.default_rng(0).integers(0, 300, image.voxels.shape))
+    found = segment_examination(Examination.of(sample[0], [noise, views[TWO][0]]))
+    assert [view.view for view in found.others] == [TWO]
+    assert "recognised as a four-chamber view" in " ".join(measure(found).notes)
+    np.testing.assert_array_equal(found.labels.voxels, segmented.labels.voxels)
+    with pytest.raises(CineError, match="No LV with its atrium"):
+        segment_examination(Examination.of(replace(noise, view=FOUR)))
+
+
+def test_an_examination_by_the_command_and_its_edits_are_kept(command, study, tmp_path):
+    first = command(main, "segment", study, "-o", tmp_path)[3]
+    assert ("series 2" in first["input_4ch"], "series 3" in first["input_2ch"]) == (True, True)
+    assert read_labels(tmp_path / "labels-4ch.nii.gz").voxels.shape == (20, 1, 168, 168)
+    again = command(main, "measure", tmp_path / "labels.nii.gz", "--image", study, "-o", tmp_path, "--overwrite")[3]
+    assert again == first
+
+    edit_labels(tmp_path / "labels-4ch.nii.gz", lambda voxels: np.place(voxels, voxels == RA, 0))
+    edited = command(main, "segment", study, "-o", tmp_path, "--overwrite")[3]
+    assert (edited["edited"], "ra_max_ml" in edited, edited["lv_edv_ml"]) == (True, False, first["lv_edv_ml"])
+    assert command(main, "segment", study, "-o", tmp_path, "--discard-edits")[3] == first
+
+    hinges = json.loads((tmp_path / "hinges.json").read_text())
+    hinges["4ch"]["tricuspid_lateral"] = hinges["4ch"]["tricuspid_lateral"][:1] * 20
+    (tmp_path / "hinges.json").write_text(json.dumps(hinges))
+    assert command(main, "segment", study, "-o", tmp_path, "--overwrite")[3]["tapse_mm"] != first["tapse_mm"]
+    command(main, "segment", study, "--series", "1,2", "-o", tmp_path, "--discard-edits")
+    assert [path.name for path in tmp_path.glob("labels-*")] == ["labels-4ch.nii.gz"]
+
+
+def test_long_axis_cines_alone_are_an_examination(command, study, tmp_path):
+    found = command(main, "segment", study, "--series", "2,3,4", "-o", tmp_path, "--report")[3]
+    assert {"la_max_ml", "lv_biplane_ef_percent", "gls_percent"} <= set(found)
+    assert not (tmp_path / "labels.nii.gz").exists()
+    assert "already holds" in command(main, "segment", study, "--series", "2,3,4", "-o", tmp_path)[2]
+
+
+def test_a_lone_cine_or_frame_takes_its_view(command, views, tmp_path):
+    image, truth = views[FOUR]
+    for name, cine in (("cine", image), ("frame", replace(image, voxels=image.voxels[:1], times_ms=None))):
+        write_nifti(cine, source := tmp_path / f"{name}.nii.gz")
+        assert "--view" in command(main, "segment", source, "-o", tmp_path / name)[2]
+        found = command(main, "segment", source, "--view", "4ch", "-o", tmp_path / name)[3]
+        assert ("la_max_ml" in found, "la_volume_ml" in found) == (name == "cine", name == "frame")
+    write_nifti(replace(truth, voxels=truth.voxels * 2, label_set=None), theirs := tmp_path / "theirs.nii.gz")
+    assert "Declare the values" in command(main, "measure", theirs, "--view", "4ch", "-o", tmp_path / "m")[2]
+    declared = command(main, "measure", theirs, "--view", "4ch", "--labels", "lv=2,la=8,ra=10", "-o", tmp_path / "m")[3]
+    assert declared["la_max_ml"] == pytest.approx(measure(Segmentation(truth)).values["la_max_ml"], abs=0.01)
+
+
+def test_the_level_set_corrects_a_wall_of_the_wrong_thickness(views, monkeypatch):
+    image, truth = views[TWO]
+    distances = np.array([ndimage.distance_transform_edt(frame != LV) * 1.5 for frame in truth.voxels[:, 0]])
+    found = {}
+    for thickness in (4.0, 11.0):
+        monkeypatch.setattr(
+            "cardiac_cine.measuring.chambers.Chambers.wall_at_ed_mm", lambda _, t=thickness: np.full(64, t)
+        )
+        mask = find_epicardium(
+            Segmentation(truth, image=replace(image, view=TWO)), None, METHODS["learned"], Model.load()
+        )
+        found[thickness] = distances[0, 75][mask[0, 0, 75]].max()
+    assert list(found.values()) == pytest.approx([7.7, 7.7], abs=1.6)
+
+
+def test_the_level_sets_command_writes_the_views(command, study, tmp_path):
+    found = command(level_set, "segment", study, "-o", tmp_path)[3]
+    assert found["four_chamber_epicardial_ed_area_mm2"] > found["four_chamber_epicardial_es_area_mm2"] > 3000
+    assert set(np.unique(read_labels(tmp_path / "labels-2ch.nii.gz").voxels)) == {0, 1}
+
+
+def test_real_views_are_told_by_geometry_and_content(real):
+    siemens, mvnet = real.examinations().values()
+    assert [view.labels.description[:12] for view in siemens.others] == ["series 14001", "series 17001"]
+    assert [(view.view, view.image.voxels.shape[2]) for view in mvnet.views] == [(FOUR, 168), (TWO, 208)]
+    without_stack = Examination({}, read_examination(real.FOLDER / "siemens").candidates)
+    assert [v.labels.description[:12] for v in segment_examination(without_stack).views] == [
+        "series 14001",
+        "series 17001",
+    ]
+    for series in ("16001", "19001", "22001", "16001,19001,22001"):
+        with pytest.raises(CineError, match="was recognised as"):
+            segment_examination(read_examination(real.FOLDER / "siemens", series=series))
+
+
+def test_real_views_agree_with_the_stack_and_move_smoothly(real):
+    assert np.mean([crossing_distances(real.examinations()["siemens"], view) for view in (0, 1)]) < 2.5
+    for result in real.examinations().values():
+        measured = measure(result)
+        assert 9 < measured.values["mapse_mm"] < 20 < measured.values["tapse_mm"] < 32
+        assert not {"valve_plane", "breath_hold", "jump", "tracking"} & {warning.code for warning in measured.warnings}
+        assert measured.values["la_min_ml"] < measured.values["la_pre_contraction_ml"] < measured.values["la_max_ml"]
+
+
+def test_validation_frames_in_any_orientation(real):
+    scores = []
+    for number, subject in enumerate(real.four_chamber_validation()):
+        image, truth = (
+            refiled(cine, number % 4, number % 8 > 3, False)
+            for cine in (subject.cine, replace(subject.cine, voxels=subject.labels))
+        )
+        found = segment_examination(Examination.of(replace(image, view=FOUR))).labels.voxels
+        scores.append([dice(found == value, truth.voxels == value) for value in (LV, LA, RA)])
+    assert (np.mean(scores, 0) >= [0.95, 0.94, 0.92]).all()
+
+
+def test_a_drawn_atrium_is_followed_and_named(real):
+    four = real.examinations()["siemens"].others[0]
+    atrium, image = four.labels.voxels == LA, read_cine(real.FOLDER / "siemens", series="14001")
+    drawn = replace(image, voxels=atrium * (np.arange(25) == 0)[:, None, None, None])
+    result = EpicardiumMethod(METHODS["learned"], Model.load(), drawn=drawn)(Examination.of(image))
+    found = measure(result)
+    assert (result.label_set.keys, 8 <= found.es_frame <= 12, found.ed_frame in (23, 24, 0)) == (("la",), True, True)
+    assert found.values["la_es_area_mm2"] == pytest.approx(atrium.sum((1, 2, 3)).max() * 1.40625**2, rel=0.15)

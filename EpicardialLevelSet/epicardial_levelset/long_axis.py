@@ -32,11 +32,12 @@ from epicardial_levelset.shape import ShapeModel
 from epicardial_levelset.solver.evolution import EnergyTerms
 from epicardial_levelset.solver.fit import Fit
 
-_START_WEIGHTS = {False: 0.3, True: 1.5}
+_START_WEIGHTS = {False: 0.1, True: 1.5}
 """The pull towards the start: of a wall from the view alone, and of one that was measured on the stack."""
 _VALVE_WEIGHT, _VALVE_REACH = 20.0, 0.08
 """No wall crosses the valve, so within this share of the LV's length from it, the start decides."""
-_ROUNDS = 3
+_EVOLUTION = replace(METHODS["bands"], adaptation=0.2, shape_weight=0.5, rounds=5)
+"""The start is only a guess. Histograms that were mostly measured round it would hold the contour there."""
 _WIDE_CHORD = 0.5
 """A crossing counts where the cavity has this share of its largest width. The apex is cut obliquely."""
 _THINNEST = 0.02
@@ -74,8 +75,8 @@ def first_fit(chambers: Chambers, stack: Cine | None, settings: Settings, model:
     depths = np.minimum([_inside(*frame, points) for frame in zip(outlines, thickness, strict=True)], below)
     start = (0.5 + depths / window.pixel_mm).clip(0, 1).astype(np.float32)
 
-    if settings.banded:  # `learned` would hold the contour to its start, which here is only a guess
-        settings = replace(METHODS["bands"], method=settings.method, dynamics=settings.dynamics, rounds=_ROUNDS)
+    if settings.banded:
+        settings = replace(_EVOLUTION, method=settings.method, dynamics=settings.dynamics)
     weights = np.where(below < _VALVE_REACH * length, _VALVE_WEIGHT, _START_WEIGHTS[measured is not None])
     shape = ShapeModel.of(aligned_distances([start])).truncated(settings.kappa)
     shape = replace(shape, modes=np.concatenate([shape.modes, smooth_modes()])) if settings.banded else shape

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import ndimage
 
 from atlas_em.command import main
 from atlas_em.examination import segment_examination
@@ -16,6 +15,7 @@ from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.structures import LA, LV, RA
 from cardiac_cine.labels.valves import closed_at_valves, hinges_of
 from cardiac_cine.measuring import Choices, measure
+from cardiac_cine.measuring.chambers import Chambers
 from cardiac_cine.measuring.long_axis import pre_contraction_frame
 from cardiac_cine.motion.alignment import aligned
 from cardiac_cine.reading import read_cine, read_examination, read_labels
@@ -26,6 +26,7 @@ from epicardial_levelset.examination import EpicardiumMethod
 from epicardial_levelset.long_axis import find_epicardium
 from epicardial_levelset.model import Model
 from epicardial_levelset.settings import METHODS
+from epicardial_levelset.solver.fit import Fit
 from support import dicom, long_axis_phantom
 from support.cohorts import edit_labels
 from support.phantoms import refiled
@@ -179,21 +180,6 @@ def test_a_lone_cine_or_frame_takes_its_view(command, views, tmp_path):
     assert declared["la_max_ml"] == pytest.approx(measure(Segmentation(truth)).values["la_max_ml"], abs=0.01)
 
 
-def test_the_level_set_corrects_a_wall_of_the_wrong_thickness(views, monkeypatch):
-    image, truth = views[TWO]
-    distances = np.array([ndimage.distance_transform_edt(frame != LV) * 1.5 for frame in truth.voxels[:, 0]])
-    found = {}
-    for thickness in (4.0, 11.0):
-        monkeypatch.setattr(
-            "cardiac_cine.measuring.chambers.Chambers.wall_at_ed_mm", lambda _, t=thickness: np.full(64, t)
-        )
-        mask = find_epicardium(
-            Segmentation(truth, image=replace(image, view=TWO)), None, METHODS["learned"], Model.load()
-        )
-        found[thickness] = distances[0, 75][mask[0, 0, 75]].max()
-    assert list(found.values()) == pytest.approx([7.7, 7.7], abs=1.6)
-
-
 def test_the_level_sets_command_writes_the_views(command, study, tmp_path):
     found = command(level_set, "segment", study, "-o", tmp_path)[3]
     assert found["four_chamber_epicardial_ed_area_mm2"] > found["four_chamber_epicardial_es_area_mm2"] > 3000
@@ -221,6 +207,16 @@ def test_real_views_agree_with_the_stack_and_move_smoothly(real):
         assert 9 < measured.values["mapse_mm"] < 20 < measured.values["tapse_mm"] < 32
         assert not {"valve_plane", "breath_hold", "jump", "tracking"} & {warning.code for warning in measured.warnings}
         assert measured.values["la_min_ml"] < measured.values["la_pre_contraction_ml"] < measured.values["la_max_ml"]
+
+
+def test_the_level_set_brings_walls_of_the_wrong_thickness_together(real, monkeypatch):
+    def epicardium(thickness):
+        monkeypatch.setattr(Chambers, "wall_at_ed_mm", lambda _: np.full(64, thickness))
+        return find_epicardium(real.examinations()["mvnet"], None, METHODS["learned"], Model.load())
+
+    assert dice(epicardium(4.0), epicardium(11.0)) > 0.94
+    monkeypatch.setattr(Fit, "evolved", lambda fit: fit)
+    assert dice(epicardium(4.0), epicardium(11.0)) < 0.9
 
 
 def test_validation_frames_in_any_orientation(real):

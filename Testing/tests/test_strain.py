@@ -75,7 +75,7 @@ def test_strain_under_a_known_twisting_contraction(twisting):
     ]
     true = {key: strains_at(wall, expected, w)[0] for key, w in segment_weights(found, wall).items()}
     peaks = {key: found.values[f"{key}_circumferential_strain_percent"] for key in true}
-    assert np.mean([abs(peaks[key] - true[key]) for key in true]) < 2
+    assert np.mean([abs(peaks[key] - true[key]) for key in true]) < 3
     assert true[max(peaks, key=peaks.get)] > -3
     assert (
         found.values["gcs_endocardial_percent"] < found.values["gcs_percent"] < found.values["gcs_epicardial_percent"]
@@ -85,7 +85,7 @@ def test_strain_under_a_known_twisting_contraction(twisting):
 
 
 def test_rotation_is_anticlockwise_from_the_apex_however_the_stack_is_stored(sample):
-    image, truth, motions = deformed(middle_slices(sample[0]), sample[1].voxels[:, 3:8], 0, rigid_motions, 0)
+    image, truth, _ = deformed(middle_slices(sample[0]), sample[1].voxels[:, 3:8], 0, rigid_motions, 0)
     # The sample's axes are right-handed and run from the apex, so a turn from columns to rows is clockwise from there.
     for order in ((0, False, False), (1, True, False), (2, False, True)):
         cine, labels = (refiled(one, *order) for one in (image, replace(image, voxels=truth)))

@@ -25,7 +25,7 @@ _STIFFNESS = 0.4
 """Of the smoothing in time. It is more than on the short axis, where a volume is the sum of many slices' errors."""
 _MARGIN_PIXELS = 5
 _LEAST_PROBABILITY = 1e-4
-_VEIN_SHARE = 0.5
+_VEIN_SHARE = 0.56
 """What is narrower than this share of the left atrium's own width is a vein or the appendage."""
 _SURE = 0.85
 _LEAST_ATRIUM = 0.08
@@ -46,7 +46,10 @@ def segment_view(cine: Cine, sighting: Sighting, segmenter: Session, settings: S
     if np.median((labels == RA).sum((1, 2, 3)) / (labels == LV).sum((1, 2, 3)).clip(1)) < _LEAST_ATRIUM:
         labels[labels == RA] = BACKGROUND
     for image in labels[:, 0]:
-        _tidy(image, cine.geometry.pixel_mm)
+        _keep_one_part_of_each(image)
+    # What is a vein on most of its frames is one on all, or the atrium's volume would leap.
+    veins = np.array([_veins(image, cine.geometry.pixel_mm) for image in labels[:, 0]])
+    labels[(labels == LA) & (2 * veins.sum(0) > (labels == LA).sum(0))] = BACKGROUND
     found = cine.labelled(prior.uncrop(labels, cine.voxels.shape), label_set)
     corners, areas = hinges_of(found), np.count_nonzero(labels == LV, (1, 2, 3))
     if np.isnan(corners[:, MITRAL]).any():
@@ -84,8 +87,8 @@ def _prior(cine: Cine, sighting: Sighting, segmenter: Session, passes: int) -> P
     return Prior(np.concatenate([1 - chambers.sum(0, keepdims=True), chambers]), box, label_set)
 
 
-def _tidy(image: Array, pixel_mm: PixelSize) -> None:
-    """Leave one part of each chamber, with no holes, and take the veins and the appendage off the left atrium."""
+def _keep_one_part_of_each(image: Array) -> None:
+    """Leave one part of each chamber, with no holes."""
     for value in (LV, LA, RA):
         mask = image == value
         if mask.any():
@@ -93,9 +96,15 @@ def _tidy(image: Array, pixel_mm: PixelSize) -> None:
             kept = ~largest_part(~np.pad(largest_part(mask[box]), 1))[1:-1, 1:-1]
             image[box][mask[box]] = BACKGROUND
             image[box][kept] = value
-    if (image == LA).any():
-        near = image[bounding_box(image == LA, 8)]
+
+
+def _veins(image: Array, pixel_mm: PixelSize) -> Array:
+    """Give the narrow parts of the left atrium on one frame: the pulmonary veins and the appendage."""
+    veins = image == LA
+    if veins.any():
+        box = bounding_box(veins, 8)
         # The LV is counted in, so that the atrium keeps its corners at the valve.
-        depth = ndimage.distance_transform_edt(np.pad((near == LA) | (near == LV), 1), pixel_mm)[1:-1, 1:-1]
-        radius = _VEIN_SHARE * depth[near == LA].max()
-        near[(near == LA) & (ndimage.distance_transform_edt(depth < radius, pixel_mm) > radius + min(pixel_mm) / 2)] = 0
+        depth = ndimage.distance_transform_edt(np.pad(veins[box] | (image[box] == LV), 1), pixel_mm)[1:-1, 1:-1]
+        radius = _VEIN_SHARE * depth[veins[box]].max()
+        veins[box] &= ndimage.distance_transform_edt(depth < radius, pixel_mm) > radius + min(pixel_mm) / 2
+    return veins

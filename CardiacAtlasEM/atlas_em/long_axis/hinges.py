@@ -13,8 +13,8 @@ from cardiac_cine.motion.lattice import patch
 from cardiac_cine.motion.smoothing import smoothed
 from cardiac_cine.motion.tracker import track
 
-_PATCH_MM, _OUTWARD_MM = 24, 4
-"""The side of the patch that is tracked for a hinge, and how far beyond it, on the annulus, the patch is centred."""
+_PATCH_MM, _OUTWARD_MM = 24, np.array([2, 5, 8])
+"""The side of the patches that are tracked for a hinge, and how far beyond it, on the annulus, they are centred."""
 _TOLERANCE_MM = 1.5
 """How far a mitral hinge may stray from the LV's corner."""
 _SHUT_SHARE = 0.12
@@ -31,13 +31,9 @@ def tracked_hinges(cine: Cine, corners: Array, es: int, scale: float) -> tuple[A
         return hinges, False
     valves = np.flatnonzero(np.isfinite(corners[es]).all(1))
     first = corners[es, valves]
-    centres = first + _OUTWARD_MM * scale * unit(first - first[:, ::-1])
-    lattice = patch(centres.ravel(), _PATCH_MM * scale * (1 + 1j), scale=scale)
-    found, middle = track(cine.voxels, cine.geometry.pixel_mm, lattice, es, cine.cycle), lattice.points.shape[1] // 2
-    moved = first + (found.points - lattice.points)[..., middle, middle].reshape(-1, *first.shape)
-    drifts = found.drift_mm[:, middle, middle].reshape(first.shape).max(1)
+    paths, drifts = _followed(cine, first, es, scale)
     is_lost = False
-    for valve, path, drift in zip(valves, moved.swapaxes(0, 1), drifts, strict=True):
+    for valve, path, drift in zip(valves, paths.swapaxes(0, 1), drifts.max(1), strict=True):
         misses = corners[:, valve] - path
         if valve != MITRAL and drift < _MOST_DRIFT_MM * scale:
             shut = np.arange(es - round(_SHUT_SHARE * min(len(path), cine.cycle.beat_frames)), es + 1)
@@ -48,3 +44,19 @@ def tracked_hinges(cine: Cine, corners: Array, es: int, scale: float) -> tuple[A
         unusual = misses - misses.mean(0)
         hinges[:, valve] = path + misses - unit(unusual) * np.abs(unusual).clip(max=_TOLERANCE_MM * scale)
     return hinges, bool(is_lost)
+
+
+def _followed(cine: Cine, hinges: Array, start: int, scale: float) -> tuple[Array, Array]:
+    """Give the (frame, valve, 2) paths of one frame's hinges, and by how much each misses its start after a cycle.
+
+    One patch can be swept away by a leaflet or by blood. So each hinge has several, and those that return count most.
+    """
+    centres = hinges[..., None] + _OUTWARD_MM * scale * unit(hinges - hinges[:, ::-1])[..., None]
+    lattice = patch(centres.ravel(), _PATCH_MM * scale * (1 + 1j), scale=scale)
+    found = track(cine.voxels, cine.geometry.pixel_mm, lattice, start, cine.cycle)
+    middle = lattice.points.shape[1] // 2
+    moved = (found.points - lattice.points)[..., middle, middle].reshape(-1, *centres.shape)
+    drifts = found.drift_mm[:, middle, middle].reshape(centres.shape)
+    weights = 1 / (drifts**2 + (_TOLERANCE_MM * scale) ** 2)
+    weights /= weights.sum(-1, keepdims=True)
+    return hinges + (moved * weights).sum(-1), (drifts * weights).sum(-1)

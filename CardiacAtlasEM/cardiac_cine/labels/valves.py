@@ -20,6 +20,8 @@ _FEWEST_PIXELS = 6
 _CORNER_ANGLE, _CORNER_SOFTNESS, _CORNER_PASSES = np.pi / 4, 0.01, 3
 """The right atrium's corners are its furthest points this far to either side of the way to the ventricle. Points count
 that lie within about this share of its width of the furthest."""
+_SPAN, _BAND = 0.8, 0.15
+"""The part of the atrium that places the tricuspid line: its width and depth, in valve widths."""
 _MOST_TILT = np.radians(20)
 """The tricuspid valve faces the apex to within this."""
 _EDITED_PIXELS = 2
@@ -93,7 +95,9 @@ def closed_at_valves(labels: Array, hinges: Array, pixel_mm: PixelSize) -> Array
             # Between the hinges, whatever lies between the line and the chambers is theirs too.
             inset = np.abs(height)
             gap = (image == BACKGROUND) & (local.real > inset) & (local.real < 1 - inset) & (inset < _FILLED_DEPTH)
-            image[own | gap] = np.where(height > 0, atrium, ventricle)[own | gap]
+            sides = np.where(height > 0, atrium, ventricle)
+            sides[(sides != image) & (np.abs(local.real - 0.5) > 0.5)] = BACKGROUND  # beside the valve is wall
+            image[own | gap] = sides[own | gap]
     return closed
 
 
@@ -132,12 +136,9 @@ def _tricuspid_hinges(image: Array, points: Array, mitral: Array) -> Array:
     atrium = image == RA
     if atrium.sum() < _FEWEST_PIXELS or np.isnan(mitral).any():
         return np.full(2, np.nan)
-    edge = _grown(atrium) & _grown(~atrium)
-    outline, width = (
-        points[edge],
-        np.sqrt(atrium.sum() * abs(cross(points[0, 1] - points[0, 0], points[1, 0] - points[0, 0]))),
-    )
-    inside = points[atrium]
+    outline, inside = points[_grown(atrium) & _grown(~atrium)], points[atrium]
+    pixel_mm2 = abs(cross(points[0, 1] - points[0, 0], points[1, 0] - points[0, 0]))
+    width = np.sqrt(len(inside) * pixel_mm2)
     ahead = to_apex = unit(points[image == LV].mean() - mitral.mean())
     side = 1j * np.sign(cross(ahead, inside.mean() - mitral.mean()))
     for _ in range(_CORNER_PASSES):
@@ -147,7 +148,12 @@ def _tricuspid_hinges(image: Array, points: Array, mitral: Array) -> Array:
         ahead = to_apex * np.exp(
             1j * np.angle((corners[1] - corners[0]) / side / to_apex).clip(-_MOST_TILT, _MOST_TILT)
         )
-    return corners - ahead * abs(points[0, 1] - points[0, 0]) / 2
+    # Corners are known to a pixel. Within that, the area that lies about their line says where it runs.
+    valve_mm, offsets = abs(corners[1] - corners[0]), inside - corners.mean()
+    square_on = unit((corners[1] - corners[0]) / side)
+    is_near = (dot(square_on, offsets) > -_BAND * valve_mm) & (np.abs(cross(square_on, offsets)) < _SPAN / 2 * valve_mm)
+    beyond = is_near.sum() * pixel_mm2 / (_SPAN * valve_mm) - _BAND * valve_mm
+    return corners + square_on * beyond.clip(-np.sqrt(pixel_mm2), np.sqrt(pixel_mm2))
 
 
 def _grown(mask: Array) -> Array:

@@ -1,5 +1,9 @@
 """Every figure in docs/ comes from one of these. Run them with `python Testing/benchmark.py NAME`."""
 
+import time
+
+import numpy as np
+
 
 def table(title, header, rows):
     """Print a Markdown table, a row as soon as it is known."""
@@ -10,3 +14,13 @@ def table(title, header, rows):
 
 def triple(values, digits=3):
     return " / ".join(f"{value:.{digits}f}" for value in values)
+
+
+def timed(function, repeats=1):
+    """Give the median seconds of a call, and its result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds)), result

@@ -6,7 +6,6 @@ Each contender runs in a process of its own, on every core, after a warm-up.
 import json
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import product
@@ -16,7 +15,7 @@ import numpy as np
 
 from atlas_em.pipeline import make_prior
 from atlas_em.settings import METHODS
-from benchmarks import table
+from benchmarks import table, timed
 from cardiac_cine.labels.grid import onto_grid
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.parallel import core_count, in_threads
@@ -24,15 +23,6 @@ from cardiac_cine.progress import silent
 from cardiac_cine.reading import read_labels
 from support.processes import measured
 from support.real_data import FOLDER, contoured_dice, sunnybrook
-
-
-def timed(function, repeats=1):
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = function()
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), result
 
 
 def scored(labels, study):

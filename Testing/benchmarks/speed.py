@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import table
-from benchmarks.peers import timed
+from benchmarks import table, timed
 from cardiac_cine.cine import Geometry
 from cardiac_cine.reading import list_series
 from cardiac_cine.sample import synthetic_sample

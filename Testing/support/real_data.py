@@ -10,7 +10,7 @@ import numpy as np
 from cardiac_cine.cine import Cine
 from cardiac_cine.imaging.masks import bounding_box, dice
 from cardiac_cine.labels.grid import onto_grid
-from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
+from cardiac_cine.labels.structures import LA, LV, MYOCARDIUM, RV
 from cardiac_cine.measuring import measure
 from cardiac_cine.measuring.crossings import crossings_of
 from cardiac_cine.motion.carrying import carried
@@ -93,7 +93,8 @@ def four_chamber_validation():
 def crossing_distances(result, number, masks=None):
     """The mean distance in mm between the stack's contours and a long-axis view's, at ED and ES, where they cross.
 
-    Each slice's own shift along its line is taken out. `masks` are the two masks to compare, by default the cavities.
+    Each slice's own shift along its line is taken out. A line that leaves the view's LV through the mitral valve meets
+    no contour there, and is left out. `masks` are the two masks to compare, by default the cavities.
     """
     measured, view = measure(result), result.others[number]
     stack, own = masks or (result.labels.voxels == LV, view.labels.voxels == LV)
@@ -104,6 +105,8 @@ def crossing_distances(result, number, masks=None):
             for frame, at in ((measured.ed_frame, traced.ed), (measured.es_frame, traced.es))
         ]
     )
+    for offset, at in zip(offsets, (traced.ed, traced.es), strict=True):
+        offset[np.isfinite(lines.chords(view.labels.voxels[at] == LA, view.labels.geometry)[:, 0])] = np.nan
     offsets = offsets[:, np.isfinite(offsets[0, :, 0])]
     return float(np.nanmean(np.abs(offsets - np.nanmean(offsets, (0, 2), keepdims=True))))
 

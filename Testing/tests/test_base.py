@@ -118,7 +118,8 @@ def test_a_part_of_a_cycle_gives_its_frames_the_same_volumes_and_its_file_the_sa
     for key in ("lv_ml", "rv_ml"):
         np.testing.assert_allclose(measure(part).curves[key], measure(whole).curves[key][:17], rtol=0.04)
     write_nifti(part.labels, tmp_path / "labels.nii.gz")
-    assert measure(Segmentation(read_labels(tmp_path / "labels.nii.gz"))).values == pytest.approx(measure(part).values)
+    from_file = measure(Segmentation(read_labels(tmp_path / "labels.nii.gz")))
+    assert from_file.values == pytest.approx(measure(replace(part, image=None)).values)
 
 
 def test_the_smoother_keeps_the_beat_passes_over_outliers_and_wraps_only_a_cycle():

@@ -81,7 +81,7 @@ def test_subjects_reach_a_finished_batch_and_stay(finished, command, tmp_path):
             "cp1252",
         ),
         (
-            '"Subject ID","Height (m)","Weight (lb)",Gender,Age\n"Müller.zip","1,725",150,Male,3\n\'007,NA,-,F,4',
+            '"Subject ID","Height (m)","Weight (lb)",Gender,Site\n"Müller.zip","1,725",150,Male,3\n\'007,NA,-,F,4',
             "utf-8-sig",
         ),
         ("study,height,weight,sex\n,(m),(lb),\nMüller,1.725E+00,150,m\n007,,,f", "utf-8"),
@@ -96,6 +96,11 @@ def test_subjects_as_spreadsheets_save_them(tmp_path, text, encoding):
         "007": {"sex": "female"},
     }
     assert not found.notes
+
+
+def test_an_age_is_read_from_the_table_of_subjects(tmp_path):
+    (tmp_path / "s.csv").write_text("Study;Age (years)\na;7,5\nb;61")
+    assert read_subjects(tmp_path / "s.csv", ["a", "b"]).by_study == {"a": {"age_years": 7.5}, "b": {"age_years": 61}}
 
 
 @pytest.mark.parametrize(

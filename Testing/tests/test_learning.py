@@ -9,11 +9,13 @@ import pytest
 from atlas_em.atlas.model import ES_PHASE, PHASES, SHIPPED_ATLAS, Atlas, phases_of
 from atlas_em.command import main
 from atlas_em.network.model import SHIPPED_PRIORS, PriorModel
+from cardiac_cine.cine import Cine, View
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.structures import VENTRICLES
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.reading import read_labels
+from cardiac_cine.sample import synthetic_long_axis
 from cardiac_cine.workflow.dataset import read_dataset
 from cardiac_cine.writing.archive import write_archive
 from cardiac_cine.writing.nifti import write_nifti
@@ -124,8 +126,8 @@ def test_training_resumes_to_the_same_weights_and_fine_tunes(dataset, sample, co
     assert len(seen) == 2
     assert train_prior(subjects, tmp_path / "whole", steps=4, seed=1).segmenter.graph != whole.segmenter.graph
 
-    monkeypatch.setattr(prior, "SEGMENTER", replace(prior.SEGMENTER, weight_decay=0.5))
-    assert train_prior(subjects, tmp_path / "whole", steps=4).segmenter.graph != whole.segmenter.graph
+    monkeypatch.setattr(prior, "SEGMENTER", replace(prior.SEGMENTER, weight_decay=50))
+    assert train_prior(subjects, tmp_path / "whole", steps=4).segmenter.weights != whole.segmenter.weights
 
     assert (
         command(
@@ -149,3 +151,18 @@ def test_training_resumes_to_the_same_weights_and_fine_tunes(dataset, sample, co
     assert "BY-NC-SA" in tuned.about["inherited_licence"]
     assert command(main, "segment", "--sample", "--model", tmp_path / "tuned.npz", "-o", tmp_path / "out")[0] == 0
     assert class_dice(read_labels(tmp_path / "out" / "labels.nii.gz").voxels, sample[1].voxels).mean() > 0.85
+
+
+def test_the_long_axis_is_fine_tuned_by_the_same_command(command, tmp_path):
+    pytest.importorskip("torch", reason="needs the `train` extra")
+    (dataset := tmp_path / "dataset").mkdir()
+    image, truth = synthetic_long_axis(View.FOUR_CHAMBER)
+    for name, cine in (("a.nii.gz", image), ("a_gt.nii.gz", truth)):
+        write_nifti(Cine(cine.voxels[[0, 7]], cine.geometry), dataset / name)
+    model, view = tmp_path / "mine.npz", ("--view", "4ch")
+    assert "--view" in command(main, "train-prior", dataset, "--steps", 2, "-o", model)[2]
+    assert command(main, "train-prior", dataset, *view, "--fine-tune", "--steps", 2, "-o", model)[0] == 0
+    found = command(main, "segment", dataset / "a.nii.gz", *view, "--long-axis-model", model, "-o", tmp_path / "out")[3]
+    assert found["model"].startswith("mine.npz")
+    assert dice(read_labels(tmp_path / "out" / "labels-4ch.nii.gz").voxels == 4, truth.voxels[[0, 7]] == 4) > 0.85
+    assert "long-axis" in command(main, "segment", "--sample", "--model", model, "-o", tmp_path / "wrong")[2]

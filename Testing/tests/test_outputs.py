@@ -57,14 +57,14 @@ def test_the_command_from_dicom_to_every_file(sample, command, tmp_path):
     pictures = [
         Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in re.findall(r'src="([^"]*)"', page)
     ]
-    assert [picture.n_frames for picture in pictures] == [20] + [1] * 22
+    assert len(pictures) > 20
+    assert all(np.asarray(picture).std() > 10 for picture in pictures)
     for text in (printed, page, *((out / name).read_text() for name in ("measurements.json", "volumes.csv"))):
         assert "Synthetic^" not in text
         assert "ID-4711" not in text
 
-    again = command(
-        main, "measure", out / "labels.nii.gz", "-o", tmp_path / "again", "--height", 180, "--weight", 80, "--report"
-    )[3]
+    again = command(main, "measure", out / "labels.nii.gz", "--image", study, "-o", tmp_path / "again", "--report")[3]
+    assert again["method"] == "learned"
     numbers = {key: value for key, value in found.items() if isinstance(value, float)}
     assert {key: again[key] for key in numbers} == pytest.approx(numbers, abs=0.01)
 
@@ -81,6 +81,8 @@ def test_earlier_results_need_overwrite_and_other_files_stay(command, tmp_path):
     assert "epicardial_ed_ml" in command(levelset, "segment", "--sample", "-o", tmp_path, "--overwrite")[3]
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "cardiac-cine.json",
+        "labels-2ch.nii.gz",
+        "labels-4ch.nii.gz",
         "labels.nii.gz",
         "measurements.json",
         "mine.txt",

@@ -87,8 +87,9 @@ def test_an_export_is_just_added_and_then_follows_an_edit(finished, command, mon
     assert command(main, "batch", studies, "-o", results, "--report")[1].startswith("3 studies done")
     after = contents(results)
     assert (mesh.stat().st_mtime_ns, mesh.read_bytes()) == written
-    assert {name for name in before if after[name] != before[name] and "cardiac-cine" not in name} == {"review.html"}
-    assert b"<h1>Cardiac cine MR: b</h1>" in after["b/report.html"]
+    changed = {name.rpartition("/")[2] for name in before if after[name] != before[name]}
+    assert changed == {"cardiac-cine.json", "review.html", "measurements.json", "cohort.csv"}  # which gained the strain
+    assert b"<h1>b</h1>" in after["b/report.html"]
     assert not [
         name
         for name, content in after.items()
@@ -243,7 +244,7 @@ def test_a_report_names_its_study_but_never_the_patient(sample, command, tmp_pat
     study = dicom.save(dicom.images(pair), tmp_path / folder)
     found = command(main, "segment", study, "-o", tmp_path / "out", "--report", "--sex", "female", *options)[3]
     assert found["sex"] == "female"
-    assert f"<h1>Cardiac cine MR: {name}</h1>" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert f"<h1>{name}</h1>" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert command(main, "segment", study, "-o", tmp_path / "out" / "ID-4711", "--report", *options)[0] == 0
     assert not [name for name, content in contents(tmp_path / "out").items() if b"ID-4711" in content]
 
@@ -301,7 +302,7 @@ def test_a_renamed_study_keeps_its_correction(finished, command):
 
 def test_a_batch_mends_results_whose_other_files_were_changed_or_lost(finished, command):
     studies, results = finished
-    assert command(main, "batch", studies, "-o", results, "--report")[0] == 0
+    assert command(main, "batch", studies, "-o", results, "--meshes")[0] == 0
     before = table(results / "cohort.csv"), table(results / "curves.csv", None)
     (results / "007" / "cardiac-cine.json").unlink()
     volumes = results / "b" / "volumes.csv"

@@ -174,7 +174,7 @@ def test_a_left_handed_cine_is_reopened_as_it_was(desk, sample, tmp_path, releas
     cine, truth = (refiled(replace(part, voxels=part.voxels[:6], times_ms=None), 0, False, True) for part in sample)
     assert np.linalg.det(cine.geometry.ijk_to_lps) < 0
     made = Segmentation(truth, None, (QualityWarning("own", "Look.", 1, 2),), {"method": "true"})
-    sequence = segment_into_scene(images.add_cine(cine, "Cine"), "Left", lambda _: made)
+    sequence = segment_into_scene(images.add_cine(cine, "Cine"), "Left", lambda one: replace(made, image=one.main))
     if release == "0.1.0":
         nodes.store(sequence, "Result", nodes.stored(sequence, "Result") | {"ijk_to_lps": None})
     save_and_reopen(tmp_path / "scene.mrb")
@@ -233,7 +233,9 @@ def test_an_epicardium_is_not_saved_over_the_ventricles(ui, desk, finished):
     click(ui.cohortButton)
     before, opened = contents(finished[1]), result_in(ui)
     outline = Segmentation(opened.cine.labelled((opened.labels() > 0).view(np.uint8), EPICARDIA["lv"]))
-    ui.resultSelector.setCurrentNode(nodes.proxy_of(segment_into_scene(opened.image, "Outline", lambda _: outline)))
+    ui.resultSelector.setCurrentNode(
+        nodes.proxy_of(segment_into_scene(opened.image, "Outline", lambda one: replace(outline, image=one.main)))
+    )
     click(ui.acceptButton)
     assert "holds the ventricles" in desk.errors.pop()
     assert contents(finished[1]) == before

@@ -45,6 +45,7 @@ def test_no_heart_no_labels(sample, method):
 
 def test_without_onnxruntime_the_refusal_names_atlas(sample, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setattr("atlas_em.network.session._kept", {})
     with pytest.raises(CineError, match=r"onnxruntime.*`atlas`"):
         run(pair(sample)[0])
     assert run(pair(sample)[0], "atlas").any()

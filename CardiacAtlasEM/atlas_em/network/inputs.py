@@ -56,7 +56,7 @@ class NetworkInput:
 
     def slice_step(self, slice_mm: float, pixel_mm: float) -> float:
         """Give the distance between slices, in units of the distance to a neighbour."""
-        return slice_mm / (self.neighbour_pixels * pixel_mm) if self.neighbour_pixels else 1.0
+        return round(slice_mm / (self.neighbour_pixels * pixel_mm), 3) if self.neighbour_pixels else 1.0
 
     def search_windows(self, shape: tuple[int, ...], image_pixel_mm: tuple[float, float]) -> list[Window]:
         """Give the locator's windows, each of which covers a whole (..., row, column) image."""

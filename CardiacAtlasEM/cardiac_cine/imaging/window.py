@@ -10,6 +10,9 @@ from cardiac_cine.cine import Array
 
 _IMAGES_AT_A_TIME = 32
 """Few enough that their transposes stay in the processor's cache."""
+_STEPS = np.array([2**14, 2**14, 2**7])
+"""A resampling's matrix is rounded to a hundredth of a pixel over a window. A network in 8 bits would turn the last
+digits of a pixel size into other contours."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Resampler:
     """
 
     def __init__(self, to_source: Array, source_shape: tuple[int, ...], shape: tuple[int, int]) -> None:
-        self.shape = shape
+        self.shape, to_source = shape, np.round(to_source * _STEPS) / _STEPS
         self._box = _footprint(to_source, shape, source_shape)
         height, width = (extent.stop - extent.start for extent in self._box)
         taps = max(1, round(float(np.linalg.norm(to_source[:2, :2], axis=0).max())))

@@ -52,8 +52,9 @@ class Crossings:
         points, index = (self.in_stack, np.arange(len(masks))) if len(masks) > 1 else (self.in_view, np.zeros(1, int))
         inside = sampler(masks.shape, index[:, None], points, geometry.pixel_mm).read(masks.astype(np.float32))
         step = abs(self.in_view[0, 1] - self.in_view[0, 0])
-        entered, not_left = (np.maximum.accumulate(inside[:, ::way], 1).sum(1) for way in (1, -1))
-        return np.where(inside.max(1, keepdims=True) > 0.5, step * np.c_[_SAMPLES - entered, not_left], np.nan)
+        deepest = inside.max(1, keepdims=True)
+        entered, not_left = (np.maximum.accumulate(inside[:, ::way] / deepest.clip(0.5), 1).sum(1) for way in (1, -1))
+        return np.where(deepest > 0.5, step * np.c_[_SAMPLES - entered, not_left], np.nan)
 
 
 def crossings_of(stack: Cine, labels: Cine) -> Crossings:

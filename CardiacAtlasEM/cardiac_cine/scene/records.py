@@ -29,7 +29,8 @@ def result_record(sequence: Node) -> dict[str, Any] | None:
     record = nodes.stored(sequence, "Result")
     if record and record["format"] > RESULT_FORMAT:
         raise CineError("The result was saved by a newer release of this extension. Upgrade.")
-    if record and record["format"] == 1:  # its warnings were plain text
+    if record and record["format"] == 1:  # its warnings were plain text, and the ventricles had no name
+        record["content"] = record["content"] or VENTRICLES.name
         record["warnings"] = [{"code": "method", "message": text} for text in record["warnings"]]
     return record
 

@@ -13,7 +13,7 @@ from cardiac_cine.motion.lattice import INNER, OUTER, strip
 from cardiac_cine.motion.tracker import track
 
 LAYERS = ("endocardial", "mid-wall", "epicardial")
-_KNOTS = 16
+KNOTS = 16
 _MOST_DRIFT_MM, _MOST_MISS_MM = 3.0, 8.0
 """A point is lost if it comes back this far from its start, or if the images put it this far from the contour."""
 _MOST_MISMATCH, _LEAST_CONTRAST = 0.2, 0.15
@@ -105,7 +105,7 @@ def tracked_wall(
         (frame, along) the inner border from hinge to hinge, NaN where unknown. Without them the wall is a ring.
     """
     pixel_mm, is_ring = image.geometry.pixel_mm, outlines is None
-    lattice = strip(inner, outer, knots=_KNOTS, is_ring=is_ring, scale=scale)
+    lattice = strip(inner, outer, knots=KNOTS, is_ring=is_ring, scale=scale)
     images = image.voxels[:, slices]
     guide, hinges = None, None if outlines is None else outlines[:, [0, -1]]
     if outlines is not None and np.isfinite(outlines).all():  # a wall may move further along itself than it is thick

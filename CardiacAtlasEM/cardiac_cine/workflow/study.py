@@ -8,7 +8,7 @@ from typing import Any
 from cardiac_cine import __version__
 from cardiac_cine.cine import CHAMBERS, Cine, Examination, Segmentation, View
 from cardiac_cine.errors import CineError
-from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM, VENTRICLES, LabelSet
+from cardiac_cine.labels.structures import VENTRICLES, LabelSet
 from cardiac_cine.measuring import Choices, Measurements, measure
 from cardiac_cine.progress import Progress, silent, span
 from cardiac_cine.reading import read_examination, with_view
@@ -135,7 +135,7 @@ def measure_file(
 ) -> Measurements:
     """Measure a label file, whose `values` may be declared, and write the numbers and exports.
 
-    A result that is measured in its own folder keeps what was known of it, such as its method and its choices.
+    A result's labels bring their method and their further views along. In its own folder, its choices stay too.
     """
     held = [(folder / name).resolve() for name in label_files_in(folder)]
     if held and path.resolve() not in held:
@@ -145,8 +145,10 @@ def measure_file(
     if record.label_set and not values:
         segmentation, record = read_result(folder, record, images)
     else:
-        segmentation = read_segmentation(path, values=values, view=View(study.view or View.UNKNOWN), images=images)
-        segmentation = segmentation if values else _with_region_of(path, segmentation)
+        if path.name == LABELS and not values and (own := record_of(path.parent)).label_set:
+            segmentation = read_result(path.parent, own, images)[0]
+        else:
+            segmentation = read_segmentation(path, values=values, view=View(study.view or View.UNKNOWN), images=images)
         record = (
             record.describing(segmentation, labels_checksum(folder))
             if record.label_set
@@ -184,16 +186,6 @@ def of_patient(values: Mapping[str, Any]) -> dict[str, Any]:
 def given(choices: Choices) -> dict[str, Any]:
     """Give the choices that are set, by name."""
     return {key: value for key, value in asdict(choices).items() if value is not None}
-
-
-def _with_region_of(path: Path, segmentation: Segmentation) -> Segmentation:
-    """Give an epicardium the region that the result round its file records. Release 0.1.0 put none in the file."""
-    if path.name != LABELS or segmentation.label_set.name != EPICARDIUM:
-        return segmentation
-    region = record_of(path.parent).provenance.get("region", "")
-    return replace(
-        segmentation, labels=replace(segmentation.labels, label_set=EPICARDIA.get(region, segmentation.label_set))
-    )
 
 
 def _stored_labels(

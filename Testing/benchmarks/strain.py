@@ -28,7 +28,7 @@ from support.strain_truth import halved, segment_weights, strains_at, true_point
 SEED, TUNING_SEED = 500, 700
 _GLOBALS = ("gcs_percent", "grs_percent", "gls_percent")
 _LIMITS = np.array([1, 5, 3])
-"""The errors that are allowed in global circumferential and radial strain, and in a segment. A peer is tuned to them."""
+"""The errors allowed in global circumferential and radial strain, and in a segment. A peer is tuned to them."""
 
 
 @dataclass(frozen=True, eq=False)

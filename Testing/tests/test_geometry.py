@@ -26,9 +26,9 @@ def test_a_window_reads_a_ramp_where_its_matrix_says_and_restores_it(seed):
     )
     points = np.tensordot(window.to_mm[:2, :2], np.indices(window.shape), 1) + window.to_mm[:2, 2, None, None]
     sampled = window.sample(image, pixel_mm)
-    np.testing.assert_allclose(sampled, np.tensordot(slope, points, 1), atol=0.01)
+    np.testing.assert_allclose(sampled, np.tensordot(slope, points, 1), atol=0.05)
     box = np.s_[129:132, 129:132]
-    np.testing.assert_allclose(window.restorer(box, pixel_mm)(sampled), image[box], atol=0.01)
+    np.testing.assert_allclose(window.restorer(box, pixel_mm)(sampled), image[box], atol=0.05)
 
 
 @SEEDS

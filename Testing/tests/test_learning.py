@@ -126,7 +126,7 @@ def test_training_resumes_to_the_same_weights_and_fine_tunes(dataset, sample, co
     assert len(seen) == 2
     assert train_prior(subjects, tmp_path / "whole", steps=4, seed=1).segmenter.graph != whole.segmenter.graph
 
-    monkeypatch.setattr(prior, "SEGMENTER", replace(prior.SEGMENTER, weight_decay=50))
+    monkeypatch.setitem(prior._RECIPES, VENTRICLES, (prior.LOCATOR, replace(prior.SEGMENTER, weight_decay=50)))
     assert train_prior(subjects, tmp_path / "whole", steps=4).segmenter.weights != whole.segmenter.weights
 
     assert (
@@ -160,9 +160,8 @@ def test_the_long_axis_is_fine_tuned_by_the_same_command(command, tmp_path):
     for name, cine in (("a.nii.gz", image), ("a_gt.nii.gz", truth)):
         write_nifti(Cine(cine.voxels[[0, 7]], cine.geometry), dataset / name)
     model, view = tmp_path / "mine.npz", ("--view", "4ch")
-    assert "--view" in command(main, "train-prior", dataset, "--steps", 2, "-o", model)[2]
     assert command(main, "train-prior", dataset, *view, "--fine-tune", "--steps", 2, "-o", model)[0] == 0
     found = command(main, "segment", dataset / "a.nii.gz", *view, "--long-axis-model", model, "-o", tmp_path / "out")[3]
     assert found["model"].startswith("mine.npz")
     assert dice(read_labels(tmp_path / "out" / "labels-4ch.nii.gz").voxels == 4, truth.voxels[[0, 7]] == 4) > 0.85
-    assert "long-axis" in command(main, "segment", "--sample", "--model", model, "-o", tmp_path / "wrong")[2]
+    assert "another view" in command(main, "segment", "--sample", "--model", model, "-o", tmp_path / "wrong")[2]

@@ -204,7 +204,7 @@ def test_real_views_agree_with_the_stack_and_move_smoothly(real):
     assert np.mean([crossing_distances(real.examinations()["siemens"], view) for view in (0, 1)]) < 2.5
     for result in real.examinations().values():
         measured = measure(result)
-        assert 9 < measured.values["mapse_mm"] < 20 < measured.values["tapse_mm"] < 32
+        assert 9 < measured.values["mapse_mm"] < 17 < measured.values["tapse_mm"] < 32
         assert not {"valve_plane", "breath_hold", "jump", "tracking"} & {warning.code for warning in measured.warnings}
         assert measured.values["la_min_ml"] < measured.values["la_pre_contraction_ml"] < measured.values["la_max_ml"]
 

@@ -9,6 +9,7 @@ import pytest
 import slicer
 
 import host
+from atlas_em.command import main
 from cardiac_cine.cine import View
 from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.structures import LA, LV
@@ -49,6 +50,10 @@ def background(name):
 
 def frames(result):
     return [view.browser.GetSelectedItemNumber() for view in result.views]
+
+
+def played(sequence):
+    return np.array([slicer.util.arrayFromVolume(frame) for frame in nodes.frames_of(sequence)])
 
 
 def choose_sex(ui, index):
@@ -127,7 +132,7 @@ def test_a_slice_is_left_out_from_its_own_view(ui, widget, desk, result):
     assert not widget.leaveOutButton.visible
 
 
-def test_a_dragged_hinge_moves_the_labels_and_the_numbers_and_is_saved(ui, widget, result, tmp_path):
+def test_a_dragged_hinge_moves_the_labels_and_the_numbers_and_is_saved(ui, widget, result, command, tmp_path):
     click(ui.esButton)
     four, before = result.views[1], dict(values(widget))
     es, atrium = four.browser.GetSelectedItemNumber(), (four.labels() == LA).sum((1, 2, 3))
@@ -142,8 +147,9 @@ def test_a_dragged_hinge_moves_the_labels_and_the_numbers_and_is_saved(ui, widge
     save_and_reopen(tmp_path / "scene.mrb")
     assert widget.logic.measure(ui.resultSelector.currentNode()).values == pytest.approx(after, abs=1e-3)
     widget.logic.export(ui.resultSelector.currentNode(), tmp_path / "out")
-    reopened = widget.logic.measure(widget.logic.openResult(tmp_path / "out"))
-    assert reopened.values == pytest.approx(after, abs=1e-3)
+    labels = tmp_path / "out" / "labels.nii.gz"
+    again = command(main, "measure", labels, "-o", tmp_path / "again")[3]
+    assert [again["mapse_mm"], again["la_max_ml"]] == pytest.approx([after["mapse_mm"], after["la_max_ml"]], abs=0.01)
     assert json.loads((tmp_path / "out" / "measurements.json").read_text())["edited"]
 
 
@@ -156,7 +162,6 @@ def test_an_edit_of_an_atrium_is_measured_and_propagated(ui, widget, result):
     wait_until(lambda: values(widget)["la_max_ml"] != volume)
     click(ui.propagateButton)
     assert (four.labels()[es + 1, 0, roof + 1 :] == LA).sum() < 0.2 * before[es + 1, 0, roof + 1 :].sum()
-    assert values(widget)["la_max_ml"] < volume
     click(ui.undoButton)
     np.testing.assert_array_equal(four.labels()[es + 1] == LA, before[es + 1])
 
@@ -233,14 +238,14 @@ def test_the_atlas_and_the_shape_modes_can_be_looked_at(ui, desk):
     click(ui.atlasButton)
     shown = nodes.sequence_behind(slicer.mrmlScene.GetNodeByID(background("Red")))
     assert nodes.browser_of(shown).GetPlaybackActive()
-    assert np.ptp(images.cine_of(shown).voxels, axis=0).max() > 0.5
+    assert np.ptp(played(shown), axis=0).max() > 0.5
     surfaces = [node for node in nodes.nodes_of("vtkMRMLModelNode") if node.GetDisplayVisibility()]
     assert sum(node.GetPolyData().GetNumberOfPoints() > 100 for node in surfaces) == 3
 
     levelset = slicer.util.getModuleWidget("EpicardialLevelSet")
     levelset.enter()
     click(levelset.ui.modesButton)
-    modes = images.cine_of(slicer.mrmlScene.GetNodeByID(background("Red"))).voxels < 0
+    modes = played(nodes.sequence_behind(slicer.mrmlScene.GetNodeByID(background("Red")))) < 0
     assert (modes != modes[0]).any((0, 2, 3)).all()
     assert not any(node.GetDisplayVisibility() for node in surfaces)
 

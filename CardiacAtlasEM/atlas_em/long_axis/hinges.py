@@ -13,13 +13,13 @@ from cardiac_cine.motion.lattice import patch
 from cardiac_cine.motion.smoothing import smoothed
 from cardiac_cine.motion.tracker import track
 
-_PATCH_MM, _OUTWARD_MM = 24, np.array([2, 5, 8])
-"""The side of the patches that are tracked for a hinge, and how far beyond it, on the annulus, they are centred."""
+_PATCH_MM, _PLACES_MM = 22, np.array([0, 4, -4, 4j, -4j])
+"""The side of the patches that are tracked for a hinge, and their places: along the valve's line, and across it."""
 _TOLERANCE_MM = 1.5
 """How far a mitral hinge may stray from the LV's corner."""
 _SHUT_SHARE = 0.12
 """The tricuspid valve is surely shut for this share of the beat before ES."""
-_MOST_DRIFT_MM = 6
+_MOST_DRIFT_MM = 8
 """A tricuspid hinge that misses its start by more after a cycle was lost."""
 _STIFFNESS = 1.0
 
@@ -51,12 +51,12 @@ def _followed(cine: Cine, hinges: Array, start: int, scale: float) -> tuple[Arra
 
     One patch can be swept away by a leaflet or by blood. So each hinge has several, and those that return count most.
     """
-    centres = hinges[..., None] + _OUTWARD_MM * scale * unit(hinges - hinges[:, ::-1])[..., None]
+    centres = hinges[..., None] + _PLACES_MM * scale * unit(hinges - hinges[:, ::-1])[..., None]
     lattice = patch(centres.ravel(), _PATCH_MM * scale * (1 + 1j), scale=scale)
     found = track(cine.voxels, cine.geometry.pixel_mm, lattice, start, cine.cycle)
     middle = lattice.points.shape[1] // 2
     moved = (found.points - lattice.points)[..., middle, middle].reshape(-1, *centres.shape)
     drifts = found.drift_mm[:, middle, middle].reshape(centres.shape)
-    weights = 1 / (drifts**2 + (_TOLERANCE_MM * scale) ** 2)
+    weights = (drifts**2 + (_TOLERANCE_MM * scale) ** 2) ** -2
     weights /= weights.sum(-1, keepdims=True)
     return hinges + (moved * weights).sum(-1), (drifts * weights).sum(-1)

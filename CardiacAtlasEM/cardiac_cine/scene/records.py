@@ -37,7 +37,7 @@ def result_record(sequence: Node) -> dict[str, Any] | None:
 
 def label_set_in(sequence: Node) -> LabelSet:
     """Give what a segmentation sequence's labels stand for."""
-    record = nodes.stored(sequence, "Result")
+    record = result_record(sequence)
     return label_set_named(record["content"], record["provenance"].get("region")) if record else VENTRICLES
 
 

@@ -46,7 +46,16 @@ _SIGNATURES = {
     f"{DICOM_SEG}/[24]ch_frame_[0-9][0-9][0-9].dcm": b"Cardiac Cine",
 }
 """The names of the files that this program writes, and something that each of them holds."""
-_PROVENANCE = ("method", "settings", "model", "region", "start", "drawn_frames")
+_PROVENANCE = (
+    "method",
+    "settings",
+    "model",
+    "papillary_intensities",
+    "long_axis_model",
+    "region",
+    "start",
+    "drawn_frames",
+)
 _METHODS_WARNINGS = {
     "is unlike the frames on both sides": "corrupt_frame",
     "The shape found is unlike": "unusual_shape",

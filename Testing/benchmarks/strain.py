@@ -6,6 +6,7 @@ peers, as in docs/speed.md.
 
 from dataclasses import dataclass, replace
 from itertools import product
+from unittest import mock
 
 import numpy as np
 
@@ -42,9 +43,12 @@ class Case:
     @classmethod
     def of(cls, real, motion, seed):
         ed = measure(replace(real, others=())).ed_frame
-        image, _, motions = deformed(real.image, real.labels.voxels, ed, motion, seed)
+        flow = 0 if motion is rigid_motions else 1
+        image, _, motions = deformed(real.image, real.labels.voxels, ed, motion, seed, flow=flow)
         result = segment_examination(Examination.of(replace(image, view=real.view)))
-        return cls(result, measure(result, Choices(0, ES), strain=True), motions)
+        return cls(
+            result, measure(result, Choices() if motion is rigid_motions else Choices(0, ES), strain=True), motions
+        )
 
     @property
     def wall(self):
@@ -86,13 +90,19 @@ def known_long_axis():
         yield name, f"{true:.1f}", f"{abs(error):.1f}", f"{abs(rigid.measured.values['gls_percent']):.1f}"
 
 
-def drift_mm(result, wall):
-    """How far the wall's points miss their start after a cycle, before that is taken out."""
-    first = wall.points[wall.ed]
-    lattice = strip(first[..., 0], first[..., -1], knots=KNOTS, is_ring=not result.view.is_long_axis, scale=1)
-    images = result.image.voxels[:, wall.slices]
-    found = track(images, result.image.geometry.pixel_mm, lattice, wall.ed, result.image.cycle)
-    return found.drift_mm[..., INNER : OUTER + 1].mean()
+def drift_mm(plain, result):
+    """How far the LV wall's points miss their start after a cycle, before that is taken out."""
+    drifts = []
+
+    def noting(images, pixel_mm, lattice, *arguments):
+        found = track(images, pixel_mm, lattice, *arguments)
+        drifts.extend(found.drift_mm[..., INNER : OUTER + 1].mean((1, 2)))
+        return found
+
+    lv_alone = [replace(view, outlines={"lv": view.outlines["lv"]}) for view in plain.long_axis]
+    with mock.patch("cardiac_cine.strain.walls.track", noting):
+        with_strain(replace(plain, long_axis=lv_alone), result)
+    return np.mean(drifts)
 
 
 def real_cycles():
@@ -106,7 +116,7 @@ def real_cycles():
             name,
             " / ".join(f"{whole.values[key]:.1f}" for key in keys),
             *(" / ".join(f"{abs(one.values[key] - whole.values[key]):.1f}" for key in keys) for one in others),
-            f"{drift_mm(result, whole.strain.walls[0]):.2f}",
+            f"{drift_mm(plain, result):.2f}",
             f"{seconds:.2f}",
         )
 

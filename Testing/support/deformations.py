@@ -122,11 +122,11 @@ def _inverse(motion, points, squeeze, start):
     return found
 
 
-def deformed(cine, labels, frame, make_motions, seed, noise=0.04):
+def deformed(cine, labels, frame, make_motions, seed, noise=0.04, flow=1):
     """Give a cine of one frame in motion, its true labels, and each slice's motion.
 
-    The blood's brightness swings by 20%, with eddies of 10% that are new on every frame. The noise is new too, and is
-    a share of the blood's signal.
+    The blood's brightness swings by 20%, with eddies of 10% that are new on every frame, times `flow`. The noise is new
+    too, and is a share of the blood's signal.
     """
     random, pixel_mm = np.random.default_rng(seed), cine.geometry.pixel_mm
     images, labels = cine.voxels[frame].astype(np.float32), labels[frame]
@@ -144,7 +144,7 @@ def deformed(cine, labels, frame, make_motions, seed, noise=0.04):
             gain = 0.2 * np.sin(2 * np.pi * number / FRAMES) + 0.1 * eddies / eddies.std()
             source = sources[index] = _inverse(motion, grid, squeeze, sources[index])
             at = [source.imag / pixel_mm[0], source.real / pixel_mm[1]]
-            voxels[number, index][box] = ndimage.map_coordinates(images[index] * (1 + gain * pools[index]), at)
+            voxels[number, index][box] = ndimage.map_coordinates(images[index] * (1 + flow * gain * pools[index]), at)
             truth[number, index][box] = ndimage.map_coordinates(labels[index], at, order=0)
     voxels = np.abs(voxels + noise * blood * random.standard_normal(voxels.shape, np.float32))
     times = tuple(_TIMES * BEAT_MS)

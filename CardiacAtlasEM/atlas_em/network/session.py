@@ -52,7 +52,7 @@ class Session:
             logits, *odds = self._run({"images": np.ascontiguousarray(images[rows]), **inputs})
             answers.append(logits[rows])
             presence += odds
-        logits = answers[0] if len(answers) == 1 else sum(answers) / len(answers)
+        logits = answers[0] if len(answers) == 1 else np.mean(answers, 0)
         logits = logits - logits.max(1, keepdims=True)
         maps = np.exp(np.maximum(logits, _LEAST_LOGIT, out=logits), out=logits).swapaxes(0, 1)
         maps /= maps.sum(0)

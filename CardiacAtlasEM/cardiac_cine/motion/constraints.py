@@ -11,6 +11,8 @@ from cardiac_cine.motion.tracker import Track
 
 _TOLERANCE_MM = 1.8
 """Within this of a contour, the images alone decide. Automatic contours err by up to about as much."""
+_END_TOLERANCE_MM = 3.0
+"""The same for a valve's hinges."""
 _REACH_MM, _SAMPLES = 9.0, 24
 """A contour is looked for this far to either side of a point."""
 _STIFFNESS, _DAMPING = 3.0, 0.002
@@ -64,9 +66,8 @@ def held_to_contours(
         wanted = list(offsets - offsets.clip(-_TOLERANCE_MM * scale, _TOLERANCE_MM * scale))
         if ends is not None:
             tracked = track.points[:, :, [0, 0, -1, -1], [INNER, OUTER] * 2]
-            off = _END_WEIGHTS * np.nan_to_num(
-                (ends - ends[reference]).repeat(2, 1)[:, None] - (tracked - tracked[reference])
-            )
+            off = np.nan_to_num((ends - ends[reference]).repeat(2, 1)[:, None] - (tracked - tracked[reference]))
+            off = _END_WEIGHTS * unit(off) * (np.abs(off) - _END_TOLERANCE_MM * scale).clip(0)
             wanted += [dot(1, off), dot(1j, off)]
         change = lattice.as_knots((response @ np.concatenate(wanted, -1).transpose(1, 2, 0)).transpose(2, 0, 1))
         track = replace(track, knots=(track.knots + change).astype(np.complex64))

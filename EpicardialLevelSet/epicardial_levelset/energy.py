@@ -8,7 +8,6 @@ from cardiac_cine.cine import Array
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.imaging.interpolation import Bilinear
 from epicardial_levelset.cues import PIXEL_MM
-from epicardial_levelset.histograms import BAND_MM
 from epicardial_levelset.settings import Settings
 from epicardial_levelset.shape import ANGLE, CENTRE, COEFFICIENTS, LOG_SCALE, MIDDLE, POSE, ShapeModel, into_model
 
@@ -50,7 +49,8 @@ def likelihood_energy(shape: ShapeModel, contours: Array, evidence: Evidence) ->
     phi, by_down, by_along = points.read_with_slopes(composed)
 
     scale = np.exp(contours[:, LOG_SCALE])
-    position = phi * (scale * (PIXEL_MM / BAND_MM)).repeat(counts) - float(evidence.bands_mm[0] / BAND_MM)
+    band_mm = float(evidence.bands_mm[1] - evidence.bands_mm[0])
+    position = phi * (scale * (PIXEL_MM / band_mm)).repeat(counts) - float(evidence.bands_mm[0] / band_mm)
     within = position.clip(0, table.shape[1] - _LAST_BAND_INSET)
     band = np.floor(within)
     entry = np.arange(0, table.size, table.shape[1]) + band.astype(np.intp)
@@ -58,7 +58,7 @@ def likelihood_energy(shape: ShapeModel, contours: Array, evidence: Evidence) ->
     rise = table.ravel()[1:].take(entry) - lower
     energy = -float((lower + rise * (within - band)).sum())
 
-    force = rise * (within == position) * (-PIXEL_MM / BAND_MM)
+    force = rise * (within == position) * (-PIXEL_MM / band_mm)
     by_down *= force
     by_along *= force
     parts = [by_down, by_along, force * phi - by_down * down - by_along * along, by_along * down - by_down * along]

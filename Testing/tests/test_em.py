@@ -89,6 +89,9 @@ def literal_em(y, atlas, organs, iterations):
         background = [equations_2_and_3(lambda i, o=o: p[i][0] * (organs[i[1:]] == o)) for o in range(4)]
         return [background] + [[equations_2_and_3(lambda i, k=k: p[i][k])] for k in (1, 2, 3)]
 
+    def highest(level, gaussians):
+        return max(math.exp(-((level - m) ** 2) / (2 * v)) / math.sqrt(2 * math.pi * v) for m, v in gaussians)
+
     def counts(p, i):
         return np.concatenate([sum(p[j] for j in spatial(*i)), sum(p[j] for j in temporal(*i))])
 
@@ -108,12 +111,9 @@ def literal_em(y, atlas, organs, iterations):
     p = {i: atlas[:, *i].astype(float) for i in voxels}
     phi, interactions = parameters({i: p[i] >= 0.5 for i in voxels}), np.zeros((4, 8))
     for _ in range(iterations):
-        new = {}
+        new, totals = {}, [sum(highest(level, phi[k]) for level in range(256)) for k in classes]
         for i in voxels:
-            f = [
-                max(math.exp(-((y[i] - m) ** 2) / (2 * v)) / math.sqrt(2 * math.pi * v) for m, v in phi[k])
-                for k in classes
-            ]
+            f = [highest(y[i], phi[k]) / totals[k] for k in classes]
             equation_6 = np.exp(-interactions @ counts(p, i))
             equation_5 = f * atlas[:, *i] * equation_6 / equation_6.sum()
             new[i] = equation_5 / equation_5.sum()

@@ -1,6 +1,6 @@
 """Build an atlas from labelled subjects (figure 4 of the paper)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,50 +67,89 @@ class _Shape:
         return np.array([ndimage.map_coordinates(d, padded, order=1, cval=_FAR_MM) for d in self.distances])
 
 
+@dataclass(frozen=True, eq=False)
+class AlignedSubject:
+    """One subject on the atlas's grid, whose voxels are listed flat.
+
+    Attributes
+    ----------
+    masks
+        (phase, 3, voxel) the LV, the myocardium and the RV.
+    image, covered
+        (voxel,) the normalised ED image, and where its stack reaches.
+    organs
+        (organ, voxel) masks of the background's organs, if they are labelled.
+    """
+
+    masks: Array
+    image: Array
+    covered: Array
+    organs: Array
+
+
 def build_atlas(subjects: Sequence[Subject], *, licence: str = "", progress: Progress = silent) -> Atlas:
     """Align the subjects to the one of median size, in space and in time, and average them."""
-    grid = np.concatenate([np.indices(SHAPE).reshape(3, -1), np.ones((1, np.prod(SHAPE)))])
-    to_heart, target = _reference(subjects, grid)
-    near = np.flatnonzero((np.abs(target) < _ALIGNED_WITHIN_MM).any(0))[::_ALIGNMENT_STRIDE]
+    aligned = align_subjects(subjects, reference_of(subjects), progress=span(progress, 0, 0.4))
+    maps, template, background = average(aligned)
+    regressor = learn_regressor(subjects, progress=span(progress, 0.4, 1))
+    return Atlas(maps, template, background, regressor, {"subjects": len(subjects), "licence": licence})
 
-    maps = np.zeros((PHASES, 3, grid.shape[1]), np.float32)
-    intensity, total_weight = np.zeros((2, grid.shape[1]))
+
+def reference_of(subjects: Sequence[Subject]) -> Subject:
+    """Give the subject with the median LV volume at ED."""
+    return sorted(subjects, key=lambda s: np.nanmax(_volumes(s)))[len(subjects) // 2]
+
+
+def align_subjects(
+    subjects: Sequence[Subject], reference: Subject, *, progress: Progress = silent
+) -> Iterator[AlignedSubject]:
+    """Align each subject to the reference: affinely at ED, and in time by its ED and ES."""
+    grid = np.concatenate([np.indices(SHAPE).reshape(3, -1), np.ones((1, np.prod(SHAPE)))])
+    to_heart, target = _reference_on_grid(reference, grid)
+    near = np.flatnonzero((np.abs(target) < _ALIGNED_WITHIN_MM).any(0))[::_ALIGNMENT_STRIDE]
     organs = _background_organs(subjects)
-    votes = np.zeros((len(organs), grid.shape[1]))
     for number, subject in enumerate(subjects):
-        progress(0.4 * number / len(subjects), "Aligning subjects")
+        progress(number / len(subjects), "Aligning subjects")
         geometry, volumes = subject.cine.geometry, _volumes(subject)
         ed = int(np.nanargmax(volumes))
         shapes = {frame: _Shape.of(subject.labels[frame], geometry.pixel_mm) for frame in subject.labelled_frames}
         axes = heart_axes(subject.labels[ed], spacing_of(geometry))
         voxels = (axes @ _align(shapes[ed], axes, to_heart @ grid[:, near], target[:, near]) @ to_heart @ grid)[:3]
         phases = phases_of(volumes, cyclic=subject.cine.cycle.is_closed)[list(shapes)]
-        maps += _through_the_cycle(np.array([shape.at(voxels) for shape in shapes.values()]), phases)
-        image = ndimage.map_coordinates(_normalised(subject, ed), voxels, order=1, mode="nearest")
-        weight = np.where(_within(voxels, subject.labels.shape[1:]), 1, _UNCOVERED_WEIGHT)
-        intensity += weight * image
-        total_weight += weight
-        votes += ndimage.map_coordinates(subject.labels[ed], voxels, order=0) == organs[:, None]
+        yield AlignedSubject(
+            _through_the_cycle(np.array([shape.at(voxels) for shape in shapes.values()]), phases),
+            ndimage.map_coordinates(_normalised(subject, ed), voxels, order=1, mode="nearest"),
+            _within(voxels, subject.labels.shape[1:]),
+            ndimage.map_coordinates(subject.labels[ed], voxels, order=0) == organs[:, None],
+        )
 
-    maps /= len(subjects)
-    template = intensity / total_weight
-    background = _voted_background(votes) if len(organs) else _clustered_background(template, maps[0].sum(0) < 0.5)
-    return Atlas(
+
+def average(subjects: Iterable[AlignedSubject]) -> tuple[Array, Array, Array]:
+    """Give the `maps`, `template` and `background` of an `Atlas`."""
+    maps = np.zeros((PHASES, 3, np.prod(SHAPE)), np.float32)
+    intensity, total_weight = np.zeros((2, np.prod(SHAPE)))
+    organs = []
+    for subject in subjects:
+        maps += subject.masks
+        weight = np.where(subject.covered, 1, _UNCOVERED_WEIGHT)
+        intensity += weight * subject.image
+        total_weight += weight
+        organs.append(subject.organs)
+    maps /= len(organs)
+    template, votes = intensity / total_weight, np.sum(organs, 0)
+    background = _voted_background(votes) if len(votes) else _clustered_background(template, maps[0].sum(0) < 0.5)
+    return (
         np.rint(255 * maps).astype(np.uint8).reshape(PHASES, 3, *SHAPE),
         np.rint(255 * template).astype(np.uint8).reshape(SHAPE),
         background.astype(np.uint8).reshape(SHAPE),
-        learn_regressor(subjects, progress=span(progress, 0.4, 1)),
-        {"subjects": len(subjects), "licence": licence},
     )
 
 
-def _reference(subjects: Sequence[Subject], grid: Array) -> tuple[Array, Array]:
-    """Take the subject with the median LV volume at ED as the reference.
+def _reference_on_grid(reference: Subject, grid: Array) -> tuple[Array, Array]:
+    """Give the (4, 4) matrix from the atlas's voxels to heart coordinates, and the reference's signed distances.
 
-    Give the (4, 4) matrix from the atlas's voxels to heart coordinates, and the reference's (3, voxel) signed
-    distances at the atlas's (4, voxel) `grid`.
+    Those are (3, voxel), at the atlas's (4, voxel) `grid`.
     """
-    reference = sorted(subjects, key=lambda s: np.nanmax(_volumes(s)))[len(subjects) // 2]
     labels = reference.labels[np.nanargmax(_volumes(reference))]
     spacing = spacing_of(reference.cine.geometry)
     axes = heart_axes(labels, spacing)

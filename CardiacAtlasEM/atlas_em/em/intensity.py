@@ -55,9 +55,15 @@ class Mixture:
         return np.exp(-0.5 * (_GREY - self.means[:, None]) ** 2 / variances) / np.sqrt(2 * np.pi * variances)
 
     def likelihood(self, *, best: bool) -> Array:
-        """Give the class's density at each level: its best subclass's, as in the paper, or the mixture's."""
-        density: Array = self.densities().max(0) if best else self.shares @ self.densities()
-        return density + _LEAST_DENSITY
+        """Give the class's density at each level: its best subclass's, as in the paper, or the mixture's.
+
+        The best of several densities sums to more than 1, which would favour the background at every voxel. So it is
+        scaled to be a density again, as equation 1 requires.
+        """
+        if not best:
+            return self.shares @ self.densities() + _LEAST_DENSITY
+        highest = self.densities().max(0)
+        return highest / highest.sum() + _LEAST_DENSITY
 
     def responsibilities(self) -> Array:
         """Give the share of each level that goes to each subclass: (subclass, level)."""

@@ -10,6 +10,7 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/atlas/placing.py
   atlas_em/atlas/registration.py
   atlas_em/atlas/viewing.py
+  atlas_em/atlas/warping.py
   atlas_em/command.py
   atlas_em/contour_regression/__init__.py
   atlas_em/contour_regression/cascade.py

@@ -128,7 +128,7 @@ def make_prior(
     else:
         loaded = Atlas.load(atlas)
         heart = find_heart(cine, loaded.regressor, near_mm=near_mm, progress=span(progress, 0, 0.8))
-        priors = iter([refitted_prior(cine, heart, _BLURRED_MARGIN_MM if registered else _MARGIN_MM)])
+        priors = iter([refitted_prior(cine, heart, loaded, _BLURRED_MARGIN_MM if registered else _MARGIN_MM)])
         identity, ed_maps, warnings = loaded.identity, loaded.maps[0], heart.warnings
     for candidate in priors:
         # The atlas is placed by a rough prior, which is always made consistent.

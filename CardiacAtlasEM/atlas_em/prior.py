@@ -7,18 +7,16 @@ from scipy import ndimage
 
 from atlas_em.atlas.model import Atlas, phases_of
 from atlas_em.atlas.placing import fit_by_moments, placed_maps, sample, spacing_of
-from atlas_em.contour_regression.outline import CENTRE, boundaries, signed_distances
+from atlas_em.atlas.warping import warped_maps
+from atlas_em.contour_regression.outline import CENTRE, boundaries
 from atlas_em.contour_regression.search import ContourFit
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.imaging.masks import Box, bounding_box, largest_class
 from cardiac_cine.imaging.reorientation import Reorientation
 from cardiac_cine.labels.structures import BACKGROUND, LV, MYOCARDIUM, RV, VENTRICLES, LabelSet
-from cardiac_cine.parallel import in_threads
 
-_SOFTNESS_MM = np.array([0.9, 0.9, 3.5], np.float32).reshape(3, 1, 1, 1)
-"""Scale of the logistic across the endocardium, the epicardium and the RV's free wall."""
-_RV_DEPTH_MM = (0.9, 3.9)
-"""Along a ray on which the RV is shallower than the first there is none, and from the second it counts in full."""
+_RV_LIKENESS = (-0.2, 0.05)
+"""On the scale from the wall, at 0, to blood, at 1: under the first a voxel is never RV; from the second it may be."""
 _SPECK_PIXELS, _EVEN_SURENESS, _ODDS_BY_SURENESS = 3, 0.5, 10
 """A clear contour has a sureness of about 0.9, and so log-odds of 4. A speck of a few pixels has under 0.5."""
 _REGISTRATION_REACH_MM = 12
@@ -72,32 +70,36 @@ def presence_from_maps(maps: Array, label_set: LabelSet) -> Array:
     return _ODDS_BY_SURENESS * (np.stack(sureness, -1) - _EVEN_SURENESS)
 
 
-def refitted_prior(cine: Cine, fit: ContourFit, margin_mm: float) -> Prior:
-    """Give the outlines of the contour regression as maps with soft edges, in a box with this margin round them."""
+def refitted_prior(cine: Cine, fit: ContourFit, atlas: Atlas, margin_mm: float) -> Prior:
+    """Warp the atlas onto the outlines of the contour regression, in a box with this margin round them."""
     pixel_mm = np.array(cine.geometry.pixel_mm)
     likely = fit.outlines[fit.presence[..., 0] > 0]
     reach = boundaries(likely)[:, 2].max(-1, keepdims=True) + margin_mm
     low = ((likely[:, CENTRE] - reach).min(0) / pixel_mm).clip(0).astype(int)
     high = np.minimum((likely[:, CENTRE] + reach).max(0) / pixel_mm + 1, cine.voxels.shape[2:]).astype(int)
     rows, columns = (np.arange(low[axis], high[axis]) * pixel_mm[axis] for axis in range(2))
-    maps = np.empty((VENTRICLES.class_count, *cine.voxels.shape[:2], len(rows), len(columns)), np.float32)
-
-    def fill(frame: int) -> None:
-        distances = signed_distances(fit.outlines[frame], rows, columns)
-        cavity, epicardium, heart = 0.5 - 0.5 * np.tanh(distances / (2 * _SOFTNESS_MM))
-        thinnest, full = _RV_DEPTH_MM
-        has_depth = ((distances[1] - distances[2] - thinnest) / (full - thinnest)).clip(0, 1)
-        maps[LV, frame] = cavity
-        maps[MYOCARDIUM, frame] = np.maximum(epicardium - cavity, 0)
-        maps[RV, frame] = (1 - epicardium) * heart * has_depth
-        maps[BACKGROUND, frame] = np.maximum(1 - maps[1:, frame].sum(0), 0)
-
-    list(in_threads(fill, range(len(cine.voxels))))
+    maps = warped_maps(atlas, fit.outlines, rows, columns, cyclic=cine.cycle.is_closed)
+    _keep_rv_to_blood(maps, cine.voxels[..., low[0] : high[0], low[1] : high[1]], fit.presence[..., 0] > 0)
     inner = bounding_box(maps[BACKGROUND][fit.presence[..., 0] > 0].min(0) < 0.5, round(margin_mm / pixel_mm.min()))
     in_rows, in_columns = (
         slice(int(at) + axis.start, int(at) + axis.stop) for at, axis in zip(low, inner, strict=True)
     )
     return Prior(np.ascontiguousarray(maps[..., *inner]), (in_rows, in_columns), VENTRICLES, presence=fit.presence)
+
+
+def _keep_rv_to_blood(maps: Array, images: Array, has_lv: Array) -> None:
+    """Give to the background what lies within the RV's outline but is darker than muscle, as the chest wall is.
+
+    Otherwise the EM would learn it as part of the RV. `has_lv` marks (frame, slice) images. The maps change in place.
+    """
+    likeliest = (np.where(has_lv[..., None, None], maps[value], 0) for value in (LV, MYOCARDIUM))
+    blood, wall = (np.median(images[one >= one.max() / 2]) for one in likeliest)
+    if blood != wall:
+        likeness = (images - np.float32(wall)) / np.float32(blood - wall)
+        darkest, full = _RV_LIKENESS
+        removed = maps[RV] * ((full - likeness) / (full - darkest)).clip(0, 1)
+        maps[RV] -= removed
+        maps[BACKGROUND] += removed
 
 
 def atlas_prior(cine: Cine, rough: Prior, atlas: Atlas, *, blur_mm: float) -> Prior:

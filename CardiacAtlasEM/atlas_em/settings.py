@@ -14,11 +14,11 @@ class Settings:
     Attributes
     ----------
     prior
-        The atlas registered affinely, its outlines refitted to each frame and slice, or the network.
+        The atlas registered affinely, the atlas warped onto outlines refitted to each image, or the network.
     augmentation_passes
         1, or 2 to average the network's answers for the image and for its mirror image: see `locating.predictions`.
     blur_mm
-        Deviation of the Gaussian that blurs the atlas's maps.
+        Deviation of the Gaussian that blurs the registered atlas's maps.
     temporal_smoothing
         Whether the prior is smoothed through the frames, which also replaces that of a corrupt image.
     valve_plane

@@ -1,4 +1,4 @@
-"""The prior of the method `atlas`, which needs no network: cascaded regression of the ventricles' outlines.
+"""The outlines onto which the method `atlas` warps the atlas: a cascaded regression, which needs no network.
 
 A mean outline is laid on the image and corrected by a few linear steps, each learned from labelled hearts. This is
 supervised descent (Xiong and De la Torre, CVPR 2013), a form of cascaded pose regression (Dollár, Welinder and Perona,

@@ -96,17 +96,18 @@ def mirror(outlines: Array) -> Array:
     return mirrored
 
 
-def signed_distances(outlines: Array, rows_mm: Array, columns_mm: Array) -> Array:
-    """Give how far each pixel lies beyond each boundary, along its ray.
+def polar_distances(outlines: Array, rows_mm: Array, columns_mm: Array) -> tuple[Array, Array]:
+    """Give each pixel's direction, and how far it lies beyond each boundary along its ray.
 
-    Takes (slice, SIZE) outlines and the position of each row and column; gives (3, slice, row, column) mm.
+    Takes (slice, SIZE) outlines and the position of each row and column. Gives (slice, row, column) turns from ray 0,
+    and (3, slice, row, column) mm.
     """
     down = rows_mm.astype(np.float32)[:, None] - outlines[:, 0, None, None]
     along = columns_mm.astype(np.float32) - outlines[:, 1, None, None]
     fine = _ANGLES_PER_RAY * RAYS
-    ray = np.rint((np.arctan2(down, along) - outlines[:, ANGLE, None, None]) * (fine / 2 / np.pi)).astype(np.intp)
-    ray = (ray & (fine - 1)) + fine * np.arange(len(outlines))[:, None, None]
+    turns = (np.arctan2(down, along) - outlines[:, ANGLE, None, None]) / (2 * np.pi)
+    ray = (np.rint(turns * fine).astype(np.intp) & (fine - 1)) + fine * np.arange(len(outlines))[:, None, None]
     radii = np.moveaxis(boundaries(outlines), -2, 0)[..., None]
     blend = np.arange(_ANGLES_PER_RAY, dtype=np.float32) / _ANGLES_PER_RAY
     table = (radii * (1 - blend) + np.roll(radii, -1, -2) * blend).reshape(3, -1)
-    return np.sqrt(down**2 + along**2) - table.take(ray, axis=1)
+    return turns, np.sqrt(down**2 + along**2) - table.take(ray, axis=1)

@@ -25,6 +25,8 @@ CANDIDATE_CENTRES = 4
 _ROTATIONS = 8
 _KEPT_POSES = 16
 """How many poses go on after the early steps."""
+_SECOND_ROTATIONS, _CLEARLY_BETTER = 12, 0.06
+"""A second search turns the best pose of the first to so many angles. Another angle must gain this quality to count."""
 _RING_BONUS = 0.25
 """Quality added to the poses at the best ring centre. Other centres get less, by their score."""
 _ORIENTATION_BONUS = 0.03
@@ -134,6 +136,10 @@ def _best_pose(cine: Cine, pair: Array, regressor: ContourRegressor, near_mm: Ar
     def quality_of(hypotheses: Hypotheses, stage: int) -> Array:
         return _mean_of_best_slices(regressor.slice_quality(slices, hypotheses, stage).mean(1), slices)
 
+    def final_quality(hypotheses: Hypotheses) -> Array:
+        mirrored = replace(hypotheses, outlines=mirror(hypotheses.outlines), handedness=-hypotheses.handedness)
+        return (quality_of(hypotheses, FINAL) + quality_of(mirrored, FINAL)) / 2
+
     if near_mm is None:
         centres, ring_scores = ring_centres(pair, pixel_mm, CANDIDATE_CENTRES)
     else:
@@ -142,9 +148,23 @@ def _best_pose(cine: Cine, pair: Array, regressor: ContourRegressor, near_mm: Ar
     bonus = _RING_BONUS * ring_scores.repeat(len(poses.scale) // len(centres)) + _orientation_bonus(poses, cine)
     kept = np.argsort(-quality_of(poses, EARLY) - bonus, kind="stable")[:_KEPT_POSES]
     poses = regressor.regress(slices, poses[kept], LATE_STEPS)
-    mirrored = replace(poses, outlines=mirror(poses.outlines), handedness=-poses.handedness)
-    quality = (quality_of(poses, FINAL) + quality_of(mirrored, FINAL)) / 2
-    return poses[np.argmax(quality + bonus[kept], keepdims=True)], quality.max()
+    quality = final_quality(poses)
+    best = poses[np.argmax(quality + bonus[kept], keepdims=True)]
+
+    # The first poses had an average size and one centre for all slices. With those known, the RV is easier to find.
+    turned = _turned(_restarts(best, regressor.mean_outline, len(pair)))
+    turned = regressor.regress(slices, turned, range(len(REACH)))
+    turned_quality = final_quality(turned)
+    if turned_quality.max() > turned_quality[0] + _CLEARLY_BETTER:
+        best = turned[np.argmax(turned_quality, keepdims=True)]
+    return best, quality.max()
+
+
+def _turned(restarts: Hypotheses) -> Hypotheses:
+    """Give the restarts in turn, each at a further angle round the circle. The first is not turned."""
+    turned = restarts[np.arange(_SECOND_ROTATIONS) % len(restarts.scale)]
+    turned.outlines[..., ANGLE] += np.linspace(0, 2 * np.pi, _SECOND_ROTATIONS, endpoint=False)[:, None, None]
+    return turned
 
 
 def _orientation_bonus(poses: Hypotheses, cine: Cine) -> Array:
@@ -165,7 +185,8 @@ def _restarts(pose: Hypotheses, mean_outline: Array, frames: int) -> Hypotheses:
     """Place the mean outline on every frame, at the position, angle and size of the best pose."""
     found = pose.outlines[0]
     weight = lv_weight(found)
-    size = np.average(epicardial_radii(found).mean(-1), weights=weight) / epicardial_radii(mean_outline).mean()
+    radius_mm = pose.scale[0] * np.average(epicardial_radii(found).mean(-1), weights=weight)
+    size = radius_mm / epicardial_radii(mean_outline).mean()
     scales = np.float32(size**SIZE_EXPONENT) * _RESTART_SCALES
     outlines = np.tile(mean_outline, (len(scales), frames, found.shape[1], 1))
     centre = np.average(found[..., CENTRE].reshape(-1, 2), 0, weight.ravel())
@@ -176,7 +197,9 @@ def _restarts(pose: Hypotheses, mean_outline: Array, frames: int) -> Hypotheses:
 
 def _slices_round_heart(cine: Cine, restarts: Hypotheses, pose: Hypotheses, mean_intensity: Array) -> Slices:
     """Resample every frame, less the mean intensity, into a window that holds both ventricles."""
-    down, along = restarts.outlines[..., CENTRE].mean((0, 1, 2)) + _WINDOW_SHIFT_TO_RV_MM * pose.axes()[0, 0]
+    down, along = (
+        restarts.outlines[..., CENTRE].mean((0, 1, 2)) + _WINDOW_SHIFT_TO_RV_MM * pose.axes()[0, 0] / pose.scale[0]
+    )
     window = Window((float(down), float(along)), PIXEL_MM, (_WINDOW_SIDE_PIXELS, _WINDOW_SIDE_PIXELS))
     sampler = window.sampler(cine.voxels.shape, cine.geometry.pixel_mm)
     return Slices.of(sampler(cine.voxels) - mean_intensity * sampler.coverage, window, cine.geometry.slice_mm)

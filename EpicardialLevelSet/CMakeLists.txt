@@ -23,6 +23,7 @@ set(MODULE_PYTHON_SCRIPTS
   epicardial_levelset/settings.py
   epicardial_levelset/shape.py
   epicardial_levelset/solver/__init__.py
+  epicardial_levelset/solver/coarse.py
   epicardial_levelset/solver/evolution.py
   epicardial_levelset/solver/fit.py
   epicardial_levelset/solver/rprop.py

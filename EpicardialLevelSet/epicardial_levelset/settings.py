@@ -27,6 +27,11 @@ class Settings:
     shape_weight, start_weight, frame_coupling, slice_coupling
         Weights of the prior on the shape coefficients, of agreement with the start, and of the bending of the
         contour's path through frames and through slices.
+    shape_limit_sd
+        No shape coefficient goes beyond this many standard deviations. None sets no limit.
+    coarse_descent
+        Whether a start that may be far off first descends with a wide Heaviside function, from several poses.
+        It needs histograms that are not `banded`.
     pose_search
         Whether a start that may be far off is first moved to the best pose nearby.
     rounds, iterations
@@ -44,6 +49,8 @@ class Settings:
     start_weight: float = 0.0
     frame_coupling: float = 0.0
     slice_coupling: float = 0.0
+    shape_limit_sd: float | None = None
+    coarse_descent: bool = False
     pose_search: bool = False
     rounds: int = 6
     iterations: int = 10
@@ -78,7 +85,7 @@ METHODS = {
     for settings in (
         replace(_BANDS, method="learned", network=True, start_weight=40.0, rounds=1, iterations=5),
         _BANDS,
-        Settings(),
+        Settings(shape_limit_sd=2.0, coarse_descent=True),
     )
 }
 DEFAULT_METHOD = "learned"

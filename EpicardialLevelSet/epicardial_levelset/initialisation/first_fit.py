@@ -14,6 +14,7 @@ from epicardial_levelset.initialisation.starts import Start
 from epicardial_levelset.model import Model
 from epicardial_levelset.regions import FEWEST_PIXELS
 from epicardial_levelset.settings import Settings
+from epicardial_levelset.solver.coarse import coarse_descent
 from epicardial_levelset.solver.evolution import EnergyTerms
 from epicardial_levelset.solver.fit import Fit
 
@@ -65,4 +66,7 @@ def free_fit(cine: Cine, start: Start, settings: Settings, model: Model) -> Fit:
         inside = np.zeros_like(start.inside)
         inside[fit.present] = (0.5 - distances).clip(0, 1)
         start = replace(start, inside=inside)
-    return starting_fit(cine, start, settings, model)
+    fit = starting_fit(cine, start, settings, model)
+    if settings.coarse_descent:
+        return replace(fit, contours=coarse_descent(fit.terms, fit.contours, fit.present))
+    return fit

@@ -1,5 +1,6 @@
 """Evolve all the contours of a study together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -101,11 +102,10 @@ class NarrowBand:
 def evolve(terms: EnergyTerms, contours: Array, present: Array, *, progress: Progress = silent) -> Array:
     """Minimise the energy over (frame, slice, parameter) contours, on the (frame, slice) images `present`."""
     settings, shape = terms.settings, terms.shape
-    images = np.flatnonzero(present)
-    blocks = np.array_split(images, -(-len(images) // _BLOCK))
+    blocks = in_blocks(present)
     grid = [np.arange(side) for side in terms.cues.values.shape[-2:]]
     movement = shape.movement(contours)
-    steps = _first_steps(movement, len(shape.modes))
+    steps = first_steps(movement)
 
     def narrow_band_of(block: Array) -> NarrowBand:
         chosen = contours.reshape(present.size, -1)[block]
@@ -126,13 +126,28 @@ def evolve(terms: EnergyTerms, contours: Array, present: Array, *, progress: Pro
             counts = np.sum([band.histograms(terms.cues) for band in narrow_bands], axis=0)
             densities = histograms.adapted(densities, counts, settings.adaptation)
         evidence = list(in_threads(partial(_evidence, terms, densities), narrow_bands))
-        contours = rprop(partial(gradient, evidence), contours, steps / (1 + number), settings.iterations)
+        contours = descend(partial(gradient, evidence), contours, steps / (1 + number), settings.iterations, settings)
     return contours
 
 
-def _first_steps(movement: Array, mode_count: int) -> Array:
+def in_blocks(present: Array) -> list[Array]:
+    """Give the flat indices of the (frame, slice) images `present`, in blocks that each suit one core."""
+    images = np.flatnonzero(present)
+    return np.array_split(images, -(-len(images) // _BLOCK))
+
+
+def descend(
+    gradient: Callable[[Array], Array], contours: Array, steps: Array, iterations: int, settings: Settings
+) -> Array:
+    """Descend from (..., parameter) contours, and keep their shapes within the limit that the settings give."""
+    limits = np.full(contours.shape[-1], np.inf)
+    limits[COEFFICIENTS] = settings.shape_limit_sd or np.inf
+    return rprop(gradient, contours, steps, iterations, limits)
+
+
+def first_steps(movement: Array) -> Array:
     """Give each parameter a step that moves its contour about equally far. The shape modes share one such step."""
-    steps = _FIRST_STEP_PIXELS / movement
+    steps, mode_count = _FIRST_STEP_PIXELS / movement, movement[..., COEFFICIENTS].shape[-1]
     steps[..., [LOG_SCALE, ANGLE]] = np.minimum(steps[..., [LOG_SCALE, ANGLE]], _LARGEST_POSE_STEP)
     steps[..., COEFFICIENTS] = np.minimum(steps[..., COEFFICIENTS] / max(mode_count, 1) ** 0.5, _LARGEST_SHAPE_STEP_SD)
     return steps

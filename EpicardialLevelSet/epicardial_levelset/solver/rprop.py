@@ -13,12 +13,18 @@ _LARGEST_STEP = 1.5
 """As a multiple of the first."""
 
 
-def rprop(gradient: Callable[[Array], Array], start: Array, first_steps: Array, iterations: int) -> Array:
+def rprop(
+    gradient: Callable[[Array], Array],
+    start: Array,
+    first_steps: Array,
+    iterations: int,
+    limits: Array | float = np.inf,
+) -> Array:
     """Descend along the sign of the gradient, each parameter with a step that halves when that sign changes.
 
     Pose and shape differ in scale by orders of magnitude, and so do a basal and an apical slice. One step
     length cannot serve them all, and a line search would tie every image to the slowest.
-    `start`, `first_steps`, the gradient and the result all have one shape.
+    `start`, `first_steps`, the gradient and the result all have one shape. Parameters stay within `limits` of 0.
     """
     parameters, steps, before = start, first_steps, np.zeros_like(start)
     for _ in range(iterations):
@@ -27,5 +33,5 @@ def rprop(gradient: Callable[[Array], Array], start: Array, first_steps: Array, 
             steps * np.select([signs * before > 0, signs * before < 0], [_GROWTH, _SHRINKAGE], 1),
             _LARGEST_STEP * first_steps,
         )
-        parameters, before = (parameters - signs * steps).astype(start.dtype), signs
+        parameters, before = (parameters - signs * steps).clip(-limits, limits).astype(start.dtype), signs
     return parameters

@@ -5,7 +5,7 @@ import importlib
 
 from support import real_data
 
-NAMES = ("accuracy", "base", "robustness", "stages", "levelset", "checks", "review", "peers", "speed")
+NAMES = ("accuracy", "base", "robustness", "stages", "levelset", "papers", "checks", "review", "peers", "speed")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

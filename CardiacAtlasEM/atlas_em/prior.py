@@ -15,7 +15,7 @@ from cardiac_cine.imaging.masks import Box, bounding_box, largest_class
 from cardiac_cine.imaging.reorientation import Reorientation
 from cardiac_cine.labels.structures import BACKGROUND, LV, MYOCARDIUM, RV, VENTRICLES, LabelSet
 
-_RV_LIKENESS = (-0.2, 0.05)
+_RV_LIKENESS = (-0.15, 0.05)
 """On the scale from the wall, at 0, to blood, at 1: under the first a voxel is never RV; from the second it may be."""
 _SPECK_PIXELS, _EVEN_SURENESS, _ODDS_BY_SURENESS = 3, 0.5, 10
 """A clear contour has a sureness of about 0.9, and so log-odds of 4. A speck of a few pixels has under 0.5."""

@@ -73,7 +73,7 @@ def window_round(
     return Window((down, along), PIXEL_MM * size, (rows, columns))
 
 
-def measure_cues(cine: Cine, window: Window, inside: Array, polarity: int = 1) -> Cues:
+def measure_cues(cine: Cine, window: Window, inside: Array, polarity: int = 1, *, correct_gain: bool = True) -> Cues:
     """Measure the cues of every frame and slice.
 
     Parameters
@@ -83,12 +83,14 @@ def measure_cues(cine: Cine, window: Window, inside: Array, polarity: int = 1) -
         grey scale, from about 0 in the wall to 1 in blood, and the centre from which edges are taken.
     polarity
         1 where blood is brighter than the wall, else -1.
+    correct_gain
+        Whether the coil's gradient, as measured within `inside`, is divided out.
     """
     sampler = window.sampler(cine.voxels.shape, cine.geometry.pixel_mm)
     values = np.zeros((len(RANGES), *inside.shape), np.float32)
     mean, a1, a2, intensity, edge = values
     intensity[:] = sampler(cine.voxels) * polarity
-    if polarity > 0:
+    if polarity > 0 and correct_gain:
         intensity /= _coil_gain(intensity, inside)
     whole = np.quantile(intensity[inside][::_STACK_STRIDE], _WALL_AND_BLOOD_QUANTILES)
     has_dynamics, cycle = len(cine.voxels) >= WINDOW, cine.cycle

@@ -85,7 +85,7 @@ METHODS = {
     for settings in (
         replace(_BANDS, method="learned", network=True, start_weight=40.0, rounds=1, iterations=5),
         _BANDS,
-        Settings(shape_limit_sd=2.0, coarse_descent=True),
+        Settings(shape_limit_sd=1.5, coarse_descent=True),
     )
 }
 DEFAULT_METHOD = "learned"

@@ -1,6 +1,5 @@
 """Each method against the experts, fully automatic."""
 
-import re
 from dataclasses import astuple, replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.measuring.agreement import overlap
 from cardiac_cine.workflow.comparison import agreements, compare
 from cardiac_cine.workflow.reference import Reference
-from support.real_data import FOLDER, cycles, roughness, sunnybrook, validation
+from support.real_data import cycles, diagnosis, roughness, sunnybrook, validation
 
 CLINICAL = ("lv_edv_ml", "lv_esv_ml", "lv_ef_percent", "lv_mass_g", "rv_edv_ml", "rv_esv_ml", "rv_ef_percent")
 
@@ -37,12 +36,7 @@ def acdc(method):
     scores, hausdorff, mean_distance = np.moveaxis(
         [[[astuple(c.overlaps[frame, key]) for key in VENTRICLES.keys] for frame in (0, 1)] for c in comparisons], -1, 0
     )
-    groups = np.array(
-        [
-            re.search(r"Group: (\w+)", (FOLDER / "acdc/validation" / s.name / "Info.cfg").read_text())[1]
-            for s in subjects
-        ]
-    )
+    groups = np.array([diagnosis(subject) for subject in subjects])
     everyone = np.ones(len(groups), bool)
     parts = [
         ("All", everyone, [0, 1]),

@@ -18,7 +18,7 @@ from epicardial_levelset.pipeline import follow, segment
 from epicardial_levelset.regions import region_mask
 from epicardial_levelset.settings import METHODS
 from epicardial_levelset.shape import COEFFICIENTS, POSE
-from support.real_data import contoured_dice, sunnybrook, validation
+from support.real_data import contoured_dice, flicker, sunnybrook, validation
 
 VARIANTS = [replace(METHODS[name], dynamics=dynamics) for name in METHODS for dynamics in (True, False)]
 
@@ -33,11 +33,6 @@ def fractions(mask, study):
     slices = np.flatnonzero(truth.any((1, 2)))[:: apex_direction(truth.sum((1, 2)))]
     each = np.array([[(mask[s] & truth[s]).sum(), (mask[s] & ~truth[s]).sum()] / truth[s].sum() for s in slices])
     return [third.mean(0) for third in np.array_split(each, 3)]
-
-
-def flicker(mask):
-    """Share of the region's voxels that differ from both the frame before and the frame after."""
-    return ((mask != np.roll(mask, 1, 0)) & (mask != np.roll(mask, -1, 0))).sum() / mask.sum()
 
 
 def automatic():
@@ -80,7 +75,7 @@ def pairs():
 def starts():
     """Move the mean shape, posed on the experts' ED contours, in the paper's 81 ways. The start has no weight."""
     model = Model.load()
-    for settings in [variant for variant in VARIANTS if variant.method != "learned"]:
+    for settings in [*(variant for variant in VARIANTS if variant.method == "bands"), METHODS["published"]]:
         scores = []
         for study in sunnybrook():
             # The five frames of ED's own window are all that its contours depend on.

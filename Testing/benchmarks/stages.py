@@ -10,7 +10,7 @@ from atlas_em.settings import METHODS
 from benchmarks import table, triple
 from cardiac_cine.labels.ventricles import inside_epicardium
 from support import alterations
-from support.real_data import class_dice, contoured_dice, roughness, sunnybrook, validation
+from support.real_data import class_dice, contoured_dice, flicker, roughness, sunnybrook, validation
 
 
 def with_em(settings, **changes):
@@ -59,8 +59,7 @@ def field(settings):
     yield np.mean([contoured_dice(labels == 1, study.endo) for labels, study in found])
     yield np.mean([contoured_dice(inside_epicardium(labels), study.epi) for labels, study in found])
     yield triple(100 * np.mean([roughness(labels) for labels, _ in found], 0), 1)
-    flicker = [((v != np.roll(v, 1, 0)) & (v != np.roll(v, -1, 0))).sum() / (v > 0).sum() for v, _ in found]
-    yield f"{np.mean(flicker):.1%}"
+    yield f"{np.mean([flicker(labels) for labels, _ in found]):.1%}"
 
 
 def main():

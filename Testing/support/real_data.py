@@ -1,6 +1,7 @@
 """The real studies in the folder that CARDIAC_DATA names."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -34,6 +35,16 @@ class Sunnybrook:
     @property
     def es(self):
         return next(int(frame) for frame in np.flatnonzero(self.endo.any((1, 2, 3))) if frame != self.ed)
+
+
+@cache
+def training():
+    return read_dataset(FOLDER / "acdc" / "training")
+
+
+def diagnosis(subject):
+    """Give an ACDC subject's group: NOR is healthy."""
+    return re.search(r"Group: (\w+)", next(FOLDER.glob(f"acdc/*/{subject.name}/Info.cfg")).read_text())[1]
 
 
 @cache
@@ -136,6 +147,11 @@ def largest_step(measurements, side):
     """The largest change of a volume curve from one frame to the next, in stroke volumes a cycle."""
     curve = measurements.curves[f"{side}_ml"]
     return np.abs(np.diff(curve, append=curve[0])).max() * len(curve) / measurements.values[f"{side}_sv_ml"]
+
+
+def flicker(labels):
+    """Share of the labelled voxels that differ from both the frame before and the frame after."""
+    return ((labels != np.roll(labels, 1, 0)) & (labels != np.roll(labels, -1, 0))).sum() / np.count_nonzero(labels)
 
 
 def roughness(labels):

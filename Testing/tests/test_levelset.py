@@ -103,19 +103,13 @@ def test_regions_that_differ_only_in_dynamics_need_the_ar_terms():
 
     model = train([Subject("", *phantom((35, 35), radius, radius)) for radius in (12, 15)], "lv")
     (cine, truth), start = phantom((37, 33), 14, 0), phantom((32, 37), 11, 0)[1]
-    scores = [
-        dice(
-            inside(
-                segment(
-                    cine, replace(METHODS["published"], dynamics=on), model=model, start=replace(cine, voxels=start)
-                )
-            ),
-            truth > 0,
-        )
-        for on in (True, False)
-    ]
-    assert scores[0] > 0.95
-    assert scores[1] < 0.8
+
+    def score(**changes):
+        settings = replace(METHODS["published"], **changes)
+        return dice(inside(segment(cine, settings, model=model, start=replace(cine, voxels=start))), truth > 0)
+
+    # With no evidence at all, the coarse descent would lose the contour altogether.
+    assert score() > 0.95 > 0.8 > score(dynamics=False, coarse_descent=False)
 
 
 def test_a_stack_that_misses_the_base_is_flagged(sample):
@@ -182,8 +176,21 @@ def test_refusals(sample, tmp_path):
                 segment(heartless[name], settings)
 
 
-@pytest.mark.parametrize(("method", "floor"), [("learned", 0.94), ("bands", 0.9)])
+@pytest.mark.parametrize(("method", "floor"), [("learned", 0.955), ("bands", 0.947)])
 def test_sunnybrook(real, method, floor):
+    """The floor of `bands` lies above the score of its start. `learned` does not improve on its own."""
     assert (
         np.mean([contoured_dice(inside(segment(s.cine, METHODS[method])), s.epi) for s in real.sunnybrook()]) >= floor
     )
+
+
+@pytest.mark.parametrize("method", ["learned", "bands"])
+def test_the_basal_slice_leaves_once_in_systole_if_at_all(real, method):
+    cine, ventricles = real.siemens(), real.results()["siemens"].labels.voxels
+    found = inside(segment(cine, METHODS[method]))
+    present = found.any((2, 3))
+    assert (present != np.roll(present, 1, 0)).sum(0).max() <= 2
+    assert not (~present & np.roll(present, 1, 0) & np.roll(present, -1, 0)).any()
+    assert abs(found.sum((1, 2, 3)).argmin() - (ventricles == 1).sum((1, 2, 3)).argmin()) <= 1
+    if method == "learned":
+        np.testing.assert_array_equal(present, inside_epicardium(ventricles).any((2, 3)))

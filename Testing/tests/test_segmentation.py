@@ -92,7 +92,12 @@ def test_progress_rises_and_can_cancel(sample):
 
 
 @pytest.mark.parametrize(
-    ("method", "floors", "worst"), [("learned", (0.953, 0.907, 0.915), 0.85), ("atlas", (0.92, 0.85, 0.8), 0.75)]
+    ("method", "floors", "worst"),
+    [
+        ("learned", (0.953, 0.907, 0.915), 0.85),
+        ("atlas", (0.935, 0.868, 0.84), 0.8),
+        ("published", (0.825, 0.67, 0.68), 0.55),
+    ],
 )
 def test_acdc_validation(real, method, floors, worst):
     scores = np.array([class_dice(run(s.cine, method), s.labels).mean(0) for s in real.validation()])
@@ -100,7 +105,7 @@ def test_acdc_validation(real, method, floors, worst):
     assert scores.mean(1).min() >= worst
 
 
-@pytest.mark.parametrize(("method", "floor"), [("learned", 0.92), ("atlas", 0.9)])
+@pytest.mark.parametrize(("method", "floor"), [("learned", 0.92), ("atlas", 0.9), ("published", 0.78)])
 def test_sunnybrook(real, method, floor):
     assert np.mean([contoured_dice(run(s.cine, method) == 1, s.endo) for s in real.sunnybrook()]) >= floor
 
@@ -157,3 +162,8 @@ def test_real_anatomy_without_a_heart_and_long_axis_stacks_are_refused(real, met
     for cine in cines:
         with pytest.raises(CineError, match="No heart"):
             run(cine, method)
+
+
+def test_the_rv_of_atlas_keeps_out_of_the_chest_wall(real):
+    model_labelled = real.results()["siemens"].labels.voxels
+    assert class_dice(run(real.siemens(), "atlas"), model_labelled)[:, 2].mean() > 0.85

@@ -27,14 +27,14 @@ _OFFSET_STEP_MM, _OFFSET_STEPS = 0.25, 60
 """A border's probabilities are tabulated this finely, and this many steps to either side of the outline."""
 
 # These values were tuned by hand while looking at the ACDC validation subjects and the five whole studies.
-_NARROWING = np.array([4.0, 3.5, 0.9])
+_NARROWING = np.array([4.0, 3.5, 0.7])
 """The atlas's spread across each border is divided by this. The outline knows the LV's two far better than the atlas
 does, and the RV's free wall hardly better."""
 _BLUR_MM = 1.5
 """Within each slice. An atlas of a few subjects has steps where one of many has slopes."""
 _LEVEL_LIMIT = 0.7
 """Nearer to the base or apex than this, the maps fade because hearts end there. That is the valve plane's concern."""
-_SURE_RV = 0.4
+_SURE_RV = 0.1
 """A direction in which the atlas's RV reaches this probability may hold one in full."""
 _RV_DEPTH_MM = (0.9, 3.9)
 """Along a ray on which the outline's RV is shallower than the first there is none, and from the second it counts in

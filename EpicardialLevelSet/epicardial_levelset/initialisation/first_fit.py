@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from cardiac_cine.cine import Cine
+from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import CineError, no_heart
 from epicardial_levelset import histograms
 from epicardial_levelset.cues import DYNAMIC, measure_cues
@@ -61,12 +61,23 @@ def free_fit(cine: Cine, start: Start, settings: Settings, model: Model) -> Fit:
     settings = settings.unanchored(_FREE_ROUNDS)
     for margin_pixels, rotations in _POSE_SEARCHES if settings.pose_search else ():
         fit = starting_fit(cine, start, settings, model, margin_pixels)
-        contours = pose_search(fit.terms, fit.contours, fit.present, rotations)[fit.present]
-        distances = fit.terms.shape.distances(contours, *map(np.arange, start.window.shape))
-        inside = np.zeros_like(start.inside)
-        inside[fit.present] = (0.5 - distances).clip(0, 1)
-        start = replace(start, inside=inside)
+        start = _moved(start, fit, pose_search(fit.terms, fit.contours, fit.present, rotations))
     fit = starting_fit(cine, start, settings, model)
-    if settings.coarse_descent:
-        return replace(fit, contours=coarse_descent(fit.terms, fit.contours, fit.present))
-    return fit
+    return _descended(cine, start, fit) if settings.coarse_descent else fit
+
+
+def _descended(cine: Cine, start: Start, fit: Fit) -> Fit:
+    """Run the coarse descent. A start that lies half off the heart would pass its edge for the coil's gradient."""
+    cues = measure_cues(cine, start.window, start.inside > 0.5, start.polarity, correct_gain=False)
+    contours = coarse_descent(replace(fit.terms, cues=cues), fit.contours, fit.present)
+    if (inside := _moved(start, fit, contours).inside > 0.5).any():  # where nothing is like a heart, all may vanish
+        cues = measure_cues(cine, start.window, inside, start.polarity)
+    return replace(fit, terms=replace(fit.terms, cues=cues), contours=contours)
+
+
+def _moved(start: Start, fit: Fit, contours: Array) -> Start:
+    """Give the start that (frame, slice, parameter) contours draw on the images of a fit."""
+    distances = fit.terms.shape.distances(contours[fit.present], *map(np.arange, start.window.shape))
+    inside = np.zeros_like(start.inside)
+    inside[fit.present] = (0.5 - distances).clip(0, 1)
+    return replace(start, inside=inside)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, spatial
 
 from benchmarks import paper_figures, table, triple
-from cardiac_cine.cine import Cine
+from cardiac_cine.cine import Cine, View
 from cardiac_cine.imaging.window import Window
 from cardiac_cine.labels.structures import LV, RV
 from cardiac_cine.labels.ventricles import apex_direction
@@ -25,7 +25,7 @@ from epicardial_levelset.settings import METHODS
 from epicardial_levelset.shape import POSE, ShapeModel
 from epicardial_levelset.solver.coarse import coarse_descent
 from epicardial_levelset.solver.evolution import EnergyTerms, evolve
-from support.real_data import cycles, results
+from support.real_data import cycles, examinations, results
 
 PUBLISHED = METHODS["published"]
 NO_DYNAMICS = replace(PUBLISHED, dynamics=False)
@@ -36,6 +36,8 @@ WINDOW_MARGIN_MM = 32
 """Leaves room for a start that is 20 mm off and a fifth too large."""
 THIN_WALL_MM = 3
 """Of the RV and the atria, which no model outlines."""
+LV_WALL_MM, RV_BULGE = 8, 0.14
+"""A four-chamber view has no labels of the LV's wall or of the RV. The RV bulges by this share of its chord."""
 NEAR_BEST_DICE = 0.02
 BRIGHT = 0.5
 """On the cues' grey scale, halfway from the wall to blood."""
@@ -108,6 +110,26 @@ def short_axis_scans():
         whole = whole[:: apex_direction((labels > 0).sum((2, 3)), cine.geometry)]
         masks = (labels[:, whole] > 0) | grown(labels[:, whole] == RV, THIN_WALL_MM, cine.geometry.pixel_mm)
         yield name, Scan.of(replace(cine, voxels=cine.voxels[:, whole]), masks)
+
+
+def four_chamber_scans():
+    for name, result in examinations().items():
+        view = next(view for view in result.views if view.view == View.FOUR_CHAMBER)
+        labels, pixel_mm = view.labels.voxels, view.image.geometry.pixel_mm
+        chambers = grown(labels == LV, LV_WALL_MM, pixel_mm) | grown(labels > 0, THIN_WALL_MM, pixel_mm)
+        yield name, Scan.of(view.image, np.array([with_rv(mask) for mask in chambers[:, 0]])[:, None])
+
+
+def with_rv(chambers):
+    """Give the convex hull of the LV and the atria, with an arc for the RV's free wall across its longest side."""
+    points = np.argwhere(chambers)
+    corners = points[spatial.ConvexHull(points).vertices]  # anticlockwise
+    sides = np.roll(corners, -1, 0) - corners
+    longest = np.linalg.norm(sides, axis=1).argmax()
+    side, along = sides[longest], np.linspace(0, 1, 12)[:, None]
+    arc = corners[longest] + along * side + 4 * RV_BULGE * along * (1 - along) * [side[1], -side[0]]
+    edges = spatial.ConvexHull(np.vstack([corners, arc])).equations
+    return (np.moveaxis(np.indices(chambers.shape), 0, -1) @ edges[:, :2].T + edges[:, 2] <= 0).all(-1)
 
 
 def descend(terms, contours, present):
@@ -203,6 +225,8 @@ def main():
     slices = sum(scan.masks.shape[1] for scan in stacks.values())
     scores = report(f"{slices} short-axis slices: basal / middle / apical", stacks, by_third)
     print_errors(stacks.values())
+    views = dict(four_chamber_scans())
+    report(f"Four-chamber cines: {' / '.join(views)}", views, lambda scores: np.hstack(list(scores)))
     paper_figures.cue_histograms("levelset-figure-1", stacks["siemens"].model())
     panels = {
         start: (scores[start], scores[f"{start}, no dynamics"]) for start in ("From the mean shape", "From 81 starts")

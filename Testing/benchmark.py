@@ -11,7 +11,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=NAMES)
     parser.add_argument(
-        "methods", nargs="*", help="for accuracy and robustness: learned, atlas, published; for review: a seed"
+        "methods",
+        nargs="*",
+        help="for accuracy and robustness: learned, atlas, published; for review: a seed; for papers: atlas, levelset",
     )
     options = parser.parse_args()
     if real_data.FOLDER is None:

@@ -202,6 +202,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/workflow/study.py
   cardiac_cine/workflow/subjects.py
   cardiac_cine/workflow/terminal.py
+  cardiac_cine/workflow/tuning.py
   cardiac_cine/writing/__init__.py
   cardiac_cine/writing/archive.py
   cardiac_cine/writing/dicom/__init__.py

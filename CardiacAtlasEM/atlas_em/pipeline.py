@@ -144,11 +144,12 @@ def make_prior(
             break
     else:
         raise no_heart()
+    if registered:
+        progress(0.85, "Registering the atlas")
+        placed = atlas_prior(cine, found.prior, loaded, blur_mm=settings.blur_mm).restored(order)
     stored = Consistent(found.prior.restored(order), order.undo_slices(found.corrupt), order.undo_slices(found.failed))
     defects = image_warnings(stored.prior.crop(given.voxels), largest_class(stored.prior.maps), cine.cycle)
     warnings += (*plausibility.warnings, *defects)
     if registered:
-        progress(0.85, "Registering the atlas")
-        prior = atlas_prior(cine, found.prior, loaded, blur_mm=settings.blur_mm).restored(order)
-        return FoundHeart(prior, np.ones_like(stored.corrupt), identity, warnings)
+        return FoundHeart(placed, np.ones_like(stored.corrupt), identity, warnings)
     return FoundHeart(stored.prior, ~(stored.corrupt | stored.failed), identity, warnings + stored.warnings)

@@ -55,9 +55,13 @@ class Prior:
         return whole
 
     def restored(self, order: Reorientation) -> "Prior":
-        """Give a finished prior of a reoriented cine in that cine's stored order."""
+        """Give a finished prior of a reoriented cine in that cine's stored order. It takes over this one's memory."""
         background = None if self.background is None else order.undo(self.background)
-        return Prior(order.undo(self.maps), order.undo_box(self.box), self.label_set, background)
+        own = np.ascontiguousarray(self.maps)
+        maps = own.reshape(*own.shape[:2], *order.undo(own[0, 0]).shape)
+        for place in np.ndindex(own.shape[:2]):
+            maps[place] = order.undo(own[place])
+        return Prior(maps, order.undo_box(self.box), self.label_set, background)
 
 
 def presence_from_maps(maps: Array, label_set: LabelSet) -> Array:

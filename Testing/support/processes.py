@@ -20,6 +20,7 @@ runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)
 def measured(module, *arguments):
     """Run a module as a fresh process, on Linux. Give its seconds, its peak MB, and the lines that it printed."""
     environment = ENVIRONMENT | {"PYTHONPATH": ENVIRONMENT["PYTHONPATH"] + os.pathsep + str(ROOT / "Testing")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled once, not on every run
     start = time.perf_counter()
     command = [sys.executable, "-c", _MEASURED, module, *map(str, arguments)]
     *lines, peak = subprocess.run(

@@ -138,8 +138,7 @@ def classify(
         raise ValueError(f"The settings give subclasses for {len(settings.subclasses)} classes, not {classes}.")
     levels = grey_levels(voxels)
     labels = largest_class(prior)
-    surest = prior.max(0)
-    free = np.flatnonzero(surest < settings.certainty)
+    free = np.flatnonzero(prior.max(0) < settings.certainty)
     # A voxel's bin is its grey level and, where the background is mapped, the subclass that lies there.
     organs = 1 if background is None else settings.subclasses[BACKGROUND]
     bins = levels if background is None else levels + background.astype(np.uint16) * np.uint16(LEVELS)
@@ -153,7 +152,10 @@ def classify(
     # The posterior has a column for each free voxel, then one certain column for each class.
     column = labels.ravel() + np.int32(len(free))
     column[free] = np.arange(len(free))
-    around = column[mrf.neighbours(free, levels.shape, cycle if settings.temporal_weight else None)].astype(np.intp)
+    around = mrf.neighbours(free.astype(np.int32), levels.shape, cycle if settings.temporal_weight else None)
+    for neighbour in around:
+        neighbour[:] = column.take(neighbour)
+    del column
     current = np.concatenate([free_prior, np.eye(classes, dtype=np.float32)], 1)
     following = current.copy()
     hard = largest_class(current)
@@ -175,7 +177,7 @@ def classify(
     while done < settings.iterations and blocks:
         progress(done / settings.iterations, "Classifying")
         if done and weights.any():
-            spatial, temporal = np.split(hard.take(around), [SPATIAL_NEIGHBOURS])
+            spatial, temporal = np.split(np.array([hard.take(one) for one in around]), [SPATIAL_NEIGHBOURS])
             interactions = mrf.estimate_interactions(hard[: len(free)], spatial, temporal, classes)
         likelihoods = np.array([mixture.likelihood(best=settings.best_subclass) for mixture in mixtures])
         table = np.c_[np.tile(likelihoods**settings.likelihood_power, organs), np.ones(classes)].astype(np.float32)
@@ -194,7 +196,13 @@ def classify(
 
 def _histograms(bins: Array, labels: Array, classes: int, size: int) -> Array:
     codes = labels.ravel().astype(np.uint16) * np.uint16(size) + bins.ravel()
-    return np.bincount(codes, minlength=classes * size).reshape(classes, size)
+    return _counts(codes, classes * size).reshape(classes, size)
+
+
+def _counts(codes: Array, size: int) -> Array:
+    """Count flat codes, a few at a time: `bincount` first widens each to eight bytes."""
+    starts = range(0, max(len(codes), 1), 4 * _BLOCK)
+    return np.sum([np.bincount(codes[start : start + 4 * _BLOCK], minlength=size) for start in starts], 0)
 
 
 def _first_mixtures(bins: Array, organs: int, prior: Array, settings: EMSettings) -> list[Mixture]:
@@ -205,7 +213,7 @@ def _first_mixtures(bins: Array, organs: int, prior: Array, settings: EMSettings
     mixtures = []
     for value, count in enumerate(settings.subclasses):
         mask = prior[value] >= min(_FIRST_MASK, _FIRST_MASK_OF_PEAK * prior[value].max())
-        histograms = np.bincount(bins[mask], minlength=organs * LEVELS).reshape(organs, LEVELS)
+        histograms = _counts(bins[mask], organs * LEVELS).reshape(organs, LEVELS)
         if value == BACKGROUND and organs > 1:
             mixture = Mixture.estimate(histograms)
         else:

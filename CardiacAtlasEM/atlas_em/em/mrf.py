@@ -78,8 +78,8 @@ def neighbours(voxels: Array, shape: tuple[int, ...], cycle: Cycle | None) -> Ar
     found = [
         voxels - (column > 0),
         voxels + (column < width - 1),
-        voxels - width * (row > 0),
-        voxels + width * (row < height - 1),
+        np.where(row > 0, voxels - width, voxels),
+        np.where(row < height - 1, voxels + width, voxels),
     ]
     if cycle and cycle.is_film:
         volume, total = slices * height * width, frames * slices * height * width

@@ -33,6 +33,7 @@ class Session:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False  # it would hold its memory through the EM
         options.log_severity_level = _NO_LOG
         self.network = network
         with _memory_errors():

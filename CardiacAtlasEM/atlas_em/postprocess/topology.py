@@ -31,15 +31,17 @@ def valid_anatomy(labels: Array, geometry: Geometry | None = None) -> Array:
 
 def _clean(labels: Array) -> Array:
     """Clean one frame whose slices run from base to apex. In the basal slice, the wall may open to the aorta."""
-    left = _main_parts(inside_epicardium(labels))
-    cavity = _without_specks(_filled(_main_parts((labels == LV) & left)))
+    left = inside_epicardium(labels)
+    near = (slice(None), *bounding_box(left, 1))
+    main = _main_parts(left[near])
+    cavity = _without_specks(_filled(_main_parts((labels[near] == LV) & main)))
     below_base = cavity.copy()
     below_base[cavity.any((1, 2)).argmax()] = False
-    left = _filled(left | cavity | _grown(below_base))
+    left[near] = _filled(main | cavity | _grown(below_base))
     right = _main_parts(_touching((labels == RV) & ~left, _grown(_grown(left))), _SECOND_RV_PART)
     right = _filled(right | left) & ~left
     cleaned: Array = left * np.uint8(MYOCARDIUM) + right * np.uint8(RV)
-    cleaned[cavity] = LV
+    cleaned[near][cavity] = LV
     return cleaned
 
 

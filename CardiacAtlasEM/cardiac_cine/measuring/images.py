@@ -8,6 +8,7 @@ from scipy import ndimage
 from cardiac_cine.cine import Array
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import QualityWarning, listed
+from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.labels.structures import LV, MYOCARDIUM
 from cardiac_cine.labels.ventricles import between_ends, inside_epicardium
 
@@ -83,7 +84,9 @@ def _artefacts(images: Array, labels: Array, places: Array, ed: int) -> Iterator
     """
     images = ndimage.uniform_filter(images - min(images.min(), 0), 2, axes=(1, 2))
     voids, unevenness = np.zeros((2, len(places)))
-    for number, (image, marks) in enumerate(zip(images, labels, strict=True)):
+    for number, (whole, all_marks) in enumerate(zip(images, labels, strict=True)):
+        box = bounding_box(inside_epicardium(all_marks), 1)
+        image, marks = whole[box], all_marks[box]
         cavity, wall, inside = marks == LV, marks == MYOCARDIUM, ndimage.binary_erosion(inside_epicardium(marks))
         wall = middle if (middle := ndimage.binary_erosion(wall)).sum() >= _FEWEST_WALL_PIXELS else wall
         if wall.sum() < _FEWEST_WALL_PIXELS or np.median(image[cavity]) <= np.median(image[wall]):
@@ -91,7 +94,7 @@ def _artefacts(images: Array, labels: Array, places: Array, ed: int) -> Iterator
         voids[number] = (image[inside] < _DARKER_THAN_WALL * np.median(image[wall])).mean()
         # Each piece of wall is set against the blood near it, which takes the coil's falling signal out.
         reach = _BLOOD_REACH * np.sqrt(cavity.sum())
-        blood, weight = ndimage.gaussian_filter([image * cavity, cavity], reach, axes=(1, 2))
+        blood, weight = ndimage.gaussian_filter([image * cavity, cavity], reach, mode="constant", axes=(1, 2))
         low, level, high = np.quantile(image[wall] * weight[wall] / blood[wall].clip(1e-20), _SPREAD_QUANTILES)
         unevenness[number] = (high - low) / max(1 - level, 1e-6)
     voids *= places[:, 0] == ed  # the limit is for ED, where the wall is thin

@@ -20,6 +20,7 @@ from cardiac_cine.reading import read_examination
 from cardiac_cine.workflow.cohort_tables import check_cohort_files, write_cohort
 from cardiac_cine.workflow.stored import has_images, is_result
 from cardiac_cine.workflow.study import Job, Study, process
+from cardiac_cine.workflow.tuning import tune_process
 from cardiac_cine.writing.folder import DiskFullError, checksum, clear_unfinished, refusing_write_errors
 from cardiac_cine.writing.origin import files_digest
 from cardiac_cine.writing.record import MEASUREMENTS, VOLUMES, Record, label_files_in, labels_checksum, read_json
@@ -237,6 +238,7 @@ def _executor(scheduler: str | None, studies: int) -> Iterator[Executor]:
 def _start_worker(threads: str) -> None:
     """Share the cores out, leave Ctrl-C to the parent, and end with it: an orphan would race a resumed run."""
     os.environ["OMP_NUM_THREADS"] = threads
+    tune_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def end_with_parent() -> None:

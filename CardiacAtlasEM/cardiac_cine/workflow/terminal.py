@@ -1,19 +1,15 @@
 """Run a subcommand in a terminal: its progress bar, what it prints, and how it refuses."""
 
 import argparse
-import atexit
-import gc
-import os
 import sys
 from collections.abc import Sequence
 
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import silent
+from cardiac_cine.workflow.tuning import tune_process
 
 _BAR_WIDTH, _STEP_WIDTH, _LINE_WIDTH = 30, 32, 72
 """Characters of the progress bar, of the step's name beside it, and of their whole line."""
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""Importing makes many objects and no garbage. At Python's usual 700, looking for it slows every start."""
 _INTERRUPTED = 130
 """The exit status that shells give after Ctrl-C."""
 
@@ -21,10 +17,8 @@ _INTERRUPTED = 130
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
     """Run the chosen subcommand, print what it returns, and turn a refusal into one message."""
     options = parser.parse_args(arguments)
-    if not hasattr(options, "dataset"):  # only learning has large matrices; elsewhere BLAS's threads spin against ours
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)  # nor need the interpreter look for any on its way out
+    if not hasattr(options, "dataset"):  # learning has large matrices, and other needs
+        tune_process()
     on_terminal = sys.stderr.isatty()
     try:
         try:

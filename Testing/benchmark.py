@@ -5,7 +5,20 @@ import importlib
 
 from support import real_data
 
-NAMES = ("accuracy", "base", "robustness", "stages", "levelset", "papers", "checks", "review", "peers", "speed")
+NAMES = (
+    "accuracy",
+    "base",
+    "robustness",
+    "stages",
+    "long_axis",
+    "strain",
+    "levelset",
+    "papers",
+    "checks",
+    "review",
+    "peers",
+    "speed",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -13,7 +26,8 @@ if __name__ == "__main__":
     parser.add_argument(
         "methods",
         nargs="*",
-        help="for accuracy and robustness: learned, atlas, published; for review: a seed; for papers: atlas, levelset",
+        help="for accuracy and robustness: learned, atlas, published; for review: a seed; for papers: atlas, levelset; "
+        "for strain: peers; for speed: commands, slicer, others",
     )
     options = parser.parse_args()
     if real_data.FOLDER is None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from atlas_em import pipeline as ventricles
 from atlas_em.examination import ExaminationMethod, long_axis_views
 from atlas_em.long_axis.locating import LEAST_SURENESS, find_chambers
 from atlas_em.network.model import PriorModel
@@ -21,7 +20,7 @@ from cardiac_cine.progress import Progress, silent, span
 from epicardial_levelset.initialisation.starts import start_settings
 from epicardial_levelset.long_axis import find_epicardium
 from epicardial_levelset.model import Model
-from epicardial_levelset.pipeline import follow, result_of, segment
+from epicardial_levelset.pipeline import follow, result_of, segment_with_start
 from epicardial_levelset.settings import Settings
 
 _SHORT_AXIS_SHARE = 0.5
@@ -55,24 +54,25 @@ class EpicardiumMethod:
             return follow(cine, self.drawn, self.settings, model=self.model, structure=structure, progress=progress)
         is_stack = main.voxels.shape[1] > 1
         if not is_stack and (self.start is None or main.view.is_long_axis):
-            return self._with_long_axis(None, examination)
+            return self._with_long_axis(None, None, examination)
         cine = _cine_under(self.start, examination) if isinstance(self.start, Cine) else main
         goes_on = bool(is_stack and examination.candidates and self.start is None and self.settings.network)
         goes_on &= self.model.region == "lv"
         within = span(progress, 0, _SHORT_AXIS_SHARE if goes_on else 1)
-        stack = segment(cine, self.settings, model=self.model, start=self.start, progress=within)
-        return self._with_long_axis(stack, examination) if goes_on else stack
+        stack, ventricles = segment_with_start(cine, self.settings, self.model, self.start, within)
+        return self._with_long_axis(stack, ventricles, examination) if goes_on else stack
 
     def fingerprint(self) -> str:
         """Give text that changes with the settings or the models. Refuse a missing package."""
         with start_settings(network=self.settings.network) as start:
             return repr((self.settings, self.model.identity, ExaminationMethod(start).fingerprint()))
 
-    def _with_long_axis(self, stack: Segmentation | None, examination: Examination) -> Segmentation:
+    def _with_long_axis(
+        self, stack: Segmentation | None, ventricles: Cine | None, examination: Examination
+    ) -> Segmentation:
         main = examination.main
         if self.model.region != "lv" or isinstance(self.start, tuple):
             raise CineError("In a long-axis view, the level set finds only the LV, by itself or from its cavity.")
-        labels = ventricles.segment(main).labels if stack else None
         notes: list[str]
         if self.start:
             given = chamber_labels(onto_grid(self.start, main).voxels, CHAMBERS[main.view])
@@ -80,14 +80,14 @@ class EpicardiumMethod:
                 raise CineError(f"The segmentation has {len(given)} frames and the image {len(main.voxels)}.")
             chambers, notes = [Segmentation(main.labelled(given, CHAMBERS[main.view]), image=main)], []
         else:
-            chambers, notes = long_axis_views(examination, labels, METHODS["learned"])
+            chambers, notes = long_axis_views(examination, ventricles, METHODS["learned"])
         about = {"region": "lv", "start": "segmentation" if self.start else "automatic", "model": self.model.identity}
         found = [stack] if stack else []
         for view in chambers:
             assert view.image
             settings = replace(self.settings, dynamics=self.settings.dynamics and view.image.cycle.is_film)
             found.append(
-                result_of(view.image, find_epicardium(view, labels, settings, self.model), settings, (), about)
+                result_of(view.image, find_epicardium(view, ventricles, settings, self.model), settings, (), about)
             )
         if not found:
             raise CineError(" ".join([*notes, "Give a short-axis stack, or name the view of one slice (--view)."]))

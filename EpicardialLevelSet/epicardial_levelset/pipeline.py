@@ -15,6 +15,7 @@ from epicardial_levelset.dynamics import WINDOW
 from epicardial_levelset.initialisation.drawing import follow_slice
 from epicardial_levelset.initialisation.first_fit import free_fit, starting_fit
 from epicardial_levelset.initialisation.starts import (
+    Start,
     automatic_start,
     given_start,
     nearest_frames,
@@ -50,13 +51,20 @@ def segment(
     start
         Labels on the cine's grid; the (row, column) of a pixel in the LV; or None, to find the heart.
     """
-    model = model or Model.load()
-    fit, warnings = fit_contours(cine, settings, model, start, progress)
+    return segment_with_start(cine, settings, model or Model.load(), start, progress)[0]
+
+
+def segment_with_start(
+    cine: Cine, settings: Settings, model: Model, start: Cine | tuple[float, float] | None, progress: Progress
+) -> tuple[Segmentation, Cine | None]:
+    """Give the result of `segment`, and the ventricles' labels that an automatic start was made from."""
+    fit, found = fit_contours(cine, settings, model, start, progress)
     mask = fit.mask(cine)
     if not mask.any():
         raise no_heart()
     how = "automatic" if start is None else "segmentation" if isinstance(start, Cine) else "point"
-    return result_of(cine, mask, settings, warnings, {"region": model.region, "start": how, "model": model.identity})
+    about = {"region": model.region, "start": how, "model": model.identity}
+    return result_of(cine, mask, settings, found.warnings, about), found.ventricles
 
 
 def follow(
@@ -95,19 +103,21 @@ def follow(
 
 def fit_contours(
     cine: Cine, settings: Settings, model: Model, start: Cine | tuple[float, float] | None, progress: Progress = silent
-) -> tuple[Fit, tuple[QualityWarning, ...]]:
-    """Give the contours behind `segment`, and any warnings about their start."""
+) -> tuple[Fit, Start]:
+    """Give the contours behind `segment`, and their start."""
     _check_frames(cine, settings)
     if isinstance(start, Cine):
-        return _fit_from_segmentation(cine, settings, model, start, progress), ()
+        return _fit_from_segmentation(cine, settings, model, start, progress)
     if start is not None and not all(0 <= at < side for at, side in zip(start, cine.voxels.shape[2:], strict=True)):
         raise CineError("The point lies outside the image. Place it in the LV's cavity.")
     point = None if start is None else np.array(start)
     found = automatic_start(cine, model.region, network=settings.network, point=point, progress=span(progress, 0, 0.7))
-    return starting_fit(cine, found, settings, model).evolved(span(progress, 0.7, 1)), found.warnings
+    return starting_fit(cine, found, settings, model).evolved(span(progress, 0.7, 1)), found
 
 
-def _fit_from_segmentation(cine: Cine, settings: Settings, model: Model, labels: Cine, progress: Progress) -> Fit:
+def _fit_from_segmentation(
+    cine: Cine, settings: Settings, model: Model, labels: Cine, progress: Progress
+) -> tuple[Fit, Start]:
     """Fit to the image alone. If the given labels agree with that fit, fit again with a weight on them."""
     mask = user_mask(cine, labels, model.region)
     start = given_start(cine, mask)
@@ -115,8 +125,8 @@ def _fit_from_segmentation(cine: Cine, settings: Settings, model: Model, labels:
     if settings.banded and free.support() < _LEAST_SUPPORT:
         raise CineError("No heart was found near the start. Check where it lies, or follow it as a drawing.")
     if settings.start_weight and mask.any((1, 2, 3)).all() and dice(free.mask(cine), mask) > _GOOD_START_DICE:
-        return starting_fit(cine, start, settings, model).evolved(span(progress, 0.5, 1))
-    return free
+        return starting_fit(cine, start, settings, model).evolved(span(progress, 0.5, 1)), start
+    return free, start
 
 
 def _check_frames(cine: Cine, settings: Settings) -> None:

@@ -1,4 +1,4 @@
-"""Every feature through the command, the console and the panel, on a usual study and on one ten times its size."""
+"""Every feature through the command, the console and the panel, on two real studies and on a large one."""
 
 import shutil
 import subprocess
@@ -9,13 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
+from atlas_em.examination import segment_examination
 from benchmarks import table, timed
-from cardiac_cine.cine import Geometry
-from cardiac_cine.reading import list_series
+from cardiac_cine.cine import Examination, Geometry
+from cardiac_cine.measuring import measure
+from cardiac_cine.reading import list_series, read_examination
 from cardiac_cine.sample import synthetic_sample
 from support import dicom
 from support.processes import ENVIRONMENT, MODULES, ROOT, measured
 from support.real_data import FOLDER
+
+_REPEATS = 3
 
 
 def large_study(folder):
@@ -29,14 +33,14 @@ def large_study(folder):
 
 def commands(study, out):
     def run(module, *arguments):
-        seconds, peak, _ = measured(module, *arguments, "-o", out, "--overwrite")
-        return f"{seconds:.1f} s, {peak:.0f} MB"
+        runs = [measured(module, *arguments, "-o", out, "--overwrite")[:2] for _ in range(_REPEATS)]
+        return "{:.2f} s, {:.0f} MB".format(*np.median(runs, 0))
 
     yield "`epicardial-levelset segment`", run("epicardial_levelset", "segment", study)
     yield "`segment --method atlas`", run("atlas_em", "segment", study, "--method", "atlas")
     yield "`segment`", run("atlas_em", "segment", study)
-    for export in ("--report", "--meshes", "--dicom-seg"):
-        yield f"`segment {export}`", run("atlas_em", "segment", study, export)
+    for exports in ("--strain", "--strain --report", "--meshes", "--dicom-seg", "--dicom-sr"):
+        yield f"`segment {exports}`", run("atlas_em", "segment", study, *exports.split())
     yield "`measure`", run("atlas_em", "measure", out / "labels.nii.gz")
 
 
@@ -52,30 +56,51 @@ def in_slicer(study, out):
     from support.scene import paint
 
     def step(function):
-        return f"{timed(function)[0]:.1f} s"
+        return f"{timed(function)[0]:.2f} s"
+
+    def longest_pause():
+        """Run the event loop until the surfaces are made, and give its longest turn."""
+        turns = []
+        while not all(nodes.stored(result.sequence, "Meshed") or [None]):
+            turns.append(timed(slicer.app.processEvents)[0])
+        return f"{max(turns, default=0):.2f} s"
 
     slicer.mrmlScene.Clear()
     widget = slicer.util.getModuleWidget("CardiacAtlasEM")
-    logic, ui = widget.logic, widget.ui
-    logic.segment(logic.loadSample())  # imports
+    logic, ui, level_set = widget.logic, widget.ui, EpicardialLevelSetLogic()
+    warm_up = logic.segment(sample := logic.loadSample())
+    logic.show(warm_up)
+    logic.export(warm_up, out / "sample", report=True)
+    level_set.segment(sample)
+    slicer.mrmlScene.Clear()
     yield "Console: `loadStudy`", step(lambda: ui.inputSelector.setCurrentNode(nodes.proxy_of(logic.loadStudy(study))))
     cine = ui.inputSelector.currentNode()
-    yield "Console: `segment`", step(lambda: logic.segment(cine))
-    yield "Console: the level set's `segment`", step(lambda: EpicardialLevelSetLogic().segment(cine))
-    yield "Panel: Apply, until numbers and surfaces show too", step(ui.applyButton.click)
+    yield "Panel: Apply, until the contours and numbers show", step(ui.applyButton.click)
     result = Result(ui.resultSelector.currentNode())
-    yield "Console: `measure`", step(lambda: logic.measure(result.sequence))
+    yield "Panel: the longest pause while the surfaces follow", longest_pause()
+    yield "Console: `segment`", step(lambda: logic.segment(cine))
+    yield "Console: the level set's `segment`", step(lambda: level_set.segment(cine))
     labels = result.labels()[result.browser.GetSelectedItemNumber()]
     paint(result, "rv", (labels == 3) & (np.arange(len(labels)) == len(labels) // 2)[:, None, None], erase=True)
     yield "Panel: numbers follow an edit", step(widget.panel.results.refresh)
     yield "Panel: Propagate edits", step(ui.propagateButton.click)
+    yield "Panel: Track", step(ui.strainButton.click)
     desk.answers += [str(out / "panel"), str(out / "panel.html")]
     yield "Panel: Export", step(ui.exportButton.click)
     yield "Panel: Report", step(ui.reportButton.click)
-    drawing = Result(EpicardialLevelSetLogic().newDrawing(cine))
+    drawing = Result(level_set.newDrawing(cine))
     paint(drawing, "epicardium", (labels == 1) | (labels == 2))
-    yield "Console: `follow`, every slice", step(lambda: EpicardialLevelSetLogic().follow(cine, drawing.sequence))
+    yield "Console: `follow`, every slice", step(lambda: level_set.follow(cine, drawing.sequence))
     assert not desk.errors
+
+
+def long_axis_seconds():
+    examination = read_examination(FOLDER / "siemens")
+    whole, stack = (
+        timed(lambda one=one: measure(segment_examination(one)), 7)[0]
+        for one in (examination, Examination.of(examination.main))
+    )
+    return whole - stack
 
 
 def others(folder):
@@ -87,6 +112,8 @@ def others(folder):
         )
         printed = subprocess.check_output([sys.executable, "-c", code], env=ENVIRONMENT, cwd=ROOT / "Testing")
         yield f"Loading {module} at start-up", f"{float(printed):.0f} ms"
+
+    yield "What the long axis adds to segmenting and measuring Siemens", f"{long_axis_seconds():.2f} s"
 
     small = dicom.small(synthetic_sample()[0])
     for series in range(60):
@@ -127,14 +154,17 @@ def others(folder):
             yield f"`{name}`, {count} subjects", f"{seconds:.0f} s, {peak:.0f} MB"
 
 
-def main():
+def main(part=""):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        studies = (FOLDER / "sunnybrook" / "SCD0000401" / "dicom.zip", large_study(folder / "large"))
-        columns = [dict([*commands(s, folder / str(n)), *in_slicer(s, folder / str(n))]) for n, s in enumerate(studies)]
-        table(
-            "Features",
-            ["", "256 x 256 x 11 x 20", "512 x 512 x 18 x 30"],
-            ((key, *(c[key] for c in columns)) for key in columns[0]),
-        )
-        table("Others", ["", ""], others(folder))
+        studies = {
+            "Sunnybrook, 256 x 256 x 11 x 20": FOLDER / "sunnybrook" / "SCD0000401" / "dicom.zip",
+            "Siemens, with its long axis": FOLDER / "siemens",
+            "512 x 512 x 18 x 30": large_study(folder / "large"),
+        }
+        for title, measuring in (("commands", commands), ("slicer", in_slicer)):
+            if part in ("", title):
+                columns = [dict(measuring(study, folder / f"{title}{n}")) for n, study in enumerate(studies.values())]
+                table(title.capitalize(), ["", *studies], ((key, *(c[key] for c in columns)) for key in columns[0]))
+        if part in ("", "others"):
+            table("Others", ["", ""], others(folder))

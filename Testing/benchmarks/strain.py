@@ -5,7 +5,7 @@ peers, as in docs/speed.md.
 """
 
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -121,7 +121,7 @@ def real_cycles():
         )
 
 
-def peer_points(case, register, settings, is_stepwise, frames=(ES,)):
+def peer_points(case, register, settings, is_stepwise):
     """Give a peer's ES points in two ways: all three layers as it moves them, and with our model of the mid-wall."""
     from support.registration_peers import followed
 
@@ -130,9 +130,23 @@ def peer_points(case, register, settings, is_stepwise, frames=(ES,)):
     images = image.voxels[:, wall.slices][..., *box] / np.median(image.voxels[0][labels[0] == LV])
     corner = corner_of(box, image.geometry.pixel_mm)
     first = (wall.points[0] - corner) / mm
-    moved = corner + mm * followed(register, settings, images.astype(np.float32), first, frames, is_stepwise)
+    moved = corner + mm * followed(register, settings, images.astype(np.float32), first, ES, is_stepwise)
     both = np.array([wall.points[0], moved])
     return moved, Wall.between(both[..., 0], both[..., 2], 0, is_ring=True, lost=None).points[1]
+
+
+def tuned(case, register, grid):
+    """Try each setting from ED, and the best three from frame to frame too. Give the best of all, with its way."""
+    scores = {}
+
+    def score(settings, is_stepwise):
+        for way, points in enumerate(peer_points(case, register, settings, is_stepwise)):
+            scores[settings, is_stepwise, way] = (case.errors(points) / _LIMITS).sum()
+        return min(scores[settings, is_stepwise, way] for way in (0, 1))
+
+    for settings in sorted(grid, key=lambda settings: score(settings, False))[:3]:
+        score(settings, True)
+    return min(scores, key=scores.get)
 
 
 def peers():
@@ -143,7 +157,8 @@ def peers():
     tuning = Case.of(reals[-1], contractions, TUNING_SEED)
 
     def row(name, points, seconds):
-        return name, *(f"{e:.2f}" for e in np.mean(list(map(Case.errors, cases, points)), 0)), f"{seconds:.2f}"
+        errors = np.mean(list(map(Case.errors, cases, points)), 0)
+        return name, *(f"{value:.2f}" for value in (*errors, (errors / _LIMITS).mean(), seconds))
 
     def by_images_alone(case):
         image = case.result.image
@@ -159,19 +174,23 @@ def peers():
         "Ours, by the images alone", list(map(by_images_alone, cases)), timed(lambda: by_images_alone(cases[0]), 5)[0]
     )
     for name, (register, grid) in GRIDS.items():
-        scores = {}
-        for settings, is_stepwise in product(grid, (False, True)):
-            for way, points in enumerate(peer_points(tuning, register, settings, is_stepwise)):
-                scores[settings, is_stepwise, way] = (tuning.errors(points) / _LIMITS).sum()
-        *best, way = min(scores, key=scores.get)
-        seconds = timed(lambda best=best, one=register: peer_points(cases[0], one, *best, range(1, FRAMES)))[0]
-        points = [peer_points(case, register, *best)[way] for case in cases]
-        yield row(f"{name}, {best[0]}, {'frame to frame' if best[1] else 'from ED'}", points, seconds)
+        settings, is_stepwise, way = tuned(tuning, register, grid)
+        runs = [timed(partial(peer_points, case, register, settings, is_stepwise)) for case in cases]
+        seconds = runs[0][0] * (FRAMES - 1) / (ES if is_stepwise else 1)
+        how = "frame to frame" if is_stepwise else "from ED"
+        yield row(f"{name}, {settings}, {how}", [points[way] for _, points in runs], seconds)
 
 
 def main(part=""):
     if part == "peers":
-        header = ["Tracker", "GCS error", "GRS error", "Segments' error", "Seconds for one study"]
+        header = [
+            "Tracker",
+            "GCS error",
+            "GRS error",
+            "Segments' error",
+            "Share of the limits",
+            "Seconds for one study",
+        ]
         table("Known deformations, beside the peers", header, peers())
         return
     header = ["Study", "GCS", "GRS", "Segments, mean", "Worst", "Rigid: GCS", "Rigid: GRS", "Still one found"]

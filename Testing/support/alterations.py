@@ -30,7 +30,7 @@ def reoriented(cine, labels, turns, mirrored, reversed_slices):
 def rotated(cine, labels, degrees=37):
     voxels = ndimage.rotate(cine.voxels.astype(np.float32), degrees, (2, 3), order=1)
     return regridded(cine, voxels), np.argmax(
-        [ndimage.rotate((labels == k) * 1.0, degrees, (2, 3), order=1) for k in range(4)], 0
+        [ndimage.rotate((labels == k) * 1.0, degrees, (2, 3), order=1) for k in range(labels.max() + 1)], 0
     ).astype(np.uint8)
 
 

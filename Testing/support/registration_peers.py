@@ -83,15 +83,16 @@ GRIDS = {
 }
 
 
-def followed(register, settings, images, points, frames, is_stepwise):
-    """Give where (slice, ...) complex pixel positions on the first of (frame, slice, row, column) images lie later.
+def followed(register, settings, images, points, last, is_stepwise):
+    """Give where (slice, ...) complex pixel positions on the first of (frame, slice, row, column) images lie on
+    another.
 
-    Each of `frames` is registered to the first image or, if `is_stepwise`, to the one before it.
+    That `last` frame is registered to the first or, if `is_stepwise`, each frame up to it to the one before.
     """
 
     def follow(index):
         path = [points[index]]
-        for frame in range(1, frames[-1] + 1) if is_stepwise else frames:
+        for frame in range(1, last + 1) if is_stepwise else [last]:
             field = register(images[(frame - 1) * is_stepwise, index], images[frame, index], *settings)
             at = path[-1 if is_stepwise else 0]
             path.append(at + ndimage.map_coordinates(field, [at.imag, at.real], order=1, mode="nearest"))
@@ -99,5 +100,5 @@ def followed(register, settings, images, points, frames, is_stepwise):
 
     if register is syn:  # it is not safe in threads, and uses the cores itself
         return np.array(list(map(follow, range(len(points)))))
-    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)  # the slices are shared among the cores instead
     return np.array(list(in_threads(follow, range(len(points)))))

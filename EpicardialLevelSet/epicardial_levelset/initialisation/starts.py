@@ -38,12 +38,15 @@ class Start:
     ----------
     polarity
         1 where blood is brighter than the wall, else -1.
+    ventricles
+        The labels behind an automatic start, on the cine's grid.
     """
 
     window: Window
     inside: Array
     polarity: int = 1
     warnings: tuple[QualityWarning, ...] = ()
+    ventricles: Cine | None = None
 
 
 @contextmanager
@@ -76,7 +79,9 @@ def automatic_start(cine: Cine, region: str, *, network: bool, point: Array | No
     window = window_round(mask, pixel_mm, MARGIN_MM, corner, min(1, float(diameter_mm) / _SMALL_ADULT_MM))
     to_box = window.to_image(pixel_mm) - np.c_[np.zeros((3, 2)), [*corner, 0]]
     blood, wall = (np.median(prior.crop(cine.voxels)[0][labels[0] == value]) for value in (LV, MYOCARDIUM))
-    return Start(window, Resampler(to_box, mask.shape[2:], window.shape)(soft), -1 if blood < wall else 1, warnings)
+    inside = Resampler(to_box, mask.shape[2:], window.shape)(soft)
+    ventricles = cine.labelled(prior.uncrop(labels, cine.voxels.shape), prior.label_set)
+    return Start(window, inside, -1 if blood < wall else 1, warnings, ventricles)
 
 
 def user_mask(cine: Cine, labels: Cine, region: str) -> Array:

@@ -250,9 +250,9 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
             corrected = propagate_edits(result.cine, result.baseline, labels, result.label_set, progress)
             return corrected, corrected
 
-        views = Result(segmentation).views
-        edited = [view for view in views if (view.own_segmentation().labels.voxels != view.baseline).any()]
-        self._correct(edited or views[:1], correct)
+        first, *others = Result(segmentation).views
+        edited = [view for view in others if view.is_edited()]
+        self._correct(edited if edited and not first.is_edited() else [first, *edited], correct)
 
     def setEndSlice(
         self,
@@ -328,11 +328,10 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
             raise CineError(_("That is a result of the level set. Draw the frame there, and follow it."))
         before = [(view, view.labels(), view.baseline) for view in views]
         steps = [(view, labels, baseline, *correct(view, labels)) for view, labels, baseline in before]
-        for view, labels, _baseline, corrected, accepted in steps:
-            view.change(labels, corrected, accepted)
+        changes = [view.change(labels, corrected, accepted) for view, labels, _, corrected, accepted in steps]
         undoing = [(view.sequence, corrected, labels, baseline) for view, labels, baseline, corrected, _ in steps]
         self._history = [*self._history[1 - _UNDO_STEPS :], (views[0].views[0].sequence, undoing)]
-        return any((corrected != labels).any() for _, corrected, labels, _ in undoing)
+        return any(changes)
 
     def _settings(self, method: "str | Settings") -> "Settings":
         from atlas_em.settings import METHODS

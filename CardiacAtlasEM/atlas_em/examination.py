@@ -6,7 +6,7 @@ from pathlib import Path
 from atlas_em.atlas.model import Atlas
 from atlas_em.long_axis.chambers import segment_view
 from atlas_em.long_axis.locating import LEAST_SURENESS, Sighting, find_chambers
-from atlas_em.long_axis.views import choose_views
+from atlas_em.long_axis.views import choose_views, doubts_about
 from atlas_em.network.model import PriorModel
 from atlas_em.network.session import Session, sessions
 from atlas_em.pipeline import segment
@@ -87,7 +87,8 @@ def long_axis_views(
         sighting = find_chambers(named, locator, segmenter)
         if sighting is None or sighting.sureness < LEAST_SURENESS:
             raise CineError(f"No LV with its atrium was found. Check that the image is a {named.view.words} view.")
-        return [segment_view(named, sighting, segmenter, settings, networks.identity)], []
+        found = segment_view(named, sighting, segmenter, settings, networks.identity)
+        return [replace(found, warnings=doubts_about(named, sighting) + found.warnings)], []
     if not examination.candidates:
         return [], ["The image is a single slice, and nothing says which view it is."]
     chosen = choose_views(examination.candidates, stack, locator, segmenter)

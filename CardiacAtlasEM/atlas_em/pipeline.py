@@ -73,7 +73,7 @@ def segment(
             about["papillary_intensities"] = [float(intensities.min()), float(intensities.max())]
     progress(1, "Segmented")
     return Segmentation(
-        replace(cine, view=View.SHORT_AXIS).labelled(prior.uncrop(labels, cine.voxels.shape), prior.label_set),
+        replace(cine.labelled(prior.uncrop(labels, cine.voxels.shape), prior.label_set), view=View.SHORT_AXIS),
         result.confidence(),
         found.warnings,
         about,

@@ -87,7 +87,9 @@ class EpicardiumMethod:
             assert view.image
             settings = replace(self.settings, dynamics=self.settings.dynamics and view.image.cycle.is_film)
             found.append(
-                result_of(view.image, find_epicardium(view, ventricles, settings, self.model), settings, (), about)
+                result_of(
+                    view.image, find_epicardium(view, ventricles, settings, self.model), settings, view.warnings, about
+                )
             )
         if not found:
             raise CineError(" ".join([*notes, "Give a short-axis stack, or name the view of one slice (--view)."]))

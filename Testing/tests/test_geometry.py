@@ -8,7 +8,7 @@ from scipy import ndimage
 from atlas_em.atlas.model import Atlas
 from atlas_em.atlas.placing import fit_by_moments, spacing_of
 from atlas_em.atlas.registration import register
-from atlas_em.contour_regression.outline import rv_angle, signed_distances, trace
+from atlas_em.contour_regression.outline import polar_distances, rv_angle, trace
 from cardiac_cine.imaging.interpolation import Bilinear
 from cardiac_cine.imaging.masks import dice, largest_class
 from cardiac_cine.imaging.window import Window
@@ -51,7 +51,7 @@ def test_largest_class_agrees_with_brute_force(seed):
 def test_an_outline_draws_the_labels_that_it_was_traced_from(sample):
     labels, pixel_mm = sample[1].voxels[0, 2:-1], sample[1].geometry.pixel_mm
     outlines = trace(labels, pixel_mm, rv_angle(labels, pixel_mm))
-    cavity, wall, heart = signed_distances(outlines, *(np.arange(n) * 1.5 for n in labels.shape[1:])) < 0
+    cavity, wall, heart = polar_distances(outlines, *(np.arange(n) * 1.5 for n in labels.shape[1:]))[1] < 0
     assert min(dice(cavity, labels == 1), dice(wall & ~cavity, labels == 2), dice(heart & ~wall, labels == 3)) > 0.95
 
 

@@ -8,12 +8,12 @@ import pytest
 
 from atlas_em.command import main
 from atlas_em.examination import segment_examination
-from cardiac_cine.cine import CHAMBERS, Examination, Segmentation, View
+from cardiac_cine.cine import CHAMBERS, Cine, Examination, Geometry, Segmentation, View
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.structures import LA, LV, RA
-from cardiac_cine.labels.valves import closed_at_valves, hinges_of
+from cardiac_cine.labels.valves import closed_at_valves, current_hinges, hinges_of
 from cardiac_cine.measuring import Choices, measure
 from cardiac_cine.measuring.chambers import Chambers
 from cardiac_cine.measuring.long_axis import pre_contraction_frame
@@ -28,7 +28,7 @@ from epicardial_levelset.model import Model
 from epicardial_levelset.settings import METHODS
 from epicardial_levelset.solver.fit import Fit
 from support import dicom, long_axis_phantom
-from support.cohorts import edit_labels
+from support.cohorts import edit_labels, table
 from support.phantoms import refiled
 from support.real_data import crossing_distances
 
@@ -151,11 +151,6 @@ def test_an_examination_by_the_command_and_its_edits_are_kept(command, study, tm
     edited = command(main, "segment", study, "-o", tmp_path, "--overwrite")[3]
     assert (edited["edited"], "ra_max_ml" in edited, edited["lv_edv_ml"]) == (True, False, first["lv_edv_ml"])
     assert command(main, "segment", study, "-o", tmp_path, "--discard-edits")[3] == first
-
-    hinges = json.loads((tmp_path / "hinges.json").read_text())
-    hinges["4ch"]["tricuspid_lateral"] = hinges["4ch"]["tricuspid_lateral"][:1] * 20
-    (tmp_path / "hinges.json").write_text(json.dumps(hinges))
-    assert command(main, "segment", study, "-o", tmp_path, "--overwrite")[3]["tapse_mm"] != first["tapse_mm"]
     command(main, "segment", study, "--series", "1,2", "-o", tmp_path, "--discard-edits")
     assert [path.name for path in tmp_path.glob("labels-*")] == ["labels-4ch.nii.gz"]
 
@@ -239,3 +234,77 @@ def test_a_drawn_atrium_is_followed_and_named(real):
     found = measure(result)
     assert (result.label_set.keys, 8 <= found.es_frame <= 12, found.ed_frame in (23, 24, 0)) == (("la",), True, True)
     assert found.values["la_es_area_mm2"] == pytest.approx(atrium.sum((1, 2, 3)).max() * 1.40625**2, rel=0.15)
+
+
+def test_tapse_does_not_depend_on_how_a_cine_is_turned_or_sampled(real):
+    image = real.examinations()["siemens"].others[0].image
+    copies = [image.voxels, np.rot90(image.voxels, 1, (2, 3)), image.voxels[1::2], np.r_[image.voxels, image.voxels]]
+    geometry = Geometry.from_spacing(6, *image.geometry.pixel_mm)
+    results = [segment_examination(Examination.of(Cine(voxels, geometry, view=FOUR))) for voxels in copies]
+    found = [measure(result, strain=True).values for result in results]
+    assert all(18 < values["tapse_mm"] < 28 for values in found)
+    assert found[3]["gls_percent"] == pytest.approx(found[0]["gls_percent"], abs=1.5)
+    assert found[3]["la_reservoir_strain_percent"] == pytest.approx(found[0]["la_reservoir_strain_percent"], abs=4)
+
+
+def test_a_three_chamber_view_that_is_called_four_chamber_is_warned_of(real):
+    for series, is_doubted in (("16001", True), ("14001", False)):
+        found = segment_examination(read_examination(real.FOLDER / "siemens", series=series, view="4ch"))
+        assert ("view" in {warning.code for warning in found.warnings}) == is_doubted
+
+
+def test_a_view_that_does_not_beat_is_left_out(sample, views):
+    image = views[FOUR][0]
+    still = replace(image, voxels=image.voxels[0] + np.random.default_rng(0).normal(0, 8, image.voxels.shape))
+    found = segment_examination(Examination.of(sample[0], [still, views[TWO][0]]))
+    assert [view.view for view in found.others] == [TWO]
+    assert "does not beat" in " ".join(found.notes)
+
+
+def test_a_view_at_a_stress_rate_is_passed_over_and_a_lesser_difference_warned_of(sample, views, tmp_path):
+    dicom.save(dicom.images(sample[0], 1, NominalInterval=900), tmp_path / "1")
+    for number, view, pace in ((2, FOUR, 1), (3, TWO, 0.7), (4, FOUR, 0.5)):
+        image = views[view][0]
+        paced = replace(image, voxels=image.voxels + number, times_ms=tuple(np.multiply(image.times_ms, pace)))
+        dicom.save(dicom.images(paced, number, NominalInterval=round(900 * pace)), tmp_path / str(number))
+    found = measure(segment_examination(read_examination(tmp_path)))
+    assert "series 2" in found.provenance["input_4ch"]
+    assert "mixed_heart_rates" in {warning.code for warning in found.warnings}
+
+
+def test_hinges_are_read_by_name_and_a_moved_one_closes_the_chambers(command, study, tmp_path):
+    def rerun(hinges):
+        (tmp_path / "hinges.json").write_text(json.dumps(hinges, sort_keys=True))
+        return command(main, "segment", study, "-o", tmp_path, "--overwrite")[3]
+
+    first = command(main, "segment", study, "-o", tmp_path)[3]
+    hinges = json.loads((tmp_path / "hinges.json").read_text())
+    assert rerun(hinges) == first
+    for share in (0.5, 1.5):
+        path = np.array(hinges["4ch"]["tricuspid_lateral"])
+        moved = {"tricuspid_lateral": (path[0] + share * (path - path[0])).tolist()}
+        found = rerun(hinges | {"4ch": hinges["4ch"] | moved})
+        assert found["tapse_mm"] == pytest.approx(share * first["tapse_mm"], abs=0.5)
+        assert (found["ra_max_ml"] > first["ra_max_ml"]) == (share > 1)
+
+
+def test_an_edit_away_from_the_valves_moves_no_hinge(real):
+    for result in real.examinations().values():
+        for view in [view for view in result.views if view.has_chambers]:
+            np.testing.assert_array_equal(current_hinges(replace(view, provenance={"edited": True})), view.hinges)
+
+
+def test_strain_holds_where_only_ed_and_es_are_labelled(segmented):
+    four = segmented.others[0]
+    kept = np.isin(np.arange(20), [0, 7])[:, None, None, None]
+    pair = replace(four, labels=replace(four.labels, voxels=four.labels.voxels * kept), hinges=None)
+    whole, found = (measure(one, strain=True).values for one in (four, pair))
+    assert found["gls_percent"] == pytest.approx(whole["gls_percent"], abs=2)
+    assert found["la_reservoir_strain_percent"] == pytest.approx(whole["la_reservoir_strain_percent"], abs=8)
+
+
+def test_a_batch_of_lone_cines_takes_their_view(command, views, tmp_path):
+    (tmp_path / "in").mkdir()
+    write_nifti(views[FOUR][0], tmp_path / "in" / "a.nii.gz")
+    assert command(main, "batch", tmp_path / "in", "--view", "4ch", "-o", tmp_path / "out")[0] == 0
+    assert table(tmp_path / "out" / "cohort.csv")["a"]["la_method"] == "single-plane"

@@ -213,6 +213,18 @@ def test_the_user_can_choose_a_series(ui, desk, sample, tmp_path):
     assert images.cine_of(ui.inputSelector.currentNode()).voxels.shape == (20, 1, 168, 168)
 
 
+def test_a_result_with_long_axis_views_opens_as_it_was_written(ui, widget, command, sample, tmp_path):
+    for number, cine in enumerate((sample[0], synthetic_long_axis(View.FOUR_CHAMBER)[0]), 1):
+        dicom.save(dicom.images(cine, number), tmp_path / "in" / str(number))
+    written = command(main, "segment", tmp_path / "in", "-o", tmp_path / "out")[3]
+    opened = widget.logic.openResult(tmp_path / "out")
+    assert list(widget.logic.views(opened)) == ["short-axis", "4ch"]
+    assert widget.logic.measure(opened).to_json() == written
+    ui.resultSelector.setCurrentNode(nodes.proxy_of(opened))
+    wait_until(lambda: numbers_in(ui.numbersTable))
+    assert "Long axis" in numbers_in(ui.numbersTable)["MAPSE, mm"]
+
+
 def test_a_lone_slice_is_given_its_view(ui, widget, desk, tmp_path):
     image, truth = synthetic_long_axis(View.FOUR_CHAMBER)
     write_nifti(image, tmp_path / "cine.nii.gz")

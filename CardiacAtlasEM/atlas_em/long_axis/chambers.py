@@ -18,6 +18,7 @@ from cardiac_cine.imaging.masks import bounding_box, largest_part, whole_image
 from cardiac_cine.imaging.plane import PixelSize
 from cardiac_cine.labels.structures import BACKGROUND, LA, LV, RA
 from cardiac_cine.labels.valves import MITRAL, closed_at_valves, hinges_of, snapped
+from cardiac_cine.measuring.images import still_slices
 from cardiac_cine.motion.lattice import ADULT_LV_MM
 from cardiac_cine.motion.smoothing import outliers, smoothed
 
@@ -43,6 +44,8 @@ def segment_view(cine: Cine, sighting: Sighting, segmenter: Session, settings: S
     em = replace(settings.em, subclasses=subclasses_of(label_set))
     result = classify(images, maps, em, cycle=cine.cycle, trusted=~corrupt)
     labels = label_set.values[result.labels]
+    if cine.cycle.is_film and (cavity := labels[0] == LV).any() and any(still_slices(images, cavity, np.arange(1))):
+        raise CineError(f"The heart does not beat in the {cine.view.words} view, as after a missed trigger.")
     if np.median((labels == RA).sum((1, 2, 3)) / (labels == LV).sum((1, 2, 3)).clip(1)) < _LEAST_ATRIUM:
         labels[labels == RA] = BACKGROUND
     for image in labels[:, 0]:

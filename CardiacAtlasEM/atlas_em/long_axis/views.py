@@ -11,6 +11,7 @@ import numpy as np
 from atlas_em.long_axis.locating import LEAST_SURENESS, Sighting, find_chambers
 from atlas_em.network.session import Session
 from cardiac_cine.cine import CHAMBERS, Cine, View
+from cardiac_cine.errors import QualityWarning
 from cardiac_cine.imaging.heart_axis import Axis, nearest_to, view_at
 from cardiac_cine.imaging.plane import to_patient
 from cardiac_cine.labels.structures import RV
@@ -42,13 +43,26 @@ def choose_views(
         fitting, turns = [], []
         for cine, sighting in seen:
             turn = (known or _axis_of(cine, sighting)).turn_of(cine)
-            has_right_atrium = sighting.areas_mm2[2] > _LEAST_RIGHT_ATRIUM * sighting.areas_mm2[1]
             cuts_the_same_lv = known or all(_axis_of(*other).lies_in(cine) for other in chosen)
-            if view_at(turn) is view and has_right_atrium == (view is View.FOUR_CHAMBER) and cuts_the_same_lv:
+            if view_at(turn) is view and _has_its_chambers(view, sighting) and cuts_the_same_lv:
                 fitting.append((replace(cine, view=view), sighting))
                 turns.append(turn)
         chosen += [fitting[index] for index in nearest_to(view, turns)[:1]]
     return chosen
+
+
+def doubts_about(cine: Cine, sighting: Sighting) -> tuple[QualityWarning, ...]:
+    """Warn if a cine's chambers, or its plane in the patient, are unlike those of the view that the user named."""
+    is_turned_so = not cine.geometry.oriented or view_at(_axis_of(cine, sighting).turn_of(cine)) is cine.view
+    if is_turned_so and _has_its_chambers(cine.view, sighting):
+        return ()
+    unlike = "chambers are" if is_turned_so else "plane in the patient is"
+    message = f"The image may be no {cine.view.words} view: its {unlike} unlike one's. The numbers would then be wrong."
+    return (QualityWarning("view", message, view=cine.view),)
+
+
+def _has_its_chambers(view: View, sighting: Sighting) -> bool:
+    return bool(sighting.areas_mm2[2] > _LEAST_RIGHT_ATRIUM * sighting.areas_mm2[1]) == (view is View.FOUR_CHAMBER)
 
 
 def _axis_of(cine: Cine, sighting: Sighting) -> Axis:

@@ -22,6 +22,8 @@ def onto_grid(labels: Cine, image: Cine) -> Cine:
     # Flips, turns and crops map whole voxels to whole voxels, and each axis to one axis.
     whole = np.rint(mapping[:3]).astype(int)
     error = np.abs(mapping[:3] - whole) @ [*labels.voxels.shape[:0:-1], 1]
+    if error.max() < _MOST_ERROR_VOXELS and (whole == np.eye(3, 4)).all() and labels.voxels.shape[1:] == shape:
+        return replace(labels, geometry=geometry)
     if error.max() < _MOST_ERROR_VOXELS and (np.abs(whole[:, :3]).sum(0) == 1).all():
         frames, *places = np.nonzero(labels.voxels)
         places = list((whole @ [*places[::-1], np.ones_like(frames)])[::-1])

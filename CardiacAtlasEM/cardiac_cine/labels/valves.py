@@ -24,8 +24,8 @@ _SPAN, _BAND = 0.8, 0.15
 """The part of the atrium that places the tricuspid line: its width and depth, in valve widths."""
 _MOST_TILT = np.radians(20)
 """The tricuspid valve faces the apex to within this."""
-_EDITED_PIXELS = 2
-"""Labels whose valve lies further than this from the hinges' line were edited there."""
+_EDITED_PIXELS = 1
+"""An atrium whose border lies further than this from the hinges' line, on average, was edited there."""
 _GRID_MM = 1 / 32
 _FILLED_DEPTH = 0.3
 """A chamber is filled up to its valve from at most this share of the valve's width away."""
@@ -69,10 +69,15 @@ def current_hinges(segmentation: Segmentation) -> Array:
     corners = hinges_of(segmentation.labels)
     if tracked is None:
         return corners
-    across = 1j * unit(np.diff(tracked))
+    voxels, pixel_mm = segmentation.labels.voxels, segmentation.labels.geometry.pixel_mm
+    closed, across = closed_at_valves(voxels, tracked, pixel_mm), 1j * unit(np.diff(tracked))
+    atria = (LA, RA)[: tracked.shape[1]]
+    astray = np.stack([np.count_nonzero((closed == one) != (voxels == one), (1, 2, 3)) for one in atria], 1)[..., None]
+    is_moved = astray * np.prod(pixel_mm) > _EDITED_PIXELS * max(pixel_mm) * np.abs(np.diff(tracked))
     off_line = dot(across, corners - tracked)
-    is_moved = np.abs(off_line).max(-1, keepdims=True) > _EDITED_PIXELS * max(segmentation.labels.geometry.pixel_mm)
-    return np.where(np.isnan(tracked), corners, tracked + np.where(is_moved, across * off_line, 0))
+    return np.where(
+        np.isnan(tracked), corners, tracked + np.where(is_moved & ~np.isnan(off_line), across * off_line, 0)
+    )
 
 
 def snapped(hinges: Array) -> Array:

@@ -32,6 +32,7 @@ CHECKS = {
     "unused_retake": Check("A slice was acquired again, but the retake does not match the stack", 0.4),
     "mixed_sequences": Check("Slices were acquired with different pulse sequences", 0.4),
     "mixed_heart_rates": Check("Slices were acquired at very different heart rates", 0.4),
+    "view": Check("A slice is unlike the long-axis view that it was said to be", 0.9),
     "cycle": Check("The frames are not one whole heartbeat", 0.5),
     "sparse": Check("The slices are few or far apart", 0.4),
     "size": Check("The heart is smaller or larger than any person's", 0.7),

@@ -43,7 +43,7 @@ def image_warnings(images: Array, labels: Array, cycle: Cycle) -> Iterator[Quali
     if not len(large := np.flatnonzero(is_large[frame])):
         return
     if cycle.is_film:
-        yield from _still(images[:, large], inside_epicardium(labels[frame, large]), large)
+        yield from still_slices(images[:, large], inside_epicardium(labels[frame, large]), large)
     if (images[frame][labels[frame] == LV] == images[frame].max()).mean() > _SATURATED_SHARE:
         message = "The images are saturated: the blood is cut off at white. Export them with their full grey scale."
         yield QualityWarning("saturation", message, frame)
@@ -61,7 +61,7 @@ def _blank_ends(images: Array, has_lv: Array) -> Iterator[QualityWarning]:
         yield QualityWarning("failed_slice", message, slice=int(blank[0]))
 
 
-def _still(images: Array, inside: Array, slices: Array) -> Iterator[QualityWarning]:
+def still_slices(images: Array, inside: Array, slices: Array) -> Iterator[QualityWarning]:
     """Check that the LV moves in every slice. A missed trigger gives the mean of the cycle on every frame."""
     change = []
     for film, region in zip(images.swapaxes(0, 1), inside, strict=True):

@@ -20,6 +20,7 @@ _AREA_LENGTH = 8 / (3 * np.pi) / 1000
 """From mm to ml."""
 _KICK_SHARE = 0.22
 """The atrium contracts within this last share of the beat before it is smallest."""
+_FEWEST_KICK_FRAMES = 16
 _LEAST_KICK, _PAUSE, _ONSET = 0.06, 0.6, 0.25
 """A contraction is told from passive emptying if it ejects this share of all, after a pause in which the emptying
 slows to this share of both peak rates. It starts where its rate passes this share of its peak."""
@@ -58,9 +59,10 @@ def measure_long_axis(views: Sequence[Chambers]) -> LongAxis:
 def pre_contraction_frame(sizes: Array, cycle: Cycle) -> int | None:
     """Give the frame before the atrium contracts, from its (frame,) size; or None if no contraction stands out.
 
-    That is so in atrial fibrillation, where a fast heart merges both phases of emptying, and in a part of a beat.
+    That is so in atrial fibrillation, where a fast heart merges both phases of emptying, and unless the frames are one
+    whole beat and many enough.
     """
-    if not (cycle.is_closed and np.isfinite(sizes).all()):
+    if not (cycle.is_closed and cycle.frames >= _FEWEST_KICK_FRAMES and np.isfinite(sizes).all()):
         return None
     fullest, emptiest = int(sizes.argmax()), int(sizes.argmin())
     frames = (fullest + np.arange((emptiest - fullest) % cycle.frames + 1)) % cycle.frames
@@ -153,7 +155,10 @@ def _add_atrium(result: LongAxis, key: str, views: Sequence[Chambers], leading: 
             }
             return
     if _cycle(views[0]).is_film:
-        result.notes.append("No separate atrial contraction shows, so passive and active emptying are left out.")
+        result.notes.append(
+            f"Passive and active emptying are left out. They need one whole beat of at least {_FEWEST_KICK_FRAMES} "
+            "frames, in which the atrium's contraction stands out."
+        )
 
 
 def _add_ventricle(result: LongAxis, views: Sequence[Chambers]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac_cine.cine import Segmentation, View
-from cardiac_cine.errors import CineError
+from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.labels.structures import VENTRICLES
 from cardiac_cine.measuring import function
 from cardiac_cine.measuring.chambers import Chambers
@@ -15,6 +15,8 @@ from cardiac_cine.measuring.measurements import HEIGHT_CM, WEIGHT_KG, Choices, M
 from cardiac_cine.measuring.reference_ranges import is_child, ranges_for
 from cardiac_cine.measuring.view import measure_view
 from cardiac_cine.motion.alignment import aligned
+
+_MIXED_PACE = 1.3
 
 
 def measure(segmentation: Segmentation, choices: Choices = Choices(), *, strain: bool = False) -> Measurements:
@@ -88,6 +90,11 @@ def _add_long_axis(result: Measurements, segmentation: Segmentation) -> None:
         result.curves |= {key: aligned(curve, *moments) for key, curve in found.curves.items()}
     if segmentation.has_chambers and (beat_ms := function.beat_ms(cine)):
         result.values["heart_rate_bpm"] = 60_000 / beat_ms
+    beats = [function.beat_ms(view.labels) for view in segmentation.views]
+    if (known := list(filter(None, beats))) and max(known) > _MIXED_PACE * min(known):
+        rates = f"{60_000 / max(known):.0f} to {60_000 / min(known):.0f}"
+        message = f"The views were acquired at heart rates from {rates} a minute. Check that none is under stress."
+        result.warnings.append(QualityWarning("mixed_heart_rates", message))
     placed = [view for view in result.long_axis if view.segmentation.labels.geometry.oriented and view.has_valve]
     if placed and segmentation.label_set == VENTRICLES and cine.geometry.oriented and cine.voxels.shape[1] > 1:
         result.warnings += base_warnings(cine, *phases_of(result), placed)

@@ -66,7 +66,8 @@ def held_to_contours(
         wanted = list(offsets - offsets.clip(-_TOLERANCE_MM * scale, _TOLERANCE_MM * scale))
         if ends is not None:
             tracked = track.points[:, :, [0, 0, -1, -1], [INNER, OUTER] * 2]
-            off = np.nan_to_num((ends - ends[reference]).repeat(2, 1)[:, None] - (tracked - tracked[reference]))
+            off = (ends - ends[reference]).repeat(2, 1)[:, None] - (tracked - tracked[reference])
+            off[np.isnan(off)] = 0
             off = _END_WEIGHTS * unit(off) * (np.abs(off) - _END_TOLERANCE_MM * scale).clip(0)
             wanted += [dot(1, off), dot(1j, off)]
         change = lattice.as_knots((response @ np.concatenate(wanted, -1).transpose(1, 2, 0)).transpose(2, 0, 1))

@@ -5,8 +5,10 @@ intensities at the points, mixed with those of the frame before. The reference k
 frame before follows slow changes of appearance. Intensities are in units of the lattice's own contrast.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -49,7 +51,7 @@ class Track:
     knots
         (frame, item, along, across) displacements of its spline.
     drift_mm
-        (item, along, across) how far each point missed its start after a closed cycle, before that was taken out.
+        (item, along, across) how far each point missed its start after a whole beat, before that was taken out.
     mismatch
         (frame, item, along) mean difference between the image at a line of points and its template.
     """
@@ -95,24 +97,34 @@ def track(
 ) -> Track:
     """Follow a lattice through (frame, slice, row, column) images: an item in each slice, or all in one.
 
-    A closed cycle is tracked all the way round. What is left of the way back to the start is spread over its frames.
+    Each whole beat is tracked all the way round. What is left of the way back to the start is spread over its frames.
     `guide` is a guess at the (frame, item, along, across) knots. Only the search on each frame starts from it.
     """
     blurs_mm = (_COARSEST_BLUR_MM, *_BLURS_MM) if cycle.beat_frames < _FEW_FRAMES else _BLURS_MM
     count, registration = len(images), _Registration(images, pixel_mm, lattice, reference, blurs_mm)
     knots = np.zeros((count, *lattice.knot_shape), np.complex64)
     mismatch = np.zeros((count, *lattice.points.shape[:2]), np.float32)
-    if cycle.is_closed:
-        frames = (reference + np.arange(count + 1)) % count
+    drift = np.zeros(lattice.points.shape, np.float32)
+    for frames, is_whole_beat in _runs(cycle, reference):
         path, errors = registration.through(frames, guide)
-        drift = path[-1]
-        knots[frames[:-1]] = path[:-1] - np.multiply.outer(np.arange(count, dtype=np.float32) / count, drift)
-        mismatch[frames[:-1]] = errors[:-1]
-    else:
-        drift = knots[reference]
-        for frames in (np.arange(reference, count), np.arange(reference, -1, -1)):
-            knots[frames], mismatch[frames] = registration.through(frames, guide)
-    return Track(lattice, knots, np.abs(lattice.moved(drift) - lattice.points), mismatch).unfolded()
+        if is_whole_beat:
+            drift = np.maximum(drift, np.abs(lattice.moved(path[-1]) - lattice.points))
+            path -= np.multiply.outer(np.linspace(0, 1, len(frames), dtype=np.float32), path[-1])
+        knots[frames], mismatch[frames[1:]] = path, errors[1:]
+    return Track(lattice, knots, drift, mismatch).unfolded()
+
+
+def _runs(cycle: Cycle, reference: int) -> Iterator[tuple[Array, bool]]:
+    """Give runs of frames that cover the cine and start at the reference's phase, and tell whether each ends there."""
+    if cycle.is_closed:
+        yield (reference + np.arange(cycle.frames + 1)) % cycle.frames, True
+        return
+    beats = np.arange(-cycle.frames, cycle.frames) * cycle.beat_frames if cycle.has_several_beats else np.zeros(1)
+    starts = [start for start in (reference + np.rint(beats)).astype(int) if 0 <= start < cycle.frames]
+    yield np.arange(starts[0], -1, -1), False
+    for start, end in pairwise(starts):
+        yield np.arange(start, end + 1), True
+    yield np.arange(starts[-1], cycle.frames), False
 
 
 class _Registration:

@@ -67,7 +67,7 @@ def _place(frames: list[Node], cine: Cine, hinges: Array) -> None:
 
 
 def _as_numbers(hinges: Array) -> Array:
-    return np.nan_to_num(hinges).reshape(len(hinges), -1).view(float)
+    return np.ascontiguousarray(np.nan_to_num(hinges).reshape(len(hinges), -1)).view(float)
 
 
 def _note_settled(result: Node, hinges: Array) -> None:

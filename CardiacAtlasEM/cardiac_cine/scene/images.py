@@ -62,7 +62,8 @@ def cine_of(node: Node) -> Cine:
     # Reading and checking a cine takes longer than measuring it, and every edit is measured.
     stamp = _stamp(sequence, frames)
     if (known := memory.recall(sequence, "cine")) is None or known[0] != stamp:
-        memory.remember(sequence, "cine", known := (stamp, _cine_of_frames(frames, sequence, sequence)))
+        cine = _cine_of_frames(frames, sequence, sequence)
+        memory.remember(sequence, "cine", known := (stamp, replace(cine, beat_frames=cine.cycle.beat_frames)))
     return known[1]
 
 

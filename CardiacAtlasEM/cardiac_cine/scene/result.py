@@ -9,6 +9,7 @@ import numpy as np
 
 from cardiac_cine.cine import Array, Cine, Examination, Segmentation, View
 from cardiac_cine.errors import CineError, QualityWarning
+from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.labels.structures import FOUR_CHAMBER, LabelSet
 from cardiac_cine.labels.values import standard_labels
 from cardiac_cine.labels.valves import closed_at_valves, current_hinges, snapped
@@ -158,10 +159,9 @@ class Result:
         """Read the labels as they are now, edits included."""
         if not self.about:
             return standard_labels(labels_on(self.sequence, self.image).voxels)
-        values = {structure.key: structure.value for structure in self.label_set}
         labels = np.zeros(self.cine.voxels.shape, np.uint8)
         for number, frame in _frames(self.sequence, self.image, len(labels)).items():
-            labels[number] = segments.read_frame(frame, self.cine.geometry, labels.shape[1:], values)
+            labels[number] = self._read(frame)
         return labels
 
     @property
@@ -236,22 +236,37 @@ class Result:
     def baseline(self) -> Array:
         """The labels after the last automatic step. What differs from them is the user's edit."""
         self._check_ours()
-        content = zlib.decompress(base64.b64decode(nodes.stored(self.sequence, "Baseline")))
-        if len(content) != self.cine.voxels.size:
+        stored, labels = nodes.stored(self.sequence, "Baseline"), np.zeros(self.cine.voxels.shape, np.uint8)
+        if isinstance(stored, str):  # release 0.1.0 stored the whole image
+            stored = {"corner": [0, 0], "shape": labels.shape, "whole": labels.shape, "labels": stored}
+        content = np.frombuffer(zlib.decompress(base64.b64decode(stored["labels"])), np.uint8)
+        if tuple(stored["whole"]) != labels.shape or content.size != np.prod(stored["shape"]):
             raise CineError("The cine has changed size since it was segmented. Press Apply again.")
-        return np.frombuffer(content, np.uint8).reshape(self.cine.voxels.shape)
+        (row, column), (*_, rows, columns) = stored["corner"], stored["shape"]
+        labels[..., row : row + rows, column : column + columns] = content.reshape(stored["shape"])
+        return labels
 
-    def change(self, old: Array, new: Array, baseline: Array) -> None:
-        """Turn `old` labels into `new`, but for voxels that the user has edited since `old` was read."""
+    def is_edited(self) -> bool:
+        """Tell whether this view's labels or hinges were changed since the last automatic step."""
+        return not np.array_equal(self.own_segmentation().labels.voxels, self.baseline)
+
+    def change(self, old: Array, new: Array, baseline: Array) -> bool:
+        """Turn `old` labels into `new`, but for voxels that the user has edited since. Tell whether the two differ."""
         self._check_ours()
-        current = self.labels()
-        updated = np.where(current == old, new, current)
-        for number, frame in _frames(self.sequence, self.image, len(current)).items():
-            if (updated[number] != current[number]).any():
-                segments.write_frame(frame, updated[number], self.cine.geometry, self.label_set)
-                frame.StorableModified()
+        frames = _frames(self.sequence, self.image, len(old))
+        differing = [number for number in frames if not np.array_equal(old[number], new[number])]
+        for number in differing:
+            current = self._read(frames[number])
+            np.copyto(current, new[number], where=current == old[number])
+            segments.write_frame(frames[number], current, self.cine.geometry, self.label_set)
+            frames[number].StorableModified()
         self.sequence.StorableModified()
         _store_baseline(self.sequence, baseline)
+        return bool(differing)
+
+    def _read(self, frame: Node) -> Array:
+        values = {structure.key: structure.value for structure in self.label_set}
+        return segments.read_frame(frame, self.cine.geometry, self.cine.voxels.shape[1:], values)
 
     def _check_ours(self) -> None:
         if not self.about:
@@ -286,4 +301,9 @@ def _shown_frame(image: Node) -> int:
 
 
 def _store_baseline(sequence: Node, labels: Array) -> None:
-    nodes.store(sequence, "Baseline", base64.b64encode(zlib.compress(labels.tobytes(), _QUICK_COMPRESSION)).decode())
+    """Keep the part of the labels round the heart."""
+    box = bounding_box(labels)
+    part = labels[..., *box]
+    packed = base64.b64encode(zlib.compress(part.tobytes(), _QUICK_COMPRESSION)).decode()
+    corner = [axis.start for axis in box]
+    nodes.store(sequence, "Baseline", {"corner": corner, "shape": part.shape, "whole": labels.shape, "labels": packed})

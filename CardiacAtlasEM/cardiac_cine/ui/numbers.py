@@ -1,6 +1,6 @@
 """Fill a table widget with measurements: left beside right, each with its range."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 import qt
@@ -12,12 +12,12 @@ _OUTSIDE = "#c62828"
 _PADDING_PIXELS = 5
 
 
-def fill_table(widget: Any, tables: Iterable[Table]) -> None:
+def fill_table(widget: Any, tables: Mapping[str, Table]) -> None:
     """Show tables one under another, each under its own heading, in just the height that they need."""
     lines: list[tuple[list[str], list[bool], bool]] = []
-    for table in tables:
-        if table.columns[0]:
-            lines.append((["", *table.columns], [], True))
+    for title, table in tables.items():
+        if table.columns[0] or lines:
+            lines.append((["", *(column or title for column in table.columns)], [], True))
         for row in table.rows:
             lines.append(
                 ([f"{row.name}, {row.unit}", *map(_text, row.cells)], [bool(c.mark) for c in row.cells], False)

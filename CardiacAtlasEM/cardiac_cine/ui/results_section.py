@@ -202,8 +202,8 @@ class ResultsSection(VTKObservationMixin):
         ui, self.measurements = self._ui, measurements
         found = measurements or Measurements()
         main = tables_of(found, main_values(found.values))
-        fill_table(ui.numbersTable, [table for title, table in main.items() if title != "Strain"])
-        fill_table(ui.strainTable, [table for title, table in tables_of(found).items() if title == "Strain"])
+        fill_table(ui.numbersTable, {title: table for title, table in main.items() if title != "Strain"})
+        fill_table(ui.strainTable, {title: table for title, table in tables_of(found).items() if title == "Strain"})
         ui.problemLabel.text, ui.problemLabel.visible = problem, bool(problem)
         ui.warningList.clear()
         ui.warningList.addItems([*map(str, found.warnings), *found.notes])

@@ -56,6 +56,7 @@ def run_batch(
     job: Job,
     *,
     subjects: Mapping[str, Mapping[str, Any]] | None = None,
+    view: str | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> dict[str, str]:
@@ -67,6 +68,8 @@ def run_batch(
     ----------
     subjects
         Height, weight and sex by study. None leaves them as they were.
+    view
+        What the studies show, if each is a lone slice.
     """
     check_cohort_files(output, overwrite=job.permission.overwrite)
     clear_unfinished(output)
@@ -74,7 +77,7 @@ def run_batch(
     tasks, failures = {}, {}
     for number, (name, path) in enumerate(studies.items()):
         progress(_CHECKED * number / len(studies), "Checking earlier results")
-        study = Study(path, name=name, subject=None if subjects is None else subjects.get(name, {}))
+        study = Study(path, name=name, view=view, subject=None if subjects is None else subjects.get(name, {}))
         task = _plan(study, output / name, job)
         if task.step is _Step.NOTHING:
             failures[name] = ""

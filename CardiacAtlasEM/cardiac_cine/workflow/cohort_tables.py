@@ -102,12 +102,13 @@ def _write_studies(path: Path, rows: Sequence[CohortRow]) -> None:
     codes = [*CHECKS, *sorted({code for row in rows for code in row.codes} - set(CHECKS))]
     header = ["study", "status", "error", *numbers, "warnings", "input", "method", "notes", "model", "sex"]
     header += ["edited", "verdict", "review_rank", "suspicion", *(f"flag_{code}" for code in codes)]
+    header += ["la_method", "outside_range"]
 
     def cells(row: CohortRow) -> list[object]:
         found: dict[str, Any] = {"study": row.name, "status": "failed", "error": row.failure, "review_rank": row.rank}
         if not row.failure:
             found = row.measurements | found | {"status": "ok", "edited": row.edited, "verdict": row.verdict}
-            found |= {key: " | ".join(row.measurements[key]) for key in ("warnings", "notes")}
+            found |= {key: " | ".join(row.measurements.get(key, ())) for key in ("warnings", "notes", "outside_range")}
             found |= {"suspicion": row.suspicion} | {f"flag_{code}": code in row.codes for code in codes}
         return [found.get(column) for column in header]
 

@@ -95,6 +95,7 @@ def batch_command(
         output,
         job,
         subjects=subjects.by_study if subjects else None,
+        view=options.view,
         scheduler=options.scheduler,
         progress=progress,
     )

@@ -45,6 +45,7 @@ def add_cohort(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster that sees the same paths")
     parser.add_argument("--subjects", type=Path, metavar="FILE.csv", help="height, weight, sex and age by study")
     add_output(parser, "DIR")
+    add_view(parser)
     add_discard_edits(parser)
 
 

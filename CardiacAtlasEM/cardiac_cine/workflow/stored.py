@@ -13,6 +13,7 @@ from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.labels.grid import onto_grid
 from cardiac_cine.labels.structures import EPICARDIA, EPICARDIUM, VENTRICLES, LabelSet, label_set_named
 from cardiac_cine.labels.values import chamber_labels, meaning_of, renumbered, standard_labels, values_in, whole_numbers
+from cardiac_cine.labels.valves import closed_at_valves
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_examination, read_labels
 from cardiac_cine.reading.volumes import read_volume
@@ -25,6 +26,7 @@ from cardiac_cine.writing.record import (
     Record,
     label_files_in,
     labels_checksum,
+    labels_digest,
     labels_name,
     result_digest,
 )
@@ -57,7 +59,7 @@ def interpreted(labels: Cine, values: Mapping[str, int] | None = None) -> Segmen
     if values and set(values) == {EPICARDIUM}:
         inside = (voxels == values[EPICARDIUM]).view(np.uint8)
         return Segmentation(replace(labels, voxels=inside, label_set=EPICARDIA["lv"]))
-    if labels.view.is_long_axis and (values or not labels.label_set):
+    if labels.view.is_long_axis and (values or labels.label_set in (None, *CHAMBERS.values())):
         if voxels.shape[1] > 1:
             raise CineError("A long-axis view is one slice, and these labels have several. Name no view.")
         label_set = CHAMBERS[labels.view]
@@ -109,7 +111,11 @@ def read_result(
         if unknown := sorted(set(values_in(labels.voxels)) - set(meaning.values())):
             where = one.view if one.view.is_long_axis else None
             warnings += (QualityWarning(UNMEASURED, f"The label value {unknown[0]} is not measured.", view=where),)
-        labels = replace(labels, voxels=renumbered(labels.voxels, meaning, label_set), label_set=label_set)
+        voxels = renumbered(labels.voxels, meaning, label_set)
+        is_untouched = one.view.is_long_axis and labels_digest(voxels) == record.written_views.get(one.view)
+        if is_untouched and one.hinges is not None and provenance.get("edited"):  # so the hinges have the last word
+            voxels = closed_at_valves(voxels, one.hinges, labels.geometry.pixel_mm)
+        labels = replace(labels, voxels=voxels, label_set=label_set)
         results.append(replace(one, labels=labels, provenance=provenance))
     confidence = None if provenance.get("edited") or record.confidence is None else np.array(record.confidence)
     others = [replace(one, warnings=tuple(w for w in warnings if w.view == one.view)) for one in results[1:]]

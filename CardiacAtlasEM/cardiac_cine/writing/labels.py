@@ -38,9 +38,9 @@ def read_hinges(folder: Path, labels: Cine) -> Array | None:
     if labels.view not in content:
         return None
     try:
-        paths = [[point or [np.nan] * 3 for point in path] for path in content[labels.view].values()]
+        paths = [[point or [np.nan] * 3 for point in content[labels.view][key]] for key in hinge_keys(labels)]
         positions = np.array(paths, float).reshape(len(hinge_keys(labels)), len(labels.voxels), 3)
-    except (AttributeError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise CineError(
             f"{HINGES} does not give each hinge a position on every frame. Mend it, or delete it."
         ) from error

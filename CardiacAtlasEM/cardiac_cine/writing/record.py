@@ -42,6 +42,8 @@ class Record:
         What the method knew of its labels. Measuring them again cannot bring this back.
     view_images
         A digest of each long-axis view's pixels, by which its cine is found again.
+    written_views
+        A digest of each long-axis view's labels, as this program wrote them.
     fingerprint
         A digest of the method's settings and model, where a batch ran it.
     choices, subject
@@ -67,6 +69,7 @@ class Record:
     confidence: list[list[float]] | None = None
     notes: list[str] = field(default_factory=list)
     view_images: dict[str, str] = field(default_factory=dict)
+    written_views: dict[str, str] = field(default_factory=dict)
     fingerprint: str = ""
     choices: dict[str, Any] = field(default_factory=dict)
     subject: dict[str, Any] = field(default_factory=dict)

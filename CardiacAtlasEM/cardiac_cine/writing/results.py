@@ -31,6 +31,7 @@ from cardiac_cine.writing.record import (
     Verdict,
     label_files_in,
     labels_checksum,
+    labels_digest,
     read_json,
     write_json,
 )
@@ -160,7 +161,10 @@ def write_results(
         progress(0, "Writing")
         if exports.labels:
             write_labels(segmentation, staged)
-            record = record.describing(segmentation, labels_checksum(staged))
+            written = {
+                str(one.view): labels_digest(one.labels.voxels) for one in segmentation.views if one.has_chambers
+            }
+            record = replace(record.describing(segmentation, labels_checksum(staged)), written_views=written)
         if wanted & {STRAIN, REPORT}:
             measurements = with_strain(measurements, segmentation)
         _write_numbers(staged, measurements, len(segmentation.labels.voxels))

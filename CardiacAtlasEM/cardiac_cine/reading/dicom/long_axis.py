@@ -7,7 +7,7 @@ from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import CineError
 from cardiac_cine.reading.dicom.acquisitions import Acquisition, earliest_first
 from cardiac_cine.reading.dicom.assemble import load
-from cardiac_cine.reading.dicom.stacks import Stack
+from cardiac_cine.reading.dicom.stacks import STRESS_PACE, Stack
 
 _MOST_TILT_DEGREES = 35
 """A long-axis plane holds the stack's normal, or misses it by less than this."""
@@ -19,8 +19,8 @@ MOST_CANDIDATES = 24
 def long_axis_acquisitions(stacks: list[Stack], short_axis: Stack | None) -> list[Acquisition]:
     """Give the cines that could cut the heart lengthwise, the latest first: it may be a retake.
 
-    With a short axis, they must be of its patient, day, visit and kind of image. Without one, processed
-    images and those under stress are used only if there are no others.
+    With a short axis, they must be of its patient, day, visit, kind of image and about its heart rate. Without one,
+    processed images and those under stress are used only if there are no others.
     """
     found = []
     for stack in stacks:
@@ -53,7 +53,9 @@ def _belongs_with(one: Acquisition, short_axis: Stack) -> bool:
     is_another_visit = own.frame_of_reference_uid != other.frame_of_reference_uid and own.study_uid != other.study_uid
     is_told_apart = is_another_visit and _shares_one_study(short_axis)
     is_lengthwise = abs(own.normal @ other.normal) < np.sin(np.radians(_MOST_TILT_DEGREES))
-    return (own.examination, own.kind) == (other.examination, other.kind) and is_lengthwise and not is_told_apart
+    beats = [beat for beat in (own.cycle_ms, other.cycle_ms) if beat] or [1]
+    is_alike = (own.examination, own.kind) == (other.examination, other.kind) and max(beats) < STRESS_PACE * min(beats)
+    return is_alike and is_lengthwise and not is_told_apart
 
 
 def _shares_one_study(stack: Stack) -> bool:

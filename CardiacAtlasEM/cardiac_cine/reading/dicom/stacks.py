@@ -29,7 +29,7 @@ _RETAKE_OFFSET = 0.35
 """A retake may lie this far from its position, as a share of the slice distance. Further off, it is an extra slice."""
 _STAND_IN_OFFSET = 0.65
 """A position with no slice of its own takes one from this far off, where part of the stack has a wider spacing."""
-_STRESS_PACE = 1.6
+STRESS_PACE = 1.6
 """A beat this many times shorter or longer than the stack's is stress, or missed triggers, and no mere retake."""
 _USUAL_THICKNESS_PIXELS = 4
 """The thickness of a cine's slice where the header gives none: 6 mm at pixels of 1.5 mm."""
@@ -129,7 +129,7 @@ class Stack:
             "is tilted": self.grid.tilt_degrees(one.first) > PARALLEL_DEGREES,
             "lies between two slices": self.offset_of(one, depth_mm) > _RETAKE_OFFSET,
             "has another pulse sequence": self.has_other_sequence(one),
-            "has a very different heart rate": self.time_base.pace_of(one) > _STRESS_PACE,
+            "has a very different heart rate": self.time_base.pace_of(one) > STRESS_PACE,
             "was broken off": self.time_base.is_cut_short(one),
         }
 

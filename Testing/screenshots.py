@@ -38,11 +38,10 @@ def panels_and_views():
         widget = slicer.util.getModuleWidget(module)
         widget.ui.sampleButton.click()
         widget.ui.applyButton.click()
-        widget.ui.wallSection.collapsed = False
         screenshot(widget, folder / f"{module}.png")
     rendering.three_d_view(SIDE)  # which makes the camera
     widget.ui.showButton.click()
-    views = [*map(rendering.slice_view, ("Green", "Red", "Yellow")), rendering.three_d_view(SIDE)]
+    views = [*map(rendering.slice_view, ("Yellow", "Red", "Green")), rendering.three_d_view(SIDE)]
     Image.fromarray(np.concatenate(views, 1)).save(folder / "views.png")
 
 

@@ -42,7 +42,8 @@ def slice_view(name):
         renderer.AddViewProp(actor)
 
     factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
-    return _render(factory, ["vtkMRMLSegmentationsDisplayableManager2D"], node, node.GetDimensions()[0], show_image)
+    managers = ["vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLModelSliceDisplayableManager"]
+    return _render(factory, [*managers, "vtkMRMLMarkupsDisplayableManager"], node, node.GetDimensions()[0], show_image)
 
 
 def three_d_view(size):

@@ -58,7 +58,7 @@ def segment_view(cine: Cine, sighting: Sighting, segmenter: Session, settings: S
     if np.isnan(corners[:, MITRAL]).any():
         raise CineError(f"The LV and the left atrium were not found on every frame of the {cine.view.words} view.")
     scale = min(1, 2 * abs(sighting.centres[0] - corners[0, MITRAL].mean()) / ADULT_LV_MM)
-    hinges, is_lost = tracked_hinges(cine, corners, int(areas.argmin()), scale)
+    hinges, is_lost = tracked_hinges(cine, corners, int(areas.argmin()), sighting.centres[0], scale)
     hinges, warnings = snapped(hinges), []
     if is_lost:
         message = "A tricuspid hinge could not be followed in the images, so TAPSE and the right atrium are rough."

@@ -17,6 +17,8 @@ from cardiac_cine.motion.tracker import track
 
 _PATCH_MM, _PLACES_MM = 22, np.array([0, 4, -4, 4j, -4j])
 """The side of the patches that are tracked for a hinge, and their places: along the valve's line, and across it."""
+_INTO_WALL_MM = 4
+"""A mitral hinge's patches lie this far towards the apex: the LV's wall moves with it, and the atrium's lags."""
 _TOLERANCE_MM = 1.5
 """How far a mitral hinge may stray from the LV's corner."""
 _LOST_MM = 8
@@ -31,12 +33,16 @@ _AS_ALIKE = 0.01
 _STIFFNESS = 1.0
 
 
-def tracked_hinges(cine: Cine, corners: Array, es: int, scale: float) -> tuple[Array, bool]:
-    """Give (frame, valve, 2) hinges that move with the annulus, and tell whether a tricuspid one is in doubt."""
+def tracked_hinges(cine: Cine, corners: Array, es: int, ventricle: complex, scale: float) -> tuple[Array, bool]:
+    """Give (frame, valve, 2) hinges that move with the annulus, and tell whether a tricuspid one is in doubt.
+
+    `ventricle` is a point in the middle of the LV.
+    """
     hinges = corners.copy()
     if not cine.cycle.is_film:
         return hinges, False
-    path = _followed(cine, corners[es, MITRAL], es, scale)
+    into_wall = _INTO_WALL_MM * scale * unit(ventricle - corners[0, MITRAL].mean())
+    path = _followed(cine, corners[es, MITRAL] + into_wall, es, scale)
     misses = smoothed(corners[:, MITRAL] - path, cine.cycle, _STIFFNESS)
     unusual = misses - misses.mean(0)
     hinges[:, MITRAL] = path + misses - unit(unusual) * np.abs(unusual).clip(max=_TOLERANCE_MM * scale)

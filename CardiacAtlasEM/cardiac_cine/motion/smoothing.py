@@ -13,6 +13,8 @@ _FAR_OFF = 2.0
 whole studies, clean images stay under 1.3."""
 _LEAST_STEP = 0.1
 """The usual step of a slice is taken as at least this share of the largest slice's."""
+_ACROSS_SHARE = 0.3
+"""And as this share of the change across the five frames, which is large where a valve passes through the slice."""
 _OUTLIER_WEIGHT = 1e-6
 _SAMPLES = 48
 """Images are compared on about this many rows and columns."""
@@ -25,15 +27,16 @@ def outliers(images: Array, cycle: Cycle) -> Array:
     """
     if not cycle.is_film:
         return np.zeros(images.shape[:2], bool)
-    distances, steps = np.empty(images.shape[:2]), np.empty((len(images) - 1, images.shape[1]))
+    (distances, across), steps = np.empty((2, *images.shape[:2])), np.empty((len(images) - 1, images.shape[1]))
     around = np.pad(range(len(images)), 2, "wrap" if cycle.is_closed else "reflect")
     for index in range(images.shape[1]):  # one slice at a time fits in the processor's cache
         values = thinned(images[:, index, None])[:, 0]
         padded = values[around]
         distances[:, index] = np.abs(values - _median_of_five(*(padded[n : n + len(values)] for n in range(5)))).sum(-1)
+        across[:, index] = np.abs(padded[4:] - padded[:-4]).sum(-1)
         steps[:, index] = np.abs(np.diff(values, axis=0)).sum(-1)
     usual = np.median(steps, axis=0)
-    expected = np.tile(np.maximum(usual, _LEAST_STEP * usual.max()), (len(images), 1))
+    expected = np.maximum(np.maximum(usual, _LEAST_STEP * usual.max()), _ACROSS_SHARE * across)
     if not cycle.is_closed:  # an end frame lies a whole step from its median, and the heart may be moving fast there
         expected[[0, -1]] = np.maximum(expected[[0, -1]], steps[[1, -2]])
     coarseness = max(1, _REFERENCE_FRAMES / cycle.beat_frames)  # with few frames, ED and ES stand out by themselves

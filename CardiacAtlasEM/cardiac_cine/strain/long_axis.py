@@ -43,7 +43,7 @@ def add_long_axis(strain: Strain, views: Sequence[Chambers]) -> None:
         _add_atrium(strain, _curve("left_atrium", "wall", _mean(curves["la"])[:, 0], curves["la"][0][0]))
 
 
-def wall_borders(view: Chambers, key: str) -> tuple[Array, Array]:
+def _wall_borders(view: Chambers, key: str) -> tuple[Array, Array]:
     """Give the (1, along) complex points of a chamber's two borders at ED, from hinge to hinge."""
     outline = view.outlines[key][view.ed]
     thickness = view.wall_at_ed_mm() if key == "lv" else _ATRIAL_WALL * view.lengths_mm["lv"][view.ed]
@@ -54,7 +54,7 @@ def _track(view: Chambers, key: str) -> Wall:
     segmentation = view.segmentation
     assert segmentation.image
     masks = (segmentation.labels.voxels == (LV if key == "lv" else LA),)
-    scale, (inner, outer) = min(1, float(view.lengths_mm["lv"][view.ed]) / ADULT_LV_MM), wall_borders(view, key)
+    scale, (inner, outer) = min(1, float(view.lengths_mm["lv"][view.ed]) / ADULT_LV_MM), _wall_borders(view, key)
     outlines = np.full((len(view.hinges), inner.size), np.nan, complex)
     for frame, outline in view.outlines[key].items():
         outlines[frame] = outline.points

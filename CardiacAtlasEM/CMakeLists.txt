@@ -130,6 +130,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/dicom/survey.py
   cardiac_cine/reading/dicom/time_base.py
   cardiac_cine/reading/dicom/wording.py
+  cardiac_cine/reading/grids.py
   cardiac_cine/reading/likeness.py
   cardiac_cine/reading/metaimage.py
   cardiac_cine/reading/missing_values.py
@@ -138,6 +139,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/order.py
   cardiac_cine/reading/regroup.py
   cardiac_cine/reading/thumbnails.py
+  cardiac_cine/reading/times.py
   cardiac_cine/reading/volumes.py
   cardiac_cine/report/__init__.py
   cardiac_cine/report/comparison.py

@@ -51,8 +51,8 @@ class CardiacAtlasEM(ScriptedLoadableModule):
             "Labels the ventricles, the myocardium and the atria on every frame of a cine MR examination, and measures "
             "volumes, ejection fractions, mass and strain. Load a study or the sample, and press Apply. To "
             "correct a result, edit one frame and press Propagate edits. The default method, learned, is a U-Net "
-            "whose result the EM and the MRF refine slightly. The method atlas is cascaded contour regression "
-            "followed by the EM. Only the method published is the paper's. Research use only."
+            "whose result the EM and the MRF refine slightly. The method atlas warps the atlas onto outlines from a "
+            "contour regression, and then runs the EM. Only the method published is the paper's. Research use only."
         )
         parent.acknowledgementText = _(
             "The method published is that of Lorenzo-Valdés, Sanchez-Ortiz, Mohiaddin and Rueckert, MICCAI 2003. The "
@@ -247,7 +247,9 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         from cardiac_cine.scene.result import Result
 
         def correct(result: "Result", labels: "Array") -> "tuple[Array, Array]":
-            corrected = propagate_edits(result.cine, result.baseline, labels, result.label_set, progress)
+            before = result.baseline
+            kept = result.note_edited_images((before != labels).any((2, 3)))
+            corrected = propagate_edits(result.cine, before, labels, result.label_set, progress, kept)
             return corrected, corrected
 
         first, *others = Result(segmentation).views
@@ -330,7 +332,8 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         steps = [(view, labels, baseline, *correct(view, labels)) for view, labels, baseline in before]
         changes = [view.change(labels, corrected, accepted) for view, labels, _, corrected, accepted in steps]
         undoing = [(view.sequence, corrected, labels, baseline) for view, labels, baseline, corrected, _ in steps]
-        self._history = [*self._history[1 - _UNDO_STEPS :], (views[0].views[0].sequence, undoing)]
+        if any(changes):
+            self._history = [*self._history[1 - _UNDO_STEPS :], (views[0].views[0].sequence, undoing)]
         return any(changes)
 
     def _settings(self, method: "str | Settings") -> "Settings":

@@ -241,7 +241,8 @@ class EpicardialLevelSetWidget(ScriptedLoadableModuleWidget):
         ui, way = self.ui, self.panel.parameters.choice("startComboBox")
         ui.pointArea.visible, ui.segmentationArea.visible = way == "point", way in ("segmentation", "drawing")
         ui.drawButton.visible = ui.structureArea.visible = way == "drawing"
-        ui.drawButton.enabled = ui.mapsButton.enabled = ui.inputSelector.currentNode() is not None
+        ui.drawButton.enabled = has_cine = ui.inputSelector.currentNode() is not None
+        ui.mapsButton.enabled = has_cine and way != "drawing" and (way == "automatic" or self._start() is not None)
         if way != "automatic" and self._start() is None:
             return str(
                 _("Place a point in the LV.") if way == "point" else _("Choose a segmentation, or draw a frame.")

@@ -82,6 +82,8 @@ def _method(options: argparse.Namespace) -> "ExaminationMethod":
 
     if options.atlas and options.method == "learned":
         raise CineError("An atlas serves the methods atlas and published. Add --method atlas, or leave it out.")
+    if options.method != "learned" and (options.model or options.long_axis_model):
+        raise CineError(f"The method {options.method} uses no network. Leave the model out, or choose learned.")
     files = (path and path.resolve() for path in (options.atlas, options.model, options.long_axis_model))
     return ExaminationMethod(replace(METHODS[options.method], papillary=options.papillary), *files)
 
@@ -120,6 +122,8 @@ def _train_prior(options: argparse.Namespace, progress: Progress) -> str:
         raise CineError("Training needs PyTorch and onnx. Install the `train` extra.") from error
     if options.seed < 0 or (options.steps is not None and options.steps < 1):
         raise CineError("Give at least 1 step, and a seed of 0 or more.")
+    if options.view and options.labels:
+        raise CineError("Four-chamber labels must be 1, 4 and 5. Leave --labels out.")
     label_set = FOUR_CHAMBER if options.view else VENTRICLES
     start = None
     if options.fine_tune is not None:

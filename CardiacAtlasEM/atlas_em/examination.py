@@ -12,7 +12,7 @@ from atlas_em.network.session import Session, sessions
 from atlas_em.pipeline import segment
 from atlas_em.settings import DEFAULT_METHOD, METHODS, Settings
 from cardiac_cine.cine import CHAMBERS, Cine, Examination, Segmentation
-from cardiac_cine.errors import CineError
+from cardiac_cine.errors import CineError, no_view
 from cardiac_cine.labels.structures import FOUR_CHAMBER
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress, silent, span
@@ -71,7 +71,7 @@ def segment_examination(
     progress(_SHORT_AXIS_SHARE if stack else 0, "Segmenting the long axis")
     views, notes = long_axis_views(examination, stack.labels if stack else None, settings, long_axis_model)
     if not (stack or views):
-        raise CineError(" ".join([*notes, "Give a short-axis stack, or name the view of one slice (--view)."]))
+        raise no_view(notes)
     first, *others = [stack, *views] if stack else views
     about = {"long_axis_model": views[0].provenance["model"]} if stack and views else {}
     return replace(first, others=tuple(others), notes=tuple(notes), provenance=first.provenance | about)

@@ -7,13 +7,13 @@ import numpy as np
 
 from atlas_em.atlas.model import Atlas, load_ed_maps
 from atlas_em.contour_regression.search import find_heart
-from atlas_em.em.classify import classify
+from atlas_em.em.classify import Classification, classify
 from atlas_em.network.inference import learned_priors
 from atlas_em.network.model import PriorModel
 from atlas_em.plausibility import assess, check_is_stack
 from atlas_em.postprocess.consistency import Consistent, make_consistent
 from atlas_em.postprocess.topology import valid_anatomy
-from atlas_em.prior import Prior, atlas_prior, refitted_prior
+from atlas_em.prior import Prior, registered_prior, warped_prior
 from atlas_em.settings import DEFAULT_METHOD, METHODS, Settings
 from cardiac_cine.cine import Array, Cine, Segmentation, View
 from cardiac_cine.errors import CineError, QualityWarning, no_heart
@@ -67,10 +67,7 @@ def segment(
         raise no_heart()
     about: dict[str, object] = {"method": settings.method, "settings": asdict(settings), "model": found.model}
     if settings.papillary == "cavity" and settings.em.subclasses[LV] > 1:
-        fullest = int((labels == LV).sum((1, 2, 3)).argmax())
-        dark = replace(result, levels=result.levels[fullest]).muscle_like(LV, MYOCARDIUM) & (labels[fullest] == LV)
-        if len(intensities := prior.crop(cine.voxels)[fullest][dark]):
-            about["papillary_intensities"] = [float(intensities.min()), float(intensities.max())]
+        about |= _papillary_intensities(result, labels, prior.crop(cine.voxels))
     progress(1, "Segmented")
     return Segmentation(
         replace(cine.labelled(prior.uncrop(labels, cine.voxels.shape), prior.label_set), view=View.SHORT_AXIS),
@@ -79,6 +76,14 @@ def segment(
         about,
         cine,
     )
+
+
+def _papillary_intensities(result: Classification, labels: Array, images: Array) -> dict[str, list[float]]:
+    """Give the range of the cavity's muscle-like voxels. With it, `measure` weighs them even after an edit."""
+    fullest = int((labels == LV).sum((1, 2, 3)).argmax())
+    dark = replace(result, levels=result.levels[fullest]).muscle_like(LV, MYOCARDIUM) & (labels[fullest] == LV)
+    found = images[fullest][dark]
+    return {"papillary_intensities": [float(found.min()), float(found.max())]} if len(found) else {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +133,7 @@ def make_prior(
     else:
         loaded = Atlas.load(atlas)
         heart = find_heart(cine, loaded.regressor, near_mm=near_mm, progress=span(progress, 0, 0.8))
-        priors = iter([refitted_prior(cine, heart, loaded, _BLURRED_MARGIN_MM if registered else _MARGIN_MM)])
+        priors = iter([warped_prior(cine, heart, loaded, _BLURRED_MARGIN_MM if registered else _MARGIN_MM)])
         identity, ed_maps, warnings = loaded.identity, loaded.maps[0], heart.warnings
     for candidate in priors:
         # The atlas is placed by a rough prior, which is always made consistent.
@@ -146,7 +151,7 @@ def make_prior(
         raise no_heart()
     if registered:
         progress(0.85, "Registering the atlas")
-        placed = atlas_prior(cine, found.prior, loaded, blur_mm=settings.blur_mm).restored(order)
+        placed = registered_prior(cine, found.prior, loaded, blur_mm=settings.blur_mm).restored(order)
     stored = Consistent(found.prior.restored(order), order.undo_slices(found.corrupt), order.undo_slices(found.failed))
     defects = image_warnings(stored.prior.crop(given.voxels), largest_class(stored.prior.maps), cine.cycle)
     warnings += (*plausibility.warnings, *defects)

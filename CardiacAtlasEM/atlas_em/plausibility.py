@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atlas_em.atlas.placing import fit_by_moments, spacing_of
+from atlas_em.atlas.placing import fit_by_moments
 from atlas_em.prior import Prior
 from cardiac_cine.cine import FEWEST_STACK_SLICES, Array, Cine
 from cardiac_cine.errors import CineError, QualityWarning
@@ -128,7 +128,7 @@ def assess(cine: Cine, prior: Prior, ed_maps: Array, *, presence: Array | None, 
     return Plausibility(
         slices=int((labels == LV).any((1, 2)).sum()),
         smallest_part=min(parts) / sum(parts),
-        overlap=fit_by_moments(ed_maps, labels, spacing_of(geometry))[1],
+        overlap=fit_by_moments(ed_maps, labels, geometry.spacing_mm)[1],
         decisiveness=float(maps.max(0)[inside].mean()),
         elongation=float(np.median(diameters[:, 1] / diameters[:, 0])),
         diameter_mm=float(widths.max()),

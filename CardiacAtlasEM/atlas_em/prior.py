@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from atlas_em.atlas.model import Atlas, phases_of
-from atlas_em.atlas.placing import fit_by_moments, placed_maps, sample, spacing_of
+from atlas_em.atlas.placing import fit_by_moments, placed_maps, sample
 from atlas_em.atlas.warping import warped_maps
 from atlas_em.contour_regression.outline import CENTRE, boundaries
 from atlas_em.contour_regression.search import ContourFit
@@ -74,7 +74,7 @@ def presence_from_maps(maps: Array, label_set: LabelSet) -> Array:
     return _ODDS_BY_SURENESS * (np.stack(sureness, -1) - _EVEN_SURENESS)
 
 
-def refitted_prior(cine: Cine, fit: ContourFit, atlas: Atlas, margin_mm: float) -> Prior:
+def warped_prior(cine: Cine, fit: ContourFit, atlas: Atlas, margin_mm: float) -> Prior:
     """Warp the atlas onto the outlines of the contour regression, in a box with this margin round them."""
     pixel_mm = np.array(cine.geometry.pixel_mm)
     likely = fit.outlines[fit.presence[..., 0] > 0]
@@ -106,13 +106,13 @@ def _keep_rv_to_blood(maps: Array, images: Array, has_lv: Array) -> None:
         maps[BACKGROUND] += removed
 
 
-def atlas_prior(cine: Cine, rough: Prior, atlas: Atlas, *, blur_mm: float) -> Prior:
+def registered_prior(cine: Cine, rough: Prior, atlas: Atlas, *, blur_mm: float) -> Prior:
     """Register the atlas, as in the paper, in the box of a rough prior that tells ED, ES and where to start from."""
     from atlas_em.atlas.registration import register  # noqa: PLC0415 - SimpleITK is slow to import
 
     labels = largest_class(rough.maps)
     volumes = (labels == LV).sum((1, 2, 3)).astype(float)
-    ed, spacing = int(volumes.argmax()), spacing_of(cine.geometry)
+    ed, spacing = int(volumes.argmax()), cine.geometry.spacing_mm
     to_atlas, _ = fit_by_moments(atlas.maps[0], labels[ed], spacing)
     region = ndimage.distance_transform_edt(labels[ed] == BACKGROUND, spacing) < _REGISTRATION_REACH_MM
     to_atlas = register(atlas.template, rough.crop(cine.voxels[ed]), spacing, to_atlas, region)

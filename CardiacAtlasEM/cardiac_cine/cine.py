@@ -15,6 +15,10 @@ from cardiac_cine.labels.structures import FOUR_CHAMBER, TWO_CHAMBER, VENTRICLES
 
 Array = NDArray[Any]
 
+TALLEST_M = 3
+"""A height without a unit is in metres below this, and in centimetres above."""
+RAS_SIGNS = np.array([-1, -1, 1], np.float32)
+"""Multiply by these to turn LPS points into RAS, or back."""
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """From the axes of DICOM and of this code to those of NIfTI and Slicer. The same matrix goes back."""
 FEWEST_STACK_SLICES = 3
@@ -68,6 +72,11 @@ class Geometry:
         return float(self.normal @ self.ijk_to_lps[:3, 2])
 
     @property
+    def spacing_mm(self) -> Array:
+        """The distances between slices, rows and columns."""
+        return np.array([self.slice_mm, *self.pixel_mm])
+
+    @property
     def normal(self) -> Array:
         """Unit normal of the slices, towards the next slice."""
         normal = np.cross(self.ijk_to_lps[:3, 0], self.ijk_to_lps[:3, 1])
@@ -101,6 +110,11 @@ class View(StrEnum):
     def words(self) -> str:
         """Its name in a sentence, such as "four-chamber"."""
         return VIEW_NAMES[self]
+
+    @property
+    def key_prefix(self) -> str:
+        """What the measurements of a further view start with, where they are areas."""
+        return f"{self.name.lower()}_"
 
     @property
     def is_long_axis(self) -> bool:

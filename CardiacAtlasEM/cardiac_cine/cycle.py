@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 FEWEST_CYCLE_FRAMES = 6
 """Fewer frames than this are taken as separate phases, such as ED and ES, and not as a film."""
+MIXED_HEART_RATE_RATIO = 1.3
+"""A beat this many times longer or shorter than another fills the ventricles differently."""
 
 _CLOSED_RANGE = (0.8, 1.07)
 """Frames are one closed cycle if a beat lasts this many times as long as they do. Scanners' R-R intervals are
@@ -58,6 +60,21 @@ class Cycle:
     def has_several_beats(self) -> bool:
         """Whether the frames are a film that goes on into another beat."""
         return self.is_film and not (self.is_closed or self.is_partial)
+
+    @property
+    def period(self) -> float:
+        """The number of frames after which the same phase comes round. It is infinite where that is unknown."""
+        return self.frames if self.is_closed else self.beat_frames
+
+    @property
+    def beat_offsets(self) -> NDArray[Any]:
+        """The offsets, in frames, from any frame to the same phase of each beat that the cine may hold, its own too."""
+        return np.arange(-self.frames, self.frames) * self.beat_frames if self.has_several_beats else np.zeros(1)
+
+    def frames_from(self, first: int, step: int) -> NDArray[Any]:
+        """Give the frames from one on, forwards (1) or backwards (-1): once round a closed cycle, or to an end."""
+        ahead = first + step * np.arange(self.frames)
+        return ahead % self.frames if self.is_closed else ahead[(ahead >= 0) & (ahead < self.frames)]
 
 
 def beat_frames_of(voxels: NDArray[Any], recorded: float | None) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+OUT_OF_MEMORY = "The study does not fit in memory. Crop it to the heart."
 _MOST_CHOICES_LISTED = 4
 VIEW_NAMES = {"short-axis": "short-axis", "4ch": "four-chamber", "2ch": "two-chamber", "unknown": "single-slice"}
 
@@ -30,7 +31,7 @@ class QualityWarning:
     def __str__(self) -> str:
         places = [f"{name} {at}" for name, at in (("frame", self.frame), ("slice", self.slice)) if at is not None]
         if self.view:
-            places = [f"the {VIEW_NAMES[self.view]} view", *places[: self.frame is not None]]
+            places = [f"the {VIEW_NAMES[self.view]} view", *([] if self.frame is None else [f"frame {self.frame}"])]
         return f"{self.message} Look at {', '.join(places)}." if places else self.message
 
 
@@ -61,3 +62,8 @@ def no_heart() -> CineError:
         "No heart was found. The image must be a short-axis cine MR stack that shows the left ventricle, "
         "with its true voxel size. Check the series, the view and the spacing, and that no fold-over hides the heart."
     )
+
+
+def no_view(notes: Iterable[str]) -> CineError:
+    """Give the refusal of single slices in which no view was found. `notes` say why."""
+    return CineError(" ".join([*notes, "Give a short-axis stack, or name the view of one slice (--view)."]))

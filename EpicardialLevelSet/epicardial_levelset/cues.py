@@ -23,8 +23,8 @@ LEVELS = 32
 """Bins in each histogram."""
 RANGES = {"mean": (-0.3, 1.7), "a1": (-1.0, 1.2), "a2": (-1.2, 0.6), "intensity": (-0.3, 1.7), "edge": (-0.6, 0.6)}
 """The span of each cue's histograms. The first three are the paper's."""
-DYNAMIC = np.array([name.startswith("a") for name in RANGES])
-PUBLISHED = np.arange(len(RANGES)) < 3
+DYNAMIC = np.isin(list(RANGES), ("a1", "a2"))
+PUBLISHED = np.isin(list(RANGES), ("mean", "a1", "a2"))
 """These two mark, among the cues, the autoregressive coefficients and the paper's."""
 
 _WALL_AND_BLOOD_QUANTILES = (0.08, 0.85)
@@ -42,7 +42,7 @@ _LARGEST_LOG_GAIN = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Cues:
-    """(cue, frame, slice, row, column) values in the order of `RANGES`. Without a cycle, the dynamics are 0."""
+    """(cue, frame, slice, row, column) values in the order of `RANGES`. With too few frames, the dynamics are 0."""
 
     values: Array
     has_dynamics: bool

@@ -14,14 +14,14 @@ REGULARISATION = 0.002
 """The paper's eta. This value was chosen by hand, for intensities in which blood is about 1."""
 
 
-def sliding_window(frames: Array, window: int = WINDOW, *, closed: bool) -> list[Array]:
-    """Give `window` shifted copies of (frame, ...) `frames`: the window centred on each frame.
+def sliding_window(frames: Array, *, closed: bool) -> list[Array]:
+    """Give `WINDOW` shifted copies of (frame, ...) `frames`: the window centred on each frame.
 
     It wraps round a closed cycle, and is reflected at the ends of any other.
     """
-    before = window // 2
-    padded = frames[np.pad(range(len(frames)), (before, window - before - 1), "wrap" if closed else "reflect")]
-    return [padded[offset : offset + len(frames)] for offset in range(window)]
+    before = WINDOW // 2
+    padded = frames[np.pad(range(len(frames)), (before, WINDOW - before - 1), "wrap" if closed else "reflect")]
+    return [padded[offset : offset + len(frames)] for offset in range(WINDOW)]
 
 
 def autoregression(deviations: list[Array], order: int = ORDER, regularisation: float = REGULARISATION) -> list[Array]:

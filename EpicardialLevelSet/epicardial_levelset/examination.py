@@ -11,14 +11,14 @@ from atlas_em.network.model import PriorModel
 from atlas_em.network.session import sessions
 from atlas_em.settings import METHODS
 from cardiac_cine.cine import CHAMBERS, Cine, Examination, Segmentation
-from cardiac_cine.errors import CineError
+from cardiac_cine.errors import CineError, no_view
 from cardiac_cine.imaging.plane import pixel_points
 from cardiac_cine.labels.grid import onto_grid
 from cardiac_cine.labels.structures import EPICARDIUM, FOUR_CHAMBER
 from cardiac_cine.labels.values import chamber_labels
 from cardiac_cine.progress import Progress, silent, span
 from epicardial_levelset.initialisation.starts import start_settings
-from epicardial_levelset.long_axis import find_epicardium
+from epicardial_levelset.long_axis import find_epicardium, long_axis_settings
 from epicardial_levelset.model import Model
 from epicardial_levelset.pipeline import follow, result_of, segment_with_start
 from epicardial_levelset.settings import Settings
@@ -56,11 +56,14 @@ class EpicardiumMethod:
         if not is_stack and (self.start is None or main.view.is_long_axis):
             return self._with_long_axis(None, None, examination)
         cine = _cine_under(self.start, examination) if isinstance(self.start, Cine) else main
-        goes_on = bool(is_stack and examination.candidates and self.start is None and self.settings.network)
-        goes_on &= self.model.region == "lv"
+        has_others = bool(is_stack and examination.candidates and self.start is None)
+        goes_on = has_others and self.settings.network and self.model.region == "lv"
         within = span(progress, 0, _SHORT_AXIS_SHARE if goes_on else 1)
         stack, ventricles = segment_with_start(cine, self.settings, self.model, self.start, within)
-        return self._with_long_axis(stack, ventricles, examination) if goes_on else stack
+        if goes_on:
+            return self._with_long_axis(stack, ventricles, examination)
+        note = "Long-axis views come along only with the method learned and the region lv."
+        return replace(stack, notes=(note,)) if has_others else stack
 
     def fingerprint(self) -> str:
         """Give text that changes with the settings or the models. Refuse a missing package."""
@@ -85,14 +88,15 @@ class EpicardiumMethod:
         found = [stack] if stack else []
         for view in chambers:
             assert view.image
-            settings = replace(self.settings, dynamics=self.settings.dynamics and view.image.cycle.is_film)
+            dynamics = self.settings.dynamics and view.image.cycle.is_film
+            settings = long_axis_settings(replace(self.settings, dynamics=dynamics))
             found.append(
                 result_of(
                     view.image, find_epicardium(view, ventricles, settings, self.model), settings, view.warnings, about
                 )
             )
         if not found:
-            raise CineError(" ".join([*notes, "Give a short-axis stack, or name the view of one slice (--view)."]))
+            raise no_view(notes)
         return replace(found[0], others=tuple(found[1:]), notes=tuple(notes))
 
 

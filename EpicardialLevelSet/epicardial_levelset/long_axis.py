@@ -8,13 +8,14 @@ on the short axis, and with a shape prior that it takes from the start itself.
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from cardiac_cine.cine import Array, Cine, Segmentation
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.plane import cross, dot, pixel_points, unit
 from cardiac_cine.labels.outlines import Outline
-from cardiac_cine.labels.structures import LV
-from cardiac_cine.labels.ventricles import inside_epicardium
+from cardiac_cine.labels.structures import LV, MYOCARDIUM
+from cardiac_cine.labels.ventricles import inside_epicardium, polarity_of
 from cardiac_cine.measuring.chambers import Chambers
 from cardiac_cine.measuring.crossings import crossings_of
 from cardiac_cine.measuring.measurements import Choices
@@ -40,16 +41,24 @@ _EVOLUTION = replace(METHODS["bands"], adaptation=0.2, shape_weight=0.5, rounds=
 """The start is only a guess. Histograms that were mostly measured round it would hold the contour there."""
 _WIDE_CHORD = 0.5
 """A crossing counts where the cavity has this share of its largest width. The apex is cut obliquely."""
+_RIM_PIXELS = 3
 _THINNEST = 0.02
 """The wall is at least this share of the LV's length thick."""
 
 
+def long_axis_settings(settings: Settings) -> Settings:
+    """Give the settings that a method has in a long-axis view."""
+    return replace(_EVOLUTION, method=settings.method, dynamics=settings.dynamics) if settings.banded else settings
+
+
 def find_epicardium(view: Segmentation, stack: Cine | None, settings: Settings, model: Model) -> Array:
     """Give the (frame, 1, row, column) mask inside the epicardium, from a view's chambers and any stack."""
+    assert view.image
+    view = replace(view, image=_with_bright_blood(view.image, view.labels.voxels == LV))
     chambers = Chambers.of(view, *phases_of(measure_view(view, Choices())))
     if len(chambers.outlines.get("lv", ())) < len(view.labels.voxels):
         raise CineError("The LV's cavity and the left atrium are needed on every frame, to place the valve.")
-    fit = first_fit(chambers, stack, settings, model)
+    fit = _first_fit(chambers, stack, long_axis_settings(settings), model)
     assert view.image
     points, length = pixel_points(view.image.voxels.shape, view.image.geometry.pixel_mm), chambers.lengths_mm["lv"]
     mask = fit.evolved().mask(view.image) | (view.labels.voxels == LV)
@@ -59,7 +68,14 @@ def find_epicardium(view: Segmentation, stack: Cine | None, settings: Settings, 
     return mask
 
 
-def first_fit(chambers: Chambers, stack: Cine | None, settings: Settings, model: Model) -> Fit:
+def _with_bright_blood(image: Cine, cavity: Array) -> Cine:
+    """Invert a black-blood cine."""
+    rim = ndimage.binary_dilation(cavity[0, 0], iterations=_RIM_PIXELS)
+    polarity = polarity_of(image.voxels[0, 0], np.where(cavity[0, 0], LV, MYOCARDIUM * rim))
+    return image if polarity > 0 else replace(image, voxels=image.voxels.max() - image.voxels)
+
+
+def _first_fit(chambers: Chambers, stack: Cine | None, settings: Settings, model: Model) -> Fit:
     """Give the contours before they evolve, and their energy."""
     image, outlines = chambers.segmentation.image, list(chambers.outlines["lv"].values())
     assert image
@@ -69,14 +85,11 @@ def first_fit(chambers: Chambers, stack: Cine | None, settings: Settings, model:
     cavity = chambers.segmentation.labels.voxels == LV
     size = min(1, length / ADULT_LV_MM)
     window = window_round(cavity, pixel_mm, MARGIN_MM + thickness.max() / size, size=size)
-    down, along, _ = np.tensordot(window.to_mm, [*np.indices(window.shape), np.ones(window.shape)], 1)
-    points = along + 1j * down
+    points = window.points
     below = np.array([_below_valve(outline, points) for outline in outlines])
     depths = np.minimum([_inside(*frame, points) for frame in zip(outlines, thickness, strict=True)], below)
     start = (0.5 + depths / window.pixel_mm).clip(0, 1).astype(np.float32)
 
-    if settings.banded:
-        settings = replace(_EVOLUTION, method=settings.method, dynamics=settings.dynamics)
     weights = np.where(below < _VALVE_REACH * length, _VALVE_WEIGHT, _START_WEIGHTS[measured is not None])
     shape = ShapeModel.of(aligned_distances([start])).truncated(settings.kappa)
     shape = replace(shape, modes=np.concatenate([shape.modes, smooth_modes()])) if settings.banded else shape

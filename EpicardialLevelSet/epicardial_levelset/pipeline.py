@@ -10,6 +10,9 @@ from cardiac_cine.cine import Array, Cine, Segmentation
 from cardiac_cine.errors import CineError, QualityWarning, no_heart
 from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.structures import DRAWINGS, EPICARDIA, EPICARDIUM
+from cardiac_cine.labels.values import values_in, whole_numbers
+from cardiac_cine.labels.ventricles import between_ends
+from cardiac_cine.motion.phases import wholly_labelled
 from cardiac_cine.progress import Progress, silent, span
 from epicardial_levelset.dynamics import WINDOW
 from epicardial_levelset.initialisation.drawing import follow_slice
@@ -19,6 +22,7 @@ from epicardial_levelset.initialisation.starts import (
     automatic_start,
     given_start,
     nearest_frames,
+    polarity_under,
     user_mask,
 )
 from epicardial_levelset.model import Model
@@ -76,7 +80,7 @@ def follow(
     structure: str = EPICARDIUM,
     progress: Progress = silent,
 ) -> Segmentation:
-    """Follow what is drawn on some frames through the others, in any view. Drawn frames come back unchanged.
+    """Follow what is drawn on some frames through the others, in any view. What was drawn comes back unchanged.
 
     Only the weights of the cues are taken from `model`. Slices with no drawing on any frame stay empty.
     `structure` names what was drawn: "epicardium", or the cavity "lv", "rv", "la" or "ra".
@@ -86,8 +90,12 @@ def follow(
     _check_frames(cine, settings)
     settings = settings.unanchored(_FOLLOW_ROUNDS)
     model = model or Model.load()
+    if structure != EPICARDIUM and len(values_in(whole_numbers(drawn.voxels))) > 1:
+        raise CineError(f"The drawing holds several labels. Give the {structure.upper()} alone.")
     drawing = user_mask(cine, drawn, model.region)
-    mask, undrawn = drawing.copy(), ~drawing.any((1, 2, 3))
+    mask, is_drawn = drawing.copy(), np.count_nonzero(drawing, (2, 3)) > 0
+    # On a frame that was drawn whole, an empty slice at either end says that the heart has left it.
+    is_open = ~is_drawn & (~wholly_labelled(drawing.sum((2, 3)))[:, None] | between_ends(is_drawn))
     slices = np.flatnonzero(drawing.any((0, 2, 3)))
     for done, index in enumerate(slices):
         progress(done / len(slices), "Following the outline")
@@ -95,8 +103,8 @@ def follow(
         filled = np.array([[ndimage.binary_fill_holes(m) if m.any() else m] for m in drawing[:, index]])
         fit = follow_slice(one_slice, filled, model.cue_weights(settings), settings)
         followed = fit.mask(one_slice) if fit else filled[nearest_frames(filled.any((1, 2, 3)), cine.cycle)]
-        mask[undrawn, index] = followed[undrawn, 0]
-    about = {"region": model.region, "start": "drawing", "drawn_frames": np.flatnonzero(~undrawn).tolist()}
+        mask[is_open[:, index], index] = followed[is_open[:, index], 0]
+    about = {"region": model.region, "start": "drawing", "drawn_frames": np.flatnonzero(is_drawn.any(1)).tolist()}
     found = result_of(cine, mask, settings, (), about | {"model": model.identity})
     return replace(found, labels=replace(found.labels, label_set=DRAWINGS.get(structure, found.label_set)))
 
@@ -120,7 +128,7 @@ def _fit_from_segmentation(
 ) -> tuple[Fit, Start]:
     """Fit to the image alone. If the given labels agree with that fit, fit again with a weight on them."""
     mask = user_mask(cine, labels, model.region)
-    start = given_start(cine, mask)
+    start = replace(given_start(cine, mask), polarity=polarity_under(cine, labels))
     free = free_fit(cine, start, settings, model).evolved(span(progress, 0, 0.5))
     if settings.banded and free.support() < _LEAST_SUPPORT:
         raise CineError("No heart was found near the start. Check where it lies, or follow it as a drawing.")

@@ -44,11 +44,11 @@ class ShapeModel:
     singular_values: Array
 
     @classmethod
-    def of(cls, distances: Array, most: int = _MOST_MODES) -> "ShapeModel":
+    def of(cls, distances: Array) -> "ShapeModel":
         """Equations 10 and 11: the principal components of (image, GRID, GRID) aligned distance functions."""
         mean = distances.mean(0)
         _, values, modes = np.linalg.svd((distances - mean).reshape(len(distances), -1), full_matrices=False)
-        kept = min(most, int(np.count_nonzero(values > _LEAST_SINGULAR_VALUE)))
+        kept = min(_MOST_MODES, int(np.count_nonzero(values > _LEAST_SINGULAR_VALUE)))
         scaled = modes[:kept] * values[:kept, None] / len(distances) ** 0.5
         return cls(mean, scaled.reshape(kept, GRID, GRID), values[: kept + 1])
 

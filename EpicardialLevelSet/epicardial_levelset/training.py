@@ -1,6 +1,7 @@
 """Learn shapes, histograms and the weights of the cues from labelled subjects."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -30,15 +31,22 @@ _LARGEST_CUE_WEIGHT = 2
 def read_masks(
     folder: Path, region: str, values: Mapping[str, int] | None = None, progress: Progress = silent
 ) -> list[Subject]:
-    """Read subjects with 1 inside the region. A label map with a single value is taken as the region itself."""
+    """Read subjects with 1 inside the region. A label map with a single value is taken as the region itself.
+
+    Black-blood images are inverted, as they are before a model is applied to them.
+    """
 
     def interpret(voxels: Array) -> Array:
         labels = whole_numbers(voxels)
-        if len(values_in(labels)) != 1:
-            labels = region_mask(standard_labels(labels, values), region)
-        return (labels > 0).astype(np.uint8)
+        return (labels > 0).astype(np.uint8) if len(values_in(labels)) == 1 else standard_labels(labels, values)
 
-    return read_subjects(folder, interpret, progress)
+    def masked(subject: Subject) -> Subject:
+        voxels = subject.cine.voxels
+        bright = subject.cine if subject.polarity > 0 else replace(subject.cine, voxels=voxels.max() - voxels)
+        mask = subject.labels > 0 if len(values_in(subject.labels)) == 1 else region_mask(subject.labels, region)
+        return replace(subject, cine=bright, labels=mask.astype(np.uint8))
+
+    return list(map(masked, read_subjects(folder, interpret, progress)))
 
 
 def train(subjects: Sequence[Subject], region: str, *, licence: str = "", progress: Progress = silent) -> Model:
@@ -54,11 +62,12 @@ def train(subjects: Sequence[Subject], region: str, *, licence: str = "", progre
         present = (inside > 0.5).sum((2, 3)) >= FEWEST_PIXELS
         distances = distances_in_window(masks[present], window, pixel_mm).ravel()
         levels = cues.levels(np.flatnonzero(np.broadcast_to(present[..., None, None], inside.shape)))
-        known = cues.has_dynamics | ~DYNAMIC
+        is_whole = cues.has_dynamics and cues.cycle.is_film and not cues.cycle.is_partial
+        known = is_whole | ~DYNAMIC
         counts.append(histograms.count(levels, distances) * known[:, None, None, None] / present.sum())
         near = random.choice(
             np.flatnonzero(np.abs(distances) < BANDS_MM[-1]),
-            _PIXELS_A_CYCLE if cues.has_dynamics else _PIXELS_A_SUBJECT,
+            _PIXELS_A_CYCLE if is_whole else _PIXELS_A_SUBJECT,
         )
         samples.append((levels[:, near], histograms.band_of(distances[near]), known))
         shapes = random.permutation(inside[present])[: -(-_MOST_SHAPES // len(subjects))]

@@ -9,10 +9,9 @@ from atlas_em.settings import METHODS
 from benchmarks import table, triple
 from cardiac_cine.labels.structures import VENTRICLES
 from cardiac_cine.labels.ventricles import inside_epicardium
-from cardiac_cine.measuring.agreement import overlap
 from cardiac_cine.workflow.comparison import agreements, compare
 from cardiac_cine.workflow.reference import Reference
-from support.real_data import cycles, diagnosis, roughness, sunnybrook, validation
+from support.real_data import contoured_dice, cycles, diagnosis, roughness, sunnybrook, validation
 
 CLINICAL = ("lv_edv_ml", "lv_esv_ml", "lv_ef_percent", "lv_mass_g", "rv_edv_ml", "rv_esv_ml", "rv_ef_percent")
 
@@ -20,12 +19,6 @@ CLINICAL = ("lv_edv_ml", "lv_esv_ml", "lv_ef_percent", "lv_mass_g", "rv_edv_ml",
 def against_expert(subject, result):
     expert = replace(subject.cine, voxels=subject.labels)
     return compare(subject.name, result, Reference(expert, expert, []), "background")
-
-
-def contoured_dice(mask, truth, geometry):
-    """Mean Dice over the contoured frames, on their contoured slices: an empty slice is unlabelled."""
-    pairs = [(found & drawn.any((1, 2), keepdims=True), drawn) for found, drawn in zip(mask, truth, strict=True)]
-    return float(np.mean([overlap(*pair, geometry, whole=False).dice for pair in pairs if pair[1].any()]))
 
 
 def acdc(method):
@@ -87,10 +80,7 @@ def whole_cycles(method):
         labels = segment(cine, METHODS[method]).labels.voxels
         wall, study = (labels == 2).sum((1, 2, 3)), truths.get(name)
         scores = (
-            [
-                contoured_dice(*pair, cine.geometry)
-                for pair in ((labels == 1, study.endo), (inside_epicardium(labels), study.epi))
-            ]
+            [contoured_dice(*pair) for pair in ((labels == 1, study.endo), (inside_epicardium(labels), study.epi))]
             if study
             else ["", ""]
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from atlas_em.atlas.building import align_subjects, average, reference_of
 from atlas_em.atlas.model import Atlas, phases_of
-from atlas_em.atlas.placing import fit_by_moments, placed_maps, sample, spacing_of
+from atlas_em.atlas.placing import fit_by_moments, placed_maps, sample
 from atlas_em.contour_regression.learning import learn_regressor
 from atlas_em.em.classify import classify
 from atlas_em.em.intensity import Mixture
@@ -58,7 +58,7 @@ class Case:
         """Place the atlas in space and in time by the reference's labels."""
         cine, truth = self.subject.cine, self.truth
         volumes = (truth == LV).sum((1, 2, 3)).astype(float)
-        to_atlas, _ = fit_by_moments(self.atlas.maps[0], truth[volumes.argmax()], spacing_of(cine.geometry))
+        to_atlas, _ = fit_by_moments(self.atlas.maps[0], truth[volumes.argmax()], cine.geometry.spacing_mm)
         phases = phases_of(volumes, cyclic=cine.cycle.is_closed)
         maps = placed_maps(self.atlas, to_atlas, phases, truth.shape[1:], blur_mm)
         background = sample(self.atlas.background, to_atlas, truth.shape[1:], order=0)

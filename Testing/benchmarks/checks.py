@@ -26,34 +26,29 @@ def main():
     experts = [Segmentation(replace(subject.cine, voxels=subject.labels)) for subject in validation()]
     whole = list(results().values())
     ours = [segment(subject.cine) for subject in validation()] + whole
-    caught, names = defaultdict(list), {}
+    caught = defaultdict(list)
     for good in experts + whole:
-        for check, names[check], cine, *_ in spoiled(good.labels):
-            caught[check].append(check in checks_of(Segmentation(cine)))
+        for check, fault, cine, *_ in spoiled(good.labels):
+            caught[check, fault].append(check in checks_of(Segmentation(cine)))
     pairs = [(subject.cine, subject.labels) for subject in validation()]
     films = [(cine, result.labels.voxels) for cine, result in zip(cycles().values(), whole, strict=True)]
-    for check, names[check], spoil, studies in (
+    for check, fault, spoil, studies in (
         ("confidence", "30% noise in the image", partial(alterations.noisy, share=0.3), pairs),
         ("still_slice", "two slices mistriggered", alterations.mistriggered, films),
         ("failed_slice", "a middle slice blank", alterations.blank_slice, pairs + films),
         ("saturation", "white halfway between wall and blood", alterations.saturated, pairs + films),
         ("artefact", "a signal void 44 mm across", alterations.signal_void, pairs + films),
-        ("artefact ", "the chest wall folded over the LV", alterations.folded_over, pairs + films),
+        ("artefact", "the chest wall folded over the LV", alterations.folded_over, pairs + films),
         ("corrupt_frame", "one frame ghosted", lambda c, v: (alterations.corrupted(c, 12, "ghosts"), v), films),
         ("cycle", "the last 15% of frames cut off", lambda c, v: (alterations.first_frames(c, 0.85), v), films),
     ):
         for study in studies:
             with suppress(CineError):  # a refusal gives no numbers, and is not counted
-                caught[check].append(check.strip() in checks_of(segment(spoil(*study)[0])))
+                caught[check, fault].append(check in checks_of(segment(spoil(*study)[0])))
     flagged = [Counter(check for good in group for check in checks_of(good)) for group in (experts, ours)]
     rows = [
-        (
-            check,
-            names[check],
-            f"{sum(caught[check])} of {len(caught[check])}",
-            *(f[check.strip()] for f in flagged),
-        )
-        for check in names
+        (check, fault, f"{sum(found)} of {len(found)}", *(counts[check] for counts in flagged))
+        for (check, fault), found in caught.items()
     ]
     table(
         "Quality checks",

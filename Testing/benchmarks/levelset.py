@@ -1,13 +1,13 @@
 """The level set on Sunnybrook, which no shipped model has seen, and on acdc/validation."""
 
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
 from atlas_em.pipeline import segment as segment_ventricles
 from benchmarks import table, triple
-from cardiac_cine.imaging.masks import dice
+from benchmarks.levelset_paper import STARTS
+from cardiac_cine.imaging.masks import dice, whole_image
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.progress import silent
 from epicardial_levelset.cues import PIXEL_MM
@@ -54,7 +54,7 @@ def automatic():
         masks = []
         for cine in (study.cine for study in sunnybrook()):
             start = automatic_start(cine, "lv", network=network, point=None, progress=silent)
-            whole = tuple(slice(0, side) for side in cine.voxels.shape[2:])
+            whole = whole_image(cine.voxels.shape)
             masks.append(start.window.restorer(whole, cine.geometry.pixel_mm)(start.inside) > 0.5)
         yield row(f"the start of `{'learned' if network else 'bands'}` alone", masks)
 
@@ -84,9 +84,8 @@ def starts():
             start = given_start(cine, truth)
             fit = starting_fit(cine, start, settings, model)
             fit.contours[..., COEFFICIENTS] = 0
-            shift = 10 * cine.geometry.pixel_mm[0] / PIXEL_MM
             scores.append([])
-            for move in product(*[(-shift, 0, shift)] * 2, np.log([0.8, 1, 1.2]), (-np.pi / 2, 0, np.pi / 2)):
+            for move in STARTS * [*[cine.geometry.pixel_mm[0] / PIXEL_MM] * 2, 1, 1]:  # in pixels of the image
                 contours, inside = fit.contours[2, fit.present[2]], np.zeros_like(start.inside)
                 contours[:, :POSE] += move
                 inside[2, fit.present[2]] = fit.terms.shape.distances(contours, *map(np.arange, start.window.shape)) < 0

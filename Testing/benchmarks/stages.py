@@ -7,7 +7,7 @@ import numpy as np
 
 from atlas_em.pipeline import segment
 from atlas_em.settings import METHODS
-from benchmarks import table, triple
+from benchmarks import atlas_paper, table, triple
 from cardiac_cine.labels.ventricles import inside_epicardium
 from support import alterations
 from support.real_data import class_dice, contoured_dice, flicker, roughness, sunnybrook, validation
@@ -28,11 +28,7 @@ STAGES = {
     "+ valve plane": replace(FULL, valid_anatomy=False),
     "+ valid anatomy (the default)": FULL,
 }
-FIELDS = {
-    "No MRF": with_em(METHODS["published"], spatial_weight=0, temporal_weight=0),
-    "Spatial MRF": with_em(METHODS["published"], temporal_weight=0),
-    "4D MRF": METHODS["published"],
-}
+FIELDS = {name: with_em(METHODS["published"], **changes) for name, changes in atlas_paper.FIELDS.items()}
 
 
 def labels_of(cine, settings):

@@ -1,6 +1,6 @@
 """Real ED frames under known deformations, with noise and a changing blood signal.
 
-Points are complex, in mm, as in `cardiac_cine.motion.lattice`.
+Points are complex, in mm, as in `cardiac_cine.imaging.plane`.
 """
 
 from dataclasses import dataclass, replace
@@ -9,18 +9,14 @@ import numpy as np
 from scipy import ndimage
 
 from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.plane import pixel_points
 from cardiac_cine.labels.structures import LA, LV, RV
 
 FRAMES, BEAT_MS = 20, 900.0
-ES = 7
+ES, _NOISE = 7, 0.04
 _TIMES = np.arange(FRAMES) / FRAMES
 _EASED = np.interp(_TIMES, [0, ES / FRAMES, 0.65, 0.8, 1], range(5))
 SQUEEZE = np.interp(np.floor(_EASED) + (1 - np.cos(np.pi * (_EASED % 1))) / 2, range(5), [0, 1, 0.25, 0.2, 0])
-
-
-def _pixels(shape, pixel_mm):
-    rows, columns = np.indices(shape)
-    return columns * pixel_mm[1] + 1j * rows * pixel_mm[0]
 
 
 def _window(distance, half_width, edge):
@@ -85,7 +81,7 @@ class Shortening:
 
 def contractions(labels, pixel_mm, random):
     """A `Contracting` for each slice of one frame's labels. The still sector is centred on an AHA segment."""
-    grid = _pixels(labels.shape[1:], pixel_mm)
+    grid = pixel_points(labels.shape[1:], pixel_mm)
     middle = np.nonzero(labels == LV)[0].mean()
     septum = np.angle(np.broadcast_to(grid, labels.shape)[labels == RV].mean() - grid[(labels == LV).any(0)].mean())
     still = septum + np.radians(30 + 60 * random.integers(6))
@@ -100,14 +96,14 @@ def contractions(labels, pixel_mm, random):
 
 
 def shortenings(labels, pixel_mm, random):
-    grid, image = _pixels(labels.shape[1:], pixel_mm), labels[0]
+    grid, image = pixel_points(labels.shape[1:], pixel_mm), labels[0]
     base = grid[ndimage.binary_dilation(image == LA) & (image == LV)].mean()
     apex = grid[image == LV][np.abs(grid[image == LV] - base).argmax()]
     return [Shortening(apex, base, *random.uniform([0.1, 0.2], [0.18, 0.35]))]
 
 
 def rigid_motions(labels, pixel_mm, random):
-    return [Rigid(_pixels(labels.shape[1:], pixel_mm)[(labels == LV).any(0)].mean())] * len(labels)
+    return [Rigid(pixel_points(labels.shape[1:], pixel_mm)[(labels == LV).any(0)].mean())] * len(labels)
 
 
 def _inverse(motion, points, squeeze, start):
@@ -122,7 +118,7 @@ def _inverse(motion, points, squeeze, start):
     return found
 
 
-def deformed(cine, labels, frame, make_motions, seed, noise=0.04, flow=1):
+def deformed(cine, labels, frame, make_motions, seed, flow=1):
     """Give a cine of one frame in motion, its true labels, and each slice's motion.
 
     The blood's brightness swings by 20%, with eddies of 10% that are new on every frame, times `flow`. The noise is new
@@ -135,7 +131,7 @@ def deformed(cine, labels, frame, make_motions, seed, noise=0.04, flow=1):
     pools = ndimage.gaussian_filter(((labels > 0) & (labels != 2)).astype(np.float32), 0.7, axes=(1, 2))
     pools *= (2.5 * images / blood - 1).clip(0, 1)
     box = bounding_box(labels > 0, round(35 / pixel_mm[0]))
-    grid = _pixels(labels.shape[1:], pixel_mm)[box].astype(np.complex64)
+    grid = pixel_points(labels.shape[1:], pixel_mm)[box].astype(np.complex64)
     voxels, truth = np.repeat(images[None], FRAMES, 0), np.repeat(labels[None], FRAMES, 0)
     sources = [grid] * len(motions)
     for number, squeeze in enumerate(SQUEEZE):
@@ -146,7 +142,7 @@ def deformed(cine, labels, frame, make_motions, seed, noise=0.04, flow=1):
             at = [source.imag / pixel_mm[0], source.real / pixel_mm[1]]
             voxels[number, index][box] = ndimage.map_coordinates(images[index] * (1 + flow * gain * pools[index]), at)
             truth[number, index][box] = ndimage.map_coordinates(labels[index], at, order=0)
-    voxels = np.abs(voxels + noise * blood * random.standard_normal(voxels.shape, np.float32))
+    voxels = np.abs(voxels + _NOISE * blood * random.standard_normal(voxels.shape, np.float32))
     times = tuple(_TIMES * BEAT_MS)
     film = replace(cine, voxels=voxels, times_ms=times, cycle_ms=BEAT_MS, beat_frames=None, source=None)
     return film, truth, motions

@@ -14,7 +14,7 @@ STUDY, FRAME_OF_REFERENCE = generate_uid(), generate_uid()
 
 
 def small(cine):
-    """Every second frame and fourth column of five slices, with pixels that are not square."""
+    """Every second frame, second row and third column of five slices, with pixels that are not square."""
     matrix = cine.geometry.ijk_to_lps @ np.diag([3, 2, 1, 1])
     geometry = replace(cine.geometry, ijk_to_lps=matrix)
     return replace(cine, voxels=cine.voxels[::2, :5, ::2, ::3].copy(), geometry=geometry, times_ms=cine.times_ms[::2])

@@ -32,7 +32,7 @@ def spoiled(labels):
         grown = ndimage.binary_dilation(copy[es] == 2, axes=(1, 2), iterations=round(3 / labels.geometry.pixel_mm[0]))
         copy[es][grown & (copy[es] != 1)] = 2
 
-    def halve_rv(copy):
+    def stop_rv_ejecting(copy):
         copy[es][(voxels[ed] == 3) & (copy[es] == 0)] = 3
         copy[ed][(voxels[es] != 3) & (copy[ed] == 3)] = 0
 
@@ -55,7 +55,7 @@ def spoiled(labels):
     yield "gap", "a middle slice emptied", edited(lambda copy: copy[es, middle].fill(0)), es, middle
     yield "open_wall", "a quarter of the wall removed", edited(cut_wall), es, middle
     yield "drift", "the wall 3 mm thicker at ES", edited(thicken), None, None
-    yield "stroke_volumes", "the RV kept from ejecting", edited(halve_rv), None, None
+    yield "stroke_volumes", "the RV kept from ejecting", edited(stop_rv_ejecting), None, None
     if labels.cycle.is_film:
         frame = (es + len(voxels) // 3) % len(voxels)
         yield (

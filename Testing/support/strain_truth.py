@@ -10,10 +10,10 @@ from cardiac_cine.strain.walls import Wall
 from support.deformations import ES
 
 
-def true_points(tracked, motions, squeeze=1):
+def true_points(tracked, motions):
     """Where a deformation takes a `TrackedWall`'s (item, along, layer) ED points."""
     first = tracked.points[0]
-    return np.array([motions[index](points, squeeze) for index, points in zip(tracked.slices, first, strict=True)])
+    return np.array([motions[index](points, 1) for index, points in zip(tracked.slices, first, strict=True)])
 
 
 def strains_at(tracked, points, weights=None):

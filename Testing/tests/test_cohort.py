@@ -14,7 +14,7 @@ from PIL import Image
 
 from atlas_em.command import main
 from cardiac_cine.errors import CineError
-from cardiac_cine.measuring.checks import CHECKS
+from cardiac_cine.measuring.checks import SEVERITIES
 from cardiac_cine.report.review import review_page
 from cardiac_cine.workflow import batch, cohort, cohort_tables
 from cardiac_cine.workflow.ranking import suspicions
@@ -41,7 +41,7 @@ def test_the_tables(finished):
     columns = list(rows["b"])
     assert columns[:4] == ["study", "status", "error", "lv_edv_ml"]
     assert columns[columns.index("warnings") :][:3] == ["warnings", "input", "method"]
-    assert {row[f"flag_{code}"] for row in rows.values() for code in CHECKS} == {"TRUE", "FALSE"}
+    assert {row[f"flag_{code}"] for row in rows.values() for code in SEVERITIES} == {"TRUE", "FALSE"}
     assert [row["flag_apex"] for row in rows.values()] == ["FALSE", "FALSE", "TRUE"]
     assert [row["flag_of_a_later_check"] for row in rows.values()] == ["FALSE", "TRUE", "FALSE"]
     assert rows["007"]["review_rank"] == "3"
@@ -99,7 +99,7 @@ def test_subjects_as_spreadsheets_save_them(tmp_path, text, encoding):
 
 
 def test_an_age_is_read_from_the_table_of_subjects(tmp_path):
-    (tmp_path / "s.csv").write_text("Study;Age (years)\na;7,5\nb;61")
+    (tmp_path / "s.csv").write_text("Study;Age (yrs)\na;7,5\nb;61")
     assert read_subjects(tmp_path / "s.csv", ["a", "b"]).by_study == {"a": {"age_years": 7.5}, "b": {"age_years": 61}}
 
 
@@ -155,7 +155,7 @@ def test_an_outlier_and_a_grave_warning_go_before_a_mild_one():
     assert (set(order[:2]), order[2]) == ({3, 5}, 6)
     assert [number for number, one in enumerate(judged) if one.outliers] == [3]
     alone, common = (suspicions([["base"]] * count + [[]] * (30 - count), [{}] * 30)[0].score for count in (1, 15))
-    assert alone == pytest.approx(CHECKS["base"].severity)
+    assert alone == pytest.approx(SEVERITIES["base"])
     assert common < alone / 4
     assert not suspicions([[]] * 3, [{"noise": value} for value in noise[2:5]])[1].score
 

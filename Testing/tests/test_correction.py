@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from atlas_em.correction.end_slice import set_end_slice
+from atlas_em.correction.end_slice import leave_slice_out, set_end_slice
 from atlas_em.correction.propagation import propagate_edits
 from atlas_em.pipeline import segment
 from cardiac_cine.errors import CineError
@@ -85,3 +85,17 @@ def test_edits_are_carried_in_any_label_set(sample):
     edited = np.where(np.arange(20)[:, None, None, None] == 2, truth, spoiled)
     result = propagate_edits(sample[0], spoiled, edited, five_classes)
     assert dice(result[:5, 5] == 7, truth[:5, 5] == 7) > 0.9
+
+
+def test_a_base_set_at_es_spares_what_was_drawn_beside_ed(sample):
+    labels = sample[1].voxels.copy()
+    labels[1, 10] = labels[1, 9]
+    np.testing.assert_array_equal(set_end_slice(sample[0], labels, 7, 7, "base")[1], labels[1])
+
+
+def test_leaving_out_a_rim_of_wall_adds_no_cavity(sample):
+    labels = sample[1].voxels.copy()
+    labels[7, 9:] = 2 * (labels[7, 8] == 2)
+    left = leave_slice_out(sample[0], labels, 7, 10)
+    assert not left[7, 10].any()
+    np.testing.assert_array_equal(left == 1, labels == 1)

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from atlas_em.atlas.model import Atlas
-from atlas_em.atlas.placing import fit_by_moments, spacing_of
+from atlas_em.atlas.placing import fit_by_moments
 from atlas_em.atlas.registration import register
 from atlas_em.contour_regression.outline import polar_distances, rv_angle, trace
 from cardiac_cine.imaging.interpolation import Bilinear
@@ -59,7 +59,7 @@ def test_registration_gives_the_same_bits_on_any_number_of_threads(sample, reque
     usual = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
     request.addfinalizer(lambda: sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(usual))
     image, labels = (cine.voxels[0, :, 30:122:2, 42:138:2] for cine in sample)
-    atlas, spacing = Atlas.load(), spacing_of(sample[0].geometry) * [1, 2, 2]
+    atlas, spacing = Atlas.load(), sample[0].geometry.spacing_mm * [1, 2, 2]
     start = fit_by_moments(atlas.maps[0], labels, spacing)[0]
     matrices = []
     for threads in (1, 4):

@@ -194,3 +194,19 @@ def test_the_basal_slice_leaves_once_in_systole_if_at_all(real, method):
     assert abs(found.sum((1, 2, 3)).argmin() - (ventricles == 1).sum((1, 2, 3)).argmin()) <= 1
     if method == "learned":
         np.testing.assert_array_equal(present, inside_epicardium(ventricles).any((2, 3)))
+
+
+def test_redrawing_one_slice_on_a_further_frame_leaves_the_others_followed(sample):
+    cine, truth = (replace(part, voxels=part.voxels[:, 4:7]) for part in sample)
+    drawing = np.zeros(truth.voxels.shape, np.uint8)
+    drawing[0], drawing[7, 1] = inside_epicardium(truth.voxels[0]), inside_epicardium(truth.voxels[7, 1])
+    found = inside(follow(cine, replace(truth, voxels=drawing)))
+    assert dice(found[7], inside_epicardium(truth.voxels[7])) > 0.95
+    with pytest.raises(CineError, match="RV alone"):
+        follow(cine, truth, structure="rv")
+
+
+def test_a_black_blood_scan_is_fitted_from_the_ventricles_labels(sample):
+    cine, truth = (replace(part, voxels=part.voxels[:, 4:7]) for part in sample)
+    found = segment(replace(cine, voxels=cine.voxels.max() - cine.voxels), METHODS["bands"], start=truth)
+    assert dice(inside(found), inside_epicardium(truth.voxels)) > 0.95

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from cardiac_cine.measuring.checks import CHECKS
+from cardiac_cine.measuring.checks import SEVERITIES
 from support.processes import MODULES, ROOT
 
 PASSED = "Self-tests: 4 run, 0 failed"
@@ -113,9 +113,9 @@ def test_an_install_segments_the_sample_outside_the_checkout(tmp_path, source):
 def test_every_warning_has_a_listed_and_documented_code():
     source = "".join(path.read_text(encoding="utf-8") for module in MODULES for path in (ROOT / module).rglob("*.py"))
     manual = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
-    assert set(re.findall(r'QualityWarning\(\s*"(\w+)"', source)) <= set(CHECKS)
-    assert [code for code in CHECKS if source.count(f'"{code}"') < 2] == []
-    assert [code for code in CHECKS if f"`{code}`" not in manual] == []
+    assert set(re.findall(r'QualityWarning\(\s*"(\w+)"', source)) <= set(SEVERITIES)
+    assert [code for code in SEVERITIES if source.count(f'"{code}"') < 2] == []
+    assert [code for code in SEVERITIES if f"`{code}`" not in manual] == []
 
 
 def test_the_commands_options_are_all_documented(capsys):

@@ -305,3 +305,16 @@ def test_the_level_sets_three_ways(levelset, desk, sample, tmp_path):
     save_and_reopen(tmp_path / "scene.mrb")
     np.testing.assert_array_equal(result_in(ui).labels(), labels)
     assert ui.startComboBox.currentIndex == 3
+
+
+def test_a_second_propagation_spares_the_image_that_was_edited_for_the_first(ui):
+    click(ui.sampleButton, ui.applyButton)
+    result = result_in(ui)
+    right = result.labels()[6] == 3
+    result.browser.SetSelectedItemNumber(4)
+    paint(result, "rv", region(5), erase=True)
+    click(ui.propagateButton)
+    result.browser.SetSelectedItemNumber(6)
+    paint(result, "rv", region(5) & right)
+    click(ui.propagateButton)
+    assert (result.labels()[4:8, 5] == 3).any((1, 2)).tolist() == [False, True, True, True]

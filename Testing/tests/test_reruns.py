@@ -17,8 +17,9 @@ from atlas_em.command import main
 from cardiac_cine.cine import Segmentation
 from cardiac_cine.errors import QualityWarning
 from cardiac_cine.labels.structures import VENTRICLES
-from cardiac_cine.reading import read_labels
+from cardiac_cine.reading import read_cine, read_labels
 from cardiac_cine.workflow import batch
+from cardiac_cine.workflow.naming import impersonal_name
 from cardiac_cine.workflow.study import Job, Study, process
 from cardiac_cine.writing.nifti import write_nifti
 from cardiac_cine.writing.record import Record
@@ -312,3 +313,18 @@ def test_a_batch_mends_results_whose_other_files_were_changed_or_lost(finished, 
     assert command(main, "batch", studies, "-o", results)[1].startswith("3 studies done")
     assert (table(results / "cohort.csv"), table(results / "curves.csv", None)) == before
     assert (results / "b" / "volumes.kept-1.csv").read_text() == resaved
+
+
+@pytest.mark.parametrize(
+    ("patient", "folder", "shown"),
+    [
+        ("Müller^Jörg", "Mu\u0308ller 2", ""),
+        ("Иванов^Иван", "mr_иванов", ""),
+        ("王^明", "王明_2020", ""),
+        ("Li^Na", "Na_Li", ""),
+        ("Li^Na", "final clinic", "final clinic"),
+    ],
+)
+def test_a_patients_name_is_recognised_in_any_script(sample, tmp_path, patient, folder, shown):
+    study = dicom.save(dicom.images(dicom.small(sample[0]), PatientName=patient), tmp_path / folder)
+    assert impersonal_name(study, read_cine(study)) == shown

@@ -9,7 +9,7 @@ from atlas_em.atlas.model import Atlas
 from atlas_em.contour_regression.search import find_heart
 from atlas_em.em.classify import classify
 from atlas_em.pipeline import make_prior
-from atlas_em.prior import Prior, atlas_prior, refitted_prior
+from atlas_em.prior import Prior, registered_prior, warped_prior
 from atlas_em.settings import METHODS
 from cardiac_cine.cine import Cine, Geometry
 from cardiac_cine.imaging.masks import dice, largest_class, whole_image
@@ -70,7 +70,7 @@ def test_the_registration_mends_a_start_that_is_off(film):
     cine, truth = replace(film[0], voxels=film[0].voxels[:1]), film[1][:1]
     shifted = np.roll(truth, (5, -4), (2, 3))
     maps = (shifted == np.arange(4).reshape(4, 1, 1, 1, 1)).astype(np.float32)
-    prior = atlas_prior(cine, Prior(maps, whole_image(truth.shape), VENTRICLES), Atlas.load(), blur_mm=0)
+    prior = registered_prior(cine, Prior(maps, whole_image(truth.shape), VENTRICLES), Atlas.load(), blur_mm=0)
     above(0.8, class_dice(largest_class(prior.maps), truth).mean(), class_dice(shifted, truth).mean())
 
 
@@ -78,7 +78,7 @@ def test_the_prior_of_atlas_is_made_of_the_atlas_s_maps(film):
     cine, atlas = replace(film[0], voxels=film[0].voxels[:1]), Atlas.load()
     fit = find_heart(cine, atlas.regressor)
     faint_rv = replace(atlas, maps=atlas.maps // np.array([1, 1, 32], np.uint8).reshape(3, 1, 1, 1))
-    above(0.5, *(refitted_prior(cine, fit, one, 8).maps[RV].max() for one in (atlas, faint_rv)))
+    above(0.5, *(warped_prior(cine, fit, one, 8).maps[RV].max() for one in (atlas, faint_rv)))
 
 
 def test_the_evolution_moves_contours_onto_the_epicardium(film):

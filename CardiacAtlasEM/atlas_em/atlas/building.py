@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage, optimize
 from scipy.cluster.vq import kmeans2
 
-from atlas_em.atlas.model import PHASES, SHAPE, VOXEL_MM, Atlas, phases_of
-from atlas_em.atlas.placing import heart_axes, spacing_of
+from atlas_em.atlas.model import CERTAIN, PHASES, SHAPE, VOXEL_MM, Atlas, phases_of
+from atlas_em.atlas.placing import heart_axes
 from atlas_em.contour_regression.learning import learn_regressor
 from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
@@ -113,7 +113,7 @@ def align_subjects(
         geometry, volumes = subject.cine.geometry, _volumes(subject)
         ed = int(np.nanargmax(volumes))
         shapes = {frame: _Shape.of(subject.labels[frame], geometry.pixel_mm) for frame in subject.labelled_frames}
-        axes = heart_axes(subject.labels[ed], spacing_of(geometry))
+        axes = heart_axes(subject.labels[ed], geometry.spacing_mm)
         voxels = (axes @ _align(shapes[ed], axes, to_heart @ grid[:, near], target[:, near]) @ to_heart @ grid)[:3]
         phases = phases_of(volumes, cyclic=subject.cine.cycle.is_closed)[list(shapes)]
         yield AlignedSubject(
@@ -139,8 +139,8 @@ def average(subjects: Iterable[AlignedSubject]) -> tuple[Array, Array, Array]:
     template, votes = intensity / total_weight, np.sum(organs, 0)
     background = _voted_background(votes) if len(votes) else _clustered_background(template, maps[0].sum(0) < 0.5)
     return (
-        np.rint(255 * maps).astype(np.uint8).reshape(PHASES, 3, *SHAPE),
-        np.rint(255 * template).astype(np.uint8).reshape(SHAPE),
+        np.rint(CERTAIN * maps).astype(np.uint8).reshape(PHASES, 3, *SHAPE),
+        np.rint(CERTAIN * template).astype(np.uint8).reshape(SHAPE),
         background.astype(np.uint8).reshape(SHAPE),
     )
 
@@ -151,7 +151,7 @@ def _reference_on_grid(reference: Subject, grid: Array) -> tuple[Array, Array]:
     Those are (3, voxel), at the atlas's (4, voxel) `grid`.
     """
     labels = reference.labels[np.nanargmax(_volumes(reference))]
-    spacing = spacing_of(reference.cine.geometry)
+    spacing = reference.cine.geometry.spacing_mm
     axes = heart_axes(labels, spacing)
     to_heart = np.eye(4)
     to_heart[:3] = np.c_[np.eye(3), np.negative(_LV_CENTRE)] * VOXEL_MM

@@ -3,16 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-from atlas_em.atlas.model import PHASES, VOXEL_MM, Atlas
-from cardiac_cine.cine import Array, Geometry
+from atlas_em.atlas.model import CERTAIN, PHASES, VOXEL_MM, Atlas
+from cardiac_cine.cine import Array
 from cardiac_cine.imaging.masks import dice, largest_class
 from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
-
-
-def spacing_of(geometry: Geometry) -> Array:
-    """Give the mm between slices, rows and columns."""
-    return np.array([geometry.slice_mm, *geometry.pixel_mm])
 
 
 def with_background(heart: Array) -> Array:
@@ -21,7 +16,7 @@ def with_background(heart: Array) -> Array:
 
 
 def heart_axes(labels: Array, spacing: Array) -> Array:
-    """Give the matrix from a heart's atlas_labels coordinates to voxels, by the moments of (slice, row, column) labels.
+    """Give the matrix from a heart's own coordinates to voxels, by the moments of (slice, row, column) labels.
 
     Its origin is the LV's centre; its axes point to the apex, across, and away from the RV; its units are
     the LV's standard deviations along and across its axis. `spacing` is in mm, as `spacing_of` gives it.
@@ -52,7 +47,7 @@ def fit_by_moments(ed_maps: Array, labels: Array, spacing: Array) -> tuple[Array
     Also give the mean Dice of the placed atlas with `labels`, over the LV's cavity, its epicardium and the RV.
     `ed_maps` is (3, *SHAPE) in 255ths, `labels` is (slice, row, column), and `spacing` is in mm.
     """
-    atlas_labels = largest_class(with_background(ed_maps / np.float32(255)))
+    atlas_labels = largest_class(with_background(ed_maps / CERTAIN))
     from_heart, to_heart = heart_axes(atlas_labels, np.full(3, VOXEL_MM)), np.linalg.inv(heart_axes(labels, spacing))
     fits = []
     for mirror in (1, -1):
@@ -67,9 +62,7 @@ def placed_maps(atlas: Atlas, to_atlas: Array, phases: Array, shape: tuple[int, 
     """Give the (class, frame, *shape) probabilities of the atlas, at (frame,) `phases`, blurred and resampled."""
     placed = {}
     for phase in np.unique(np.r_[np.floor(phases), np.ceil(phases)].astype(int) % PHASES):
-        maps = ndimage.gaussian_filter(
-            atlas.maps[phase] / np.float32(255), blur_mm / VOXEL_MM, truncate=3, axes=(1, 2, 3)
-        )
+        maps = ndimage.gaussian_filter(atlas.maps[phase] / CERTAIN, blur_mm / VOXEL_MM, truncate=3, axes=(1, 2, 3))
         placed[phase] = np.array([sample(volume, to_atlas, shape) for volume in maps])
     frames = [
         placed[int(phase) % PHASES] * np.float32(1 - phase % 1)

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from atlas_em.atlas.model import PHASES, VOXEL_MM, Atlas, phases_of
+from atlas_em.atlas.model import CERTAIN, PHASES, VOXEL_MM, Atlas, phases_of
 from atlas_em.atlas.placing import with_background
 from atlas_em.contour_regression.outline import HAS_LV, LEVEL, RAYS, boundaries, polar_distances, rv_angle
 from cardiac_cine.cine import Array
@@ -96,11 +96,11 @@ def warped_maps(atlas: Atlas, outlines: Array, rows_mm: Array, columns_mm: Array
     """
     radii, has_lv = boundaries(outlines), outlines[..., HAS_LV] > 0
     phases = np.rint(phases_of(((radii[..., 0, :] ** 2).sum(-1) * has_lv).sum(1), cyclic=cyclic)).astype(int) % PHASES
-    angle = rv_angle(largest_class(with_background(atlas.maps[0] / np.float32(255))), _ATLAS_PIXEL_MM)
+    angle = rv_angle(largest_class(with_background(atlas.maps[0] / CERTAIN)), _ATLAS_PIXEL_MM)
 
     @cache
     def borders_at(phase: int, index: int) -> _Borders:
-        return _Borders.of(atlas.maps[phase, :, index] / np.float32(255), angle)
+        return _Borders.of(atlas.maps[phase, :, index] / CERTAIN, angle)
 
     borders = [
         [borders_at(phase, index) for index in _slices_at(atlas.maps[phase], frame[:, LEVEL])]

@@ -89,9 +89,9 @@ class _Case:
     hypotheses: Hypotheses
 
 
-def learn_regressor(subjects: Sequence[Subject], *, seed: int = 0, progress: Progress = silent) -> ContourRegressor:
+def learn_regressor(subjects: Sequence[Subject], *, progress: Progress = silent) -> ContourRegressor:
     """Learn each step from the errors that the steps before it leave, and then learn to predict a fit's quality."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     truths = [_true_outlines(subject) for subject in subjects]
     mean_outline = _mean_outline(truths)
     copies = min(max(1, round(_CASES / len(subjects))), _MOST_COPIES)

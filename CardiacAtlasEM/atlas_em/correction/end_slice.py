@@ -12,7 +12,7 @@ from cardiac_cine.labels.structures import LV, VENTRICLES
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.motion.phases import Contraction
 
-_MARGIN_PIXELS = 6
+_MARGIN_PIXELS, _LEAST_MOVE_SLICES = 6, 0.25
 _COPY_SOFTNESS_MM = 2.5
 """A contour that is copied from the next slice is blurred this much, and the EM then fits it to its own image."""
 
@@ -71,7 +71,8 @@ def leave_slice_out(cine: Cine, labels: Array, frame: int, index: int) -> Array:
         raise CineError("That slice has no contours on this frame, so it is left out already.")
     to_apex = apex_direction(inside_epicardium(labels).sum((2, 3)), cine.geometry)
     for ventricle in ("lv", "rv"):
-        held = np.flatnonzero(np.isin(labels[frame], VENTRICLES.values[VENTRICLES.chambers[ventricle]]).any((1, 2)))
+        values = VENTRICLES.values[VENTRICLES.chambers[ventricle]]
+        held = np.flatnonzero(np.isin(labels[frame], values).any((1, 2)))
         if index not in held:
             continue
         if held[0] < index < held[-1]:
@@ -80,7 +81,12 @@ def leave_slice_out(cine: Cine, labels: Array, frame: int, index: int) -> Array:
                 "volume too small. Leave the outer slices out first, or correct this one."
             )
         inward = 1 if index == held[0] else -1
-        labels = set_end_slice(cine, labels, frame, index + inward, "base" if inward == to_apex else "apex", ventricle)
+        if inward == to_apex and len(held) > 1 and not (labels[frame, index + inward] == values[0]).any():
+            labels = labels.copy()  # the next slice is a mere rim of wall, and must not be given a cavity
+            labels[frame, index][np.isin(labels[frame, index], values)] = 0
+        else:
+            end: Literal["base", "apex"] = "base" if inward == to_apex else "apex"
+            labels = set_end_slice(cine, labels, frame, index + inward, end, ventricle)
     return labels
 
 
@@ -98,4 +104,7 @@ def _moved_end(last: Array, contraction: Contraction, frame: int, wanted: int) -
         at_ed = at_es = wanted
     plane = np.rint(at_ed + (at_es - at_ed) * phase).astype(int)
     moved = np.maximum(last, plane) if wanted > last[frame] else np.minimum(last, plane)
-    return moved if wanted != last[frame] else last
+    # Where the plane has hardly moved, the slices stay as they are: the user may have drawn them.
+    has_moved = np.abs((at_ed - ends[0]) * (1 - phase) + (at_es - ends[1]) * phase) >= _LEAST_MOVE_SLICES
+    has_moved[frame] = True
+    return np.where(has_moved & (wanted != last[frame]), moved, last)

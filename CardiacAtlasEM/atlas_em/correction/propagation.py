@@ -28,12 +28,17 @@ _ERROR_GONE = 0.3
 
 
 def propagate_edits(
-    cine: Cine, before: Array, edited: Array, label_set: LabelSet = VENTRICLES, progress: Progress = silent
+    cine: Cine,
+    before: Array,
+    edited: Array,
+    label_set: LabelSet = VENTRICLES,
+    progress: Progress = silent,
+    kept: Array | None = None,
 ) -> Array:
     """Give (frame, slice, row, column) labels in which the frames round each edited one have the same correction.
 
     An edit follows the tissue's motion from frame to frame, and stops at a frame that no longer has the error. The
-    EM then settles its borders. Edited images stay as they are.
+    EM then settles its borders. Edited images stay as they are, and so do the (frame, slice) images marked `kept`.
     """
     if not cine.cycle.is_film:
         raise CineError("Edits can only be carried through a cine. Edit each of these frames itself.")
@@ -48,11 +53,11 @@ def propagate_edits(
     for done, (frame, index) in enumerate(np.argwhere(touched)):
         progress(0.9 * done / touched.sum(), "Carrying edits")
         for step in (1, -1):
-            ahead = frame + step * np.arange(count)
-            ahead = ahead % count if cine.cycle.is_closed else ahead[(ahead >= 0) & (ahead < count)]
+            ahead = cine.cycle.frames_from(frame, step)
             # The frames between two edits are shared out between them.
             to_next_edit = 1 + np.r_[np.flatnonzero(touched[ahead[1:], index]), 2 * count][0]
-            frames = ahead[: 1 + min(furthest, (to_next_edit - (step < 0)) // 2)]
+            before_kept = count if kept is None else np.r_[np.flatnonzero(kept[ahead[1:], index]), count][0]
+            frames = ahead[: 1 + min(furthest, (to_next_edit - (step < 0)) // 2, before_kept)]
             if len(frames) < 2:
                 continue
             classes[frames, index] = _carry(

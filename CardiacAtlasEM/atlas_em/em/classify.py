@@ -77,7 +77,6 @@ class Classification:
     posterior: Array
     mixtures: list[Mixture]
     interactions: Array
-    iterations: int
 
     def confidence(self) -> Array:
         """Give (frame, slice): the mean posterior of the chosen class over the heart's voxels."""
@@ -191,7 +190,7 @@ def classify(
         if done > 1 and max(map(_movement, before, mixtures)) < settings.tolerance:
             break
     labels.ravel()[free] = hard[: len(free)]
-    return Classification(labels, levels, free, current[:, : len(free)], mixtures, interactions, done)
+    return Classification(labels, levels, free, current[:, : len(free)], mixtures, interactions)
 
 
 def _histograms(bins: Array, labels: Array, classes: int, size: int) -> Array:

@@ -8,13 +8,14 @@ from scipy import ndimage
 from atlas_em.em.classify import classify
 from atlas_em.long_axis.hinges import tracked_hinges
 from atlas_em.long_axis.locating import Sighting
-from atlas_em.network.locating import Placement, predictions
+from atlas_em.network.locating import Placement, heart_box, predictions
 from atlas_em.network.session import Session
+from atlas_em.postprocess.consistency import corrupt_frames_warning
 from atlas_em.prior import Prior
 from atlas_em.settings import Settings, subclasses_of
 from cardiac_cine.cine import CHAMBERS, Array, Cine, Segmentation
-from cardiac_cine.errors import CineError, QualityWarning, listed
-from cardiac_cine.imaging.masks import bounding_box, largest_part, whole_image
+from cardiac_cine.errors import CineError, QualityWarning
+from cardiac_cine.imaging.masks import bounding_box, largest_part
 from cardiac_cine.imaging.plane import PixelSize
 from cardiac_cine.labels.structures import BACKGROUND, LA, LV, RA
 from cardiac_cine.labels.valves import MITRAL, closed_at_valves, hinges_of, snapped
@@ -24,11 +25,10 @@ from cardiac_cine.motion.smoothing import outliers, smoothed
 
 _STIFFNESS = 0.4
 """Of the smoothing in time. It is more than on the short axis, where a volume is the sum of many slices' errors."""
-_MARGIN_PIXELS = 5
 _LEAST_PROBABILITY = 1e-4
 _VEIN_SHARE = 0.56
 """What is narrower than this share of the left atrium's own width is a vein or the appendage."""
-_SURE = 0.85
+_LEAST_SURENESS_WITHOUT_WARNING = 0.85
 _LEAST_ATRIUM = 0.08
 """A right atrium with less than this share of the LV's area, on most frames, is a speck."""
 
@@ -63,10 +63,9 @@ def segment_view(cine: Cine, sighting: Sighting, segmenter: Session, settings: S
     if is_lost:
         message = "A tricuspid hinge could not be followed in the images, so TAPSE and the right atrium are rough."
         warnings.append(QualityWarning("tracking", message, view=cine.view))
-    if len(frames := np.flatnonzero(corrupt)):
-        message = f"Images of {listed('frame', frames)} are corrupt. Their contours follow the frames round them."
-        warnings.append(QualityWarning("corrupt_frame", message, int(frames[0]), view=cine.view))
-    if sighting.sureness < _SURE:
+    if corrupt.any():
+        warnings.append(replace(corrupt_frames_warning(corrupt), view=cine.view))
+    if sighting.sureness < _LEAST_SURENESS_WITHOUT_WARNING:
         message = f"The network's confidence is only {sighting.sureness:.2f}. Check the contours, and the view."
         warnings.append(QualityWarning("confidence", message, 0, view=cine.view))
     return Segmentation(
@@ -84,8 +83,7 @@ def _prior(cine: Cine, sighting: Sighting, segmenter: Session, passes: int) -> P
     found = predictions(cine, range(len(cine.voxels)), Placement(window, (0,)), segmenter, passes)
     maps = np.stack([one.maps[: label_set.class_count] for one in found], 1)
     chambers = maps[1:] / maps.sum(0)
-    heart = window.restorer(whole_image(cine.voxels.shape), pixel_mm)(chambers.max((0, 1, 2)))
-    box = bounding_box(heart > 0.5, round(_MARGIN_PIXELS * window.pixel_mm / min(pixel_mm)))
+    box = heart_box(cine, window, chambers.max((0, 1, 2)))
     chambers = window.restorer(box, pixel_mm)(chambers)
     return Prior(np.concatenate([1 - chambers.sum(0, keepdims=True), chambers]), box, label_set)
 

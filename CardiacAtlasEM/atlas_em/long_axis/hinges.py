@@ -21,8 +21,8 @@ _INTO_WALL_MM = 4
 """A mitral hinge's patches lie this far towards the apex: the LV's wall moves with it, and the atrium's lags."""
 _TOLERANCE_MM = 1.5
 """How far a mitral hinge may stray from the LV's corner."""
-_LOST_MM = 8
-"""The lateral tricuspid hinge is in doubt if its excursion differs by more than this from its rough path's."""
+_LATERAL_TOLERANCE_MM, _LOST_MM = 3, 8
+"""How far the lateral tricuspid hinge may lead or lag its rough path; and from how far at ED it is in doubt."""
 _SHUT_SHARE = 0.12
 """The tricuspid valve is surely shut for this share of the beat before ES."""
 _EXCURSIONS_MM = (np.arange(0, 42, 2)[:, None] + 1j * np.arange(-18, 19, 2)).ravel()
@@ -36,7 +36,7 @@ _STIFFNESS = 1.0
 def tracked_hinges(cine: Cine, corners: Array, es: int, ventricle: complex, scale: float) -> tuple[Array, bool]:
     """Give (frame, valve, 2) hinges that move with the annulus, and tell whether a tricuspid one is in doubt.
 
-    `ventricle` is a point in the middle of the LV.
+    `ventricle` is a point in the middle of the LV, and `scale` its length over an adult's, at most 1.
     """
     hinges = corners.copy()
     if not cine.cycle.is_film:
@@ -53,11 +53,14 @@ def tracked_hinges(cine: Cine, corners: Array, es: int, ventricle: complex, scal
     first = corners[es, TRICUSPID]
     rough = np.c_[mitral, _straight_shifts(cine, first[1], mitral, scale)]
     path = _followed(cine, first, es, scale, rough)
+    at_ed = np.abs(mitral).argmax()
+    way = unit(rough[at_ed, 1])
+    strays = dot(way, path[:, 1] - first[1] - rough[:, 1])
+    path[:, 1] -= way * (strays - strays.clip(-_LATERAL_TOLERANCE_MM * scale, _LATERAL_TOLERANCE_MM * scale))
     shut = np.arange(es - round(_SHUT_SHARE * min(len(path), cine.cycle.beat_frames)), es + 1)
     misses = (corners[:, TRICUSPID] - path)[shut if cine.cycle.is_closed else shut.clip(0)]
     hinges[:, TRICUSPID] = path + np.nanmean(misses, 0)
-    excursions = np.abs([path[:, 1] - first[1], rough[:, 1]]).max(1)
-    return hinges, bool(np.ptp(excursions) > _LOST_MM * scale)
+    return hinges, bool(abs(strays[at_ed]) > _LOST_MM * scale)
 
 
 def _straight_shifts(cine: Cine, hinge: complex, mitral_shifts: Array, scale: float) -> Array:

@@ -65,8 +65,7 @@ def _look(cine: Cine, window: Window, session: Session, segmenter: Session) -> S
     masks = [ventricle, largest_part(labels == LA_CLASS, touching=beside), largest_part(labels == RA_CLASS)]
     if min(masks[0].sum(), masks[1].sum()) < _FEWEST_PIXELS:
         return None
-    down, along, _ = np.tensordot(window.to_mm, [*np.indices(window.shape), np.ones(window.shape)], 1)
-    centres = np.array([(along + 1j * down)[mask].mean() if mask.any() else np.nan for mask in masks])
+    centres = np.array([window.points[mask].mean() if mask.any() else np.nan for mask in masks])
     next_window = segmenter.network.input.heart_window(masks[0] * 1.0, masks[1] * 1.0, window.to_mm, also=masks[2])
     sureness = min(float(maps[number][mask].mean()) for number, mask in enumerate(masks[:2], LV_CLASS))
     return Sighting(next_window, centres, np.sum(masks, (1, 2)) * window.pixel_mm**2, sureness)
@@ -74,6 +73,5 @@ def _look(cine: Cine, window: Window, session: Session, segmenter: Session) -> S
 
 def _movement(old: Window, new: Window) -> float:
     """Give the largest of a window's shift as a share of its side, its change of scale, and its turn in half-turns."""
-    shift = np.hypot(*np.subtract(new.centre_mm, old.centre_mm)) / (new.pixel_mm * min(new.shape))
     turn = abs(np.angle(np.exp(1j * (new.angle - old.angle)))) / np.pi
-    return float(max(shift, turn, abs(new.pixel_mm / old.pixel_mm - 1)))
+    return float(max(new.change_from(old), turn))

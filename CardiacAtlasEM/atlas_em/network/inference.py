@@ -4,17 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from atlas_em.network.locating import POSSIBLE_ODDS, Placement, placements, predictions
+from atlas_em.network.locating import POSSIBLE_ODDS, Placement, heart_box, placements, predictions
 from atlas_em.network.model import PriorModel
 from atlas_em.network.session import Session, sessions
 from atlas_em.prior import Prior
 from cardiac_cine.cine import Array, Cine
-from cardiac_cine.imaging.masks import bounding_box, whole_image
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress
 
-_MARGIN_PIXELS = 5
-"""Of the prior's box round the heart, in the segmenter's pixels."""
 _LEVELS = 255
 """Until they are put on the image, the probabilities are kept in one byte each."""
 _UNSEEN_ODDS = -10.0
@@ -43,8 +40,7 @@ def _prior(cine: Cine, placement: Placement, segmenter: Session, passes: int, pr
             chamber = sum(levels[number - 1, odds > POSSIBLE_ODDS].astype(np.uint16) for number in classes)
             heart = np.maximum(heart, np.max(chamber, 0, initial=0))
         progress(0.1 + 0.85 * len(found) / count, "Running the network")
-    on_image = window.restorer(whole_image(cine.voxels.shape), pixel_mm)(heart)
-    box = bounding_box(on_image > _LEVELS / 2, round(_MARGIN_PIXELS * window.pixel_mm / min(pixel_mm)))
+    box = heart_box(cine, window, heart / _LEVELS)
     onto_image = window.restorer(box, pixel_mm)
     maps = np.zeros((label_set.class_count, *cine.voxels.shape[:2], *onto_image.shape), np.float32)
 

@@ -13,13 +13,15 @@ from atlas_em.postprocess.topology import valid_anatomy
 from atlas_em.postprocess.valve_plane import ventricle_slices, without_blanks
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.cycle import Cycle
-from cardiac_cine.imaging.masks import largest_class
+from cardiac_cine.imaging.masks import Box, bounding_box, largest_class, whole_image
 from cardiac_cine.imaging.window import Window
 from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.motion.phases import Contraction, distant_frames
 from cardiac_cine.parallel import in_threads
 
+_MARGIN_PIXELS = 5
+"""Of the prior's box round the heart, in the segmenter's pixels."""
 _PEAKS_A_SCALE = 2
 _UNCONVINCING_TRIES = 2
 _CONVINCING, _HOPELESS = 0.9, 0.75
@@ -37,7 +39,7 @@ _RV_REACH = 2.6
 """The RV lies within this many of the LV's radii from its centre."""
 _ED_CAVITY_SHARE = 0.87
 """A frame counts as ED if the locator's rough cavity is this share of the largest."""
-_FEWEST_TO_TAKE_TURNS = 16
+_FEWEST_FRAMES_TO_MIRROR_ALTERNATELY = 16
 _MOST_LOOKS = 3
 _SETTLED_SHARE = 0.04
 """A window has settled once a look changes its pixel size by less than this, and moves it by less of its side."""
@@ -71,7 +73,7 @@ def predictions(
     With two `passes`, each frame is shown as it is and mirrored. In a film of many frames it is enough to mirror every
     second one, since the smoothing in time then averages the two.
     """
-    takes_turns = len(frames) >= _FEWEST_TO_TAKE_TURNS
+    alternates = len(frames) >= _FEWEST_FRAMES_TO_MIRROR_ALTERNATELY
     window, slices = placement.window, list(placement.slices)
     into_window = window.sampler(cine.voxels.shape, cine.geometry.pixel_mm)
     step = session.network.input.slice_step(cine.geometry.slice_mm, window.pixel_mm)
@@ -80,10 +82,17 @@ def predictions(
         voxels = cine.voxels[frame]
         black = np.float32(voxels.min() if placement.polarity > 0 else voxels.max())
         images = (into_window(voxels[slices]) - black * into_window.coverage) * np.float32(placement.polarity)
-        mirrorings = (False,) if passes == 1 else (frame % 2 == 1,) if takes_turns else (False, True)
+        mirrorings = (False,) if passes == 1 else (frame % 2 == 1,) if alternates else (False, True)
         return session.predict(images, step, mirrorings)
 
     return in_threads(predict, frames)
+
+
+def heart_box(cine: Cine, window: Window, heart: Array) -> Box:
+    """Give the box of a cine round the (row, column) probabilities of the heart in a window."""
+    pixel_mm = cine.geometry.pixel_mm
+    on_image = window.restorer(whole_image(cine.voxels.shape), pixel_mm)(heart)
+    return bounding_box(on_image > 0.5, round(_MARGIN_PIXELS * window.pixel_mm / min(pixel_mm)))
 
 
 def placements(cine: Cine, locator: Session, segmenter: Session, near_mm: Array | None) -> Iterator[Placement]:
@@ -146,9 +155,7 @@ def _refined(cine: Cine, frame: int, placement: Placement, segmenter: Session) -
         if dark_blood and not look:  # the network knows bright blood best, so try the negative too
             other = _look(cine, frame, replace(old, polarity=-1), segmenter)[0]
             placement = max(placement, other, key=lambda one: one.sureness)
-        side_mm = placement.window.pixel_mm * min(placement.window.shape)
-        shift = np.hypot(*np.subtract(placement.window.centre_mm, old.window.centre_mm)) / side_mm
-        moved = max(shift, abs(placement.window.pixel_mm / old.window.pixel_mm - 1))
+        moved = placement.window.change_from(old.window)
         if not placement.sureness or (moved < _SETTLED_SHARE and placement.slices == old.slices):
             break
     return placement

@@ -37,17 +37,21 @@ class Consistent:
     @property
     def warnings(self) -> tuple[QualityWarning, ...]:
         """Where contours come from other images than their own."""
-        warnings = []
-        if len(frames := np.flatnonzero(self.corrupt.any(1))):
-            message = f"Images of {listed('frame', frames)} are corrupt. Their contours follow the frames round them."
-            where = None if self.corrupt[frames[0]].mean() > 0.5 else int(self.corrupt[frames[0]].argmax())
-            warnings.append(QualityWarning("corrupt_frame", message, int(frames[0]), where))
+        warnings = [corrupt_frames_warning(self.corrupt)] if self.corrupt.any() else []
         if len(slices := np.flatnonzero(self.failed.any(0))):
             message = f"No heart shows in {listed('slice', slices)}. The contours come from the slices on either side."
             warnings.append(
                 QualityWarning("failed_slice", message, int(self.failed[:, slices[0]].argmax()), int(slices[0]))
             )
         return tuple(warnings)
+
+
+def corrupt_frames_warning(corrupt: Array) -> QualityWarning:
+    """Warn of the marked (frame, slice) images."""
+    frames = np.flatnonzero(corrupt.any(1))
+    message = f"Images of {listed('frame', frames)} are corrupt. Their contours follow the frames round them."
+    where = None if corrupt[frames[0]].mean() > 0.5 else int(corrupt[frames[0]].argmax())
+    return QualityWarning("corrupt_frame", message, int(frames[0]), where)
 
 
 def make_consistent(cine: Cine, prior: Prior, *, temporal_smoothing: bool, valve_plane: bool) -> Consistent:

@@ -50,7 +50,7 @@ def _surface(mask: Array, labels: Cine) -> Mesh:
     stack = np.pad(mask[present, rows, columns], ((0, 0), (margin, margin), (margin, margin)))
     distances = np.array([signed_distance(image, geometry.pixel_mm) for image in stack])
 
-    spacing = np.array([geometry.slice_mm, *geometry.pixel_mm])
+    spacing = geometry.spacing_mm
     step = _STEP_MM / spacing
     first = np.array([present[0] - 0.5 - _STEPS_BEFORE * step[0], rows.start - margin, columns.start - margin])
     depths = np.arange(first[0], present[-1] + 0.5 + _STEPS_AFTER * step[0], step[0])

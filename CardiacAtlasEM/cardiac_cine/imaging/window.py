@@ -56,6 +56,17 @@ class Window:
         matrix[:2, 2] = self.centre_mm - matrix[:2, :2] @ (np.subtract(self.shape, 1) / 2)
         return matrix
 
+    @property
+    def points(self) -> Array:
+        """(row, column) places of the window's pixels in the image, as complex points."""
+        down, along, _ = np.tensordot(self.to_mm, [*np.indices(self.shape), np.ones(self.shape)], 1)
+        return along + 1j * down
+
+    def change_from(self, old: "Window") -> float:
+        """Give the larger of the shift from another window, as a share of this one's side, and the change of scale."""
+        shift = math.dist(self.centre_mm, old.centre_mm) / (self.pixel_mm * min(self.shape))
+        return max(shift, abs(self.pixel_mm / old.pixel_mm - 1))
+
     def to_image(self, image_pixel_mm: tuple[float, float]) -> Array:
         """(3, 3) matrix from the window's (row, column, 1) to the image's."""
         return np.diag([1 / image_pixel_mm[0], 1 / image_pixel_mm[1], 1]) @ self.to_mm

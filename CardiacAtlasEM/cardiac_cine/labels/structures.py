@@ -17,6 +17,8 @@ BACKGROUND, LV, MYOCARDIUM, RV = range(4)
 LA, RA = 4, 5
 """The label values of the atria in a long-axis view. The LV's cavity is 1 there too."""
 
+MARK_COLOUR = (70, 230, 255)
+"""Of tracked points and slice lines, which are no structure."""
 CATEGORY = ("123037004", "Anatomical Structure")
 """The SNOMED CT category of every structure."""
 
@@ -44,6 +46,11 @@ class Structure:
     colour: tuple[int, int, int]
     code: str
     meaning: str
+
+    @property
+    def measured_as(self) -> str:
+        """What the keys of its measurements start with."""
+        return "epicardial" if self.key == EPICARDIUM else self.key
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,11 @@ class LabelSet:
     def values(self) -> NDArray[np.uint8]:
         """(class,) label values. Index this with an image of classes to get an image of labels."""
         return np.array([BACKGROUND, *(structure.value for structure in self)], np.uint8)
+
+    @property
+    def value_by_key(self) -> dict[str, int]:
+        """Each structure's label value."""
+        return {structure.key: structure.value for structure in self}
 
     @property
     def chambers(self) -> dict[str, list[int]]:

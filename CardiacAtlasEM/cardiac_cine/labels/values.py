@@ -11,7 +11,7 @@ from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.rays import centroids
 from cardiac_cine.labels.structures import LV, RV, VENTRICLES, LabelSet
 
-STRUCTURES = {structure.key: structure.value for structure in VENTRICLES}
+_VENTRICLE_VALUES = VENTRICLES.value_by_key
 _VALUES = 256
 _SCALING_ERROR = 0.02
 """nibabel scales floats to store them as bytes, which moves label values up to 10 by no more than this."""
@@ -54,7 +54,7 @@ def meaning_of(labels: Array, values: Mapping[str, int] | None = None) -> dict[s
         raise CineError("The labels are empty. Segment at least one frame.")
     if values is None:
         return _read_off(labels, present)
-    if not set(values) <= set(STRUCTURES) or len(set(values.values()) & set(present)) < len(values):
+    if not set(values) <= set(_VENTRICLE_VALUES) or len(set(values.values()) & set(present)) < len(values):
         raise CineError(f"The labels hold the values {present}, which do not match {dict(values)}. {_HOW_TO_DECLARE}")
     if {"lv", "myocardium"} <= set(values) and _enclosure(labels)[
         values["lv"], values["myocardium"]
@@ -77,13 +77,13 @@ def standard_labels(voxels: Array, values: Mapping[str, int] | None = None, *, k
     if keep_others:
         table[1:] = np.minimum(np.arange(1, _VALUES) + RV, _VALUES - 1)
     for name, value in meaning_of(labels, values).items():
-        table[value] = STRUCTURES[name]
+        table[value] = _VENTRICLE_VALUES[name]
     return table[labels]
 
 
 def chamber_labels(voxels: Array, label_set: LabelSet, values: Mapping[str, int] | None = None) -> Array:
     """Renumber the labels of a long-axis view. Values other than our own must be declared."""
-    labels, own = whole_numbers(voxels), {structure.key: structure.value for structure in label_set}
+    labels, own = whole_numbers(voxels), label_set.value_by_key
     present, meaning = set(values_in(labels)), values or own
     declared = set(meaning.values())
     is_clear = (set(meaning) <= set(own) and len(declared & present) == len(meaning)) if values else present <= declared
@@ -130,7 +130,7 @@ def _read_off(labels: Array, present: list[int]) -> dict[str, int]:
         # A scar or a papillary muscle touches the cavity, or lies within the wall. The RV does neither.
         like_an_rv = all(shares[rv, 0] > _RV_OPEN and shares[rv, cavity] < _RV_ON_CAVITY for rv in third)
         if shares[cavity, wall] > _GUESSED_ENCLOSURE and like_an_rv:
-            return dict(zip(STRUCTURES, (cavity, wall, *third), strict=False))
+            return dict(zip(_VENTRICLE_VALUES, (cavity, wall, *third), strict=False))
     listed = present if len(present) <= _MOST_LISTED else f"{present[0]} to {present[-1]}"
     raise CineError(f"It is unclear what the label values {listed} mean. {_HOW_TO_DECLARE}")
 

@@ -14,6 +14,12 @@ def inside_epicardium(labels: Array) -> Array:
     return (labels == LV) | (labels == MYOCARDIUM)
 
 
+def polarity_of(images: Array, labels: Array) -> int:
+    """Give 1 where blood is brighter than the wall, and -1 in black-blood images. With no wall labelled, it is 1."""
+    blood, wall = (images[labels == value] for value in (LV, MYOCARDIUM))
+    return -1 if blood.size and wall.size and np.median(blood) < np.median(wall) else 1
+
+
 def between_ends(present: Array) -> Array:
     """Mark the (frame, slice) places that have a marked slice somewhere on either side of them."""
     return (present.cumsum(1) > present) & (present[:, ::-1].cumsum(1)[:, ::-1] > present)

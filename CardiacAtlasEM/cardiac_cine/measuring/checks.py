@@ -1,66 +1,53 @@
-"""Every kind of warning, by its code."""
+"""Every kind of warning by its code, with its severity.
 
-from dataclasses import dataclass
+That runs from 0 to 1: how strongly the warning suggests a wrong number. The values are judgements, guided by how often
+each check flags a good result in the benchmark `checks`.
+"""
 
-
-@dataclass(frozen=True)
-class Check:
-    """One kind of warning.
-
-    Attributes
-    ----------
-    severity
-        From 0 to 1: how strongly it suggests a wrong number. These are judgements, guided by how often each check
-        flags a good result in the benchmark `checks`.
-    """
-
-    description: str
-    severity: float
-
-
-CHECKS = {
+SEVERITIES = {
     # The input
-    "damaged_files": Check("Some files could not be read", 0.7),
-    "incomplete": Check("Slices or frames may be missing from the export", 0.7),
-    "unreadable_folder": Check("A folder of the study could not be opened", 0.7),
-    "missing_frames": Check("A slice near an end of the stack lacks some frames", 0.3),
-    "missing_voxels": Check("Voxels within the body had no value", 0.4),
-    "uneven_slices": Check("Slices lie at uneven gaps, or at a tilt", 0.4),
-    "slice_order": Check("The slices are out of order, or badly misaligned", 0.7),
-    "frame_order": Check("The frames may be out of order", 0.7),
-    "small_field": Check("A slice's field of view leaves out part of the heart", 0.8),
-    "unused_retake": Check("A slice was acquired again, but the retake does not match the stack", 0.4),
-    "mixed_sequences": Check("Slices were acquired with different pulse sequences", 0.4),
-    "mixed_heart_rates": Check("Slices were acquired at very different heart rates", 0.4),
-    "view": Check("A slice is unlike the long-axis view that it was said to be", 0.9),
-    "cycle": Check("The frames are not one whole heartbeat", 0.5),
-    "sparse": Check("The slices are few or far apart", 0.4),
-    "size": Check("The heart is smaller or larger than any person's", 0.7),
+    "damaged_files": 0.7,  # Some files could not be read
+    "incomplete": 0.7,  # Slices or frames may be missing from the export
+    "unreadable_folder": 0.7,  # A folder of the study could not be opened
+    "missing_frames": 0.3,  # A slice near an end of the stack lacks some frames
+    "missing_voxels": 0.4,  # Voxels within the body had no value
+    "uneven_slices": 0.4,  # Slices lie at uneven gaps, or at a tilt
+    "slice_order": 0.7,  # The slices are out of order, or badly misaligned
+    "frame_order": 0.7,  # The frames may be out of order
+    "small_field": 0.8,  # A slice's field of view leaves out part of the heart
+    "unused_retake": 0.4,  # A slice was acquired again, but the retake does not match the stack
+    "mixed_sequences": 0.4,  # Slices were acquired with different pulse sequences
+    "mixed_heart_rates": 0.4,  # Slices were acquired at very different heart rates
+    "view": 0.9,  # A slice is unlike the long-axis view that it was said to be
+    "cycle": 0.5,  # The frames are not one whole heartbeat
+    "sparse": 0.4,  # The slices are few or far apart
+    "size": 0.7,  # The heart is smaller or larger than any person's
     # The images
-    "corrupt_frame": Check("A frame is unlike those before and after it", 0.4),
-    "failed_slice": Check("A slice shows no heart, and its contours come from its neighbours", 0.8),
-    "still_slice": Check("A slice does not beat", 0.9),
-    "saturation": Check("The blood is cut off at the brightest grey level", 0.6),
-    "artefact": Check("A signal void or fold-over lies across the heart", 0.8),
+    "corrupt_frame": 0.4,  # A frame is unlike those before and after it
+    "failed_slice": 0.8,  # A slice shows no heart, and its contours come from its neighbours
+    "still_slice": 0.9,  # A slice does not beat
+    "saturation": 0.6,  # The blood is cut off at the brightest grey level
+    "artefact": 0.8,  # A signal void or fold-over lies across the heart
     # The coverage
-    "base": Check("The stack may miss the base", 0.4),
-    "apex": Check("The stack misses the apex", 0.5),
-    "edge": Check("The heart reaches the edge of the image", 0.8),
+    "base": 0.4,  # The stack may miss the base
+    "apex": 0.5,  # The stack misses the apex
+    "edge": 0.8,  # The heart reaches the edge of the image
     # The contours
-    "poor_fit": Check("The atlas's outline fits the image poorly", 0.7),
-    "unusual_shape": Check("The heart's shape is unlike the atlas", 0.6),
-    "confidence": Check("The method was unsure of a large slice", 0.6),
-    "gap": Check("A ventricle skips a slice", 0.9),
-    "open_wall": Check("The wall does not close round the cavity", 0.6),
-    "drift": Check("The myocardial volume changes through the cycle", 0.35),
-    "jump": Check("A volume jumps on one frame", 0.6),
-    "stroke_volumes": Check("The two ventricles' stroke volumes disagree", 0.3),
-    "valve_plane": Check("The short axis's base lies over a slice from the long axis's mitral valve", 0.6),
-    "breath_hold": Check("A slice lies out of line with the long axis", 0.4),
-    "tracking": Check("Too little of the wall could be tracked for strain", 0.5),
-    "export": Check("An export could not be written", 0.1),
+    "poor_fit": 0.7,  # The atlas's outline fits the image poorly
+    "unusual_shape": 0.6,  # The heart's shape is unlike the atlas
+    "confidence": 0.6,  # The method was unsure of a large slice
+    "gap": 0.9,  # A ventricle skips a slice
+    "open_wall": 0.6,  # The wall does not close round the cavity
+    "drift": 0.35,  # The myocardial volume changes through the cycle
+    "jump": 0.6,  # A volume jumps on one frame
+    "stroke_volumes": 0.3,  # The two ventricles' stroke volumes disagree
+    "valve_plane": 0.6,  # The short axis's base lies over a slice from the long axis's mitral valve
+    "breath_hold": 0.4,  # A slice lies out of line with the long axis
+    "tracking": 0.5,  # Too little of the wall could be tracked for strain
     # Labels from elsewhere, or edited
-    "unlabelled": Check("Some frames are unlabelled", 0.3),
-    "lone_label": Check("A lone label was taken as the LV's cavity", 0.3),
-    "added_segments": Check("Segments that were added by hand are not measured", 0.3),
+    "unlabelled": 0.3,  # Some frames are unlabelled
+    "lone_label": 0.3,  # A lone label was taken as the LV's cavity
+    "added_segments": 0.3,  # Segments that were added by hand are not measured
+    # The results
+    "export": 0.1,  # An export could not be written
 }

@@ -14,7 +14,7 @@ from cardiac_cine.labels.valves import MITRAL
 from cardiac_cine.labels.ventricles import apex_direction
 from cardiac_cine.measuring.chambers import Chambers
 
-_SAMPLES = 241
+_SAMPLES, _LINE_TO_LV_DIAGONAL = 241, 1.5
 _WIDE_CHORD = 0.5
 """A slice is judged where the cavity is this share of its widest, in both views. Near the apex, chords are erratic."""
 _MOST_SHIFT = 0.12
@@ -62,7 +62,9 @@ def crossings_of(stack: Cine, labels: Cine) -> Crossings:
     pixel_mm = labels.geometry.pixel_mm
     box = bounding_box(labels.voxels == LV)
     points = pixel_points(labels.voxels.shape, pixel_mm)[box]
-    return Crossings.of(stack, labels.geometry, complex(points.mean()), 1.5 * abs(points[-1, -1] - points[0, 0]))
+    return Crossings.of(
+        stack, labels.geometry, complex(points.mean()), _LINE_TO_LV_DIAGONAL * abs(points[-1, -1] - points[0, 0])
+    )
 
 
 def cavity_chords(stack: Cine, frame: int, labels: Cine, own_frame: int) -> tuple[Array, Array]:

@@ -38,6 +38,11 @@ def beat_ms(cine: Cine) -> float | None:
     return cine.cycle_ms or seen
 
 
+def heart_rate_bpm(interval_ms: float) -> float:
+    """Give the heart rate of an R-R interval."""
+    return 60_000 / interval_ms
+
+
 def rates_per_s(curve: Array, cine: Cine) -> Array:
     """Give the slope of a (frame,) curve, by five-point central differences."""
     assert cine.frame_ms

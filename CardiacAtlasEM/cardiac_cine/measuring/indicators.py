@@ -14,6 +14,7 @@ from cardiac_cine.imaging.rays import centroids
 from cardiac_cine.labels.structures import EPICARDIUM, LV, MYOCARDIUM
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.measuring.measurements import Measurements
+from cardiac_cine.measuring.summary import phases_of
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,7 @@ _DECIMALS = 4
 def indicators(segmentation: Segmentation, measurements: Measurements) -> dict[str, float]:
     """Give those of `INDICATORS` that a result allows, from its ED and ES frames."""
     voxels, image = segmentation.labels.voxels, segmentation.image
-    phases = [frame for frame in (measurements.ed_frame, measurements.es_frame) if frame is not None]
-    phases = phases or [int(voxels.any((1, 2, 3)).argmax())]
+    phases = list(dict.fromkeys(phases_of(measurements)))
     box = bounding_box(voxels)
     labels = voxels[phases][..., *box]
     areas = np.count_nonzero(labels == LV, (2, 3))

@@ -50,10 +50,16 @@ def measure_long_axis(views: Sequence[Chambers]) -> LongAxis:
     for key in ("la", "ra"):
         if showing := [view for view in views if key in view.areas_mm2]:
             _add_atrium(result, key, showing, views[0])
-    if showing := [view for view in views if view.has_valve]:
+    if showing := ventricle_views(views):
         _add_ventricle(result, showing)
         _add_excursions(result, [view for view in showing if view.ed != view.es], views[0])
     return result
+
+
+def ventricle_views(views: Sequence[Chambers]) -> list[Chambers]:
+    """Give the views that the LV's volumes come from: those with both ED and ES, or else the first with a valve."""
+    closed = [view for view in views if view.has_valve]
+    return [view for view in closed if view.ed != view.es] or closed[:1]
 
 
 def pre_contraction_frame(sizes: Array, cycle: Cycle) -> int | None:
@@ -97,7 +103,8 @@ def _extremes(areas: Array) -> Moments:
     return int(np.nanargmin(areas)), int(np.nanargmax(areas))
 
 
-def _method(result: LongAxis, key: str, name: str, views: Sequence[Chambers]) -> str:
+def _record_planes(result: LongAxis, key: str, name: str | None, views: Sequence[Chambers]) -> str:
+    """Record and give "biplane" or "single-plane". Values with a `name` get a note if they are single-plane."""
     result.methods[f"{key}_method"] = method = "biplane" if len(views) > 1 else "single-plane"
     if len(views) == 1 and name:
         result.notes.append(f"{name} are single-plane, from the {views[0].segmentation.view.words} view alone.")
@@ -108,7 +115,7 @@ def _add_atrium(result: LongAxis, key: str, views: Sequence[Chambers], leading: 
     """Each view gives its own smallest and largest area, and its own area before the contraction."""
     moving = [view for view in views if np.isfinite(view.areas_mm2[key]).sum() > 1]
     views = moving or views[:1]
-    _method(result, key, "The left atrium's volumes" if key == "la" else "", views)
+    _record_planes(result, key, "The left atrium's volumes" if key == "la" else None, views)
 
     def volume(frames: Sequence[int]) -> float:
         areas = [view.areas_mm2[key][frame] for view, frame in zip(views, frames, strict=True)]
@@ -163,8 +170,7 @@ def _add_atrium(result: LongAxis, key: str, views: Sequence[Chambers], leading: 
 
 def _add_ventricle(result: LongAxis, views: Sequence[Chambers]) -> None:
     """Take the longer of the views' lengths, since a view that misses the apex shortens it."""
-    views = [view for view in views if view.ed != view.es] or views[:1]
-    name = "lv_" + _method(result, "lv_long_axis", "The LV's long-axis volumes", views).replace("-", "_")
+    name = "lv_" + _record_planes(result, "lv_long_axis", "The LV's long-axis volumes", views).replace("-", "_")
     areas, lengths = (
         np.array([getattr(view, kind)["lv"][[view.ed, view.es]] for view in views])
         for kind in ("areas_mm2", "lengths_mm")

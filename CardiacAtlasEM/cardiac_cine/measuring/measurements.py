@@ -8,6 +8,7 @@ from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.measuring.chambers import Chambers
 from cardiac_cine.measuring.contours import Contours
+from cardiac_cine.measuring.names import DECIMALS
 from cardiac_cine.measuring.reference_ranges import Range
 from cardiac_cine.measuring.wall import Region
 
@@ -82,7 +83,7 @@ class Measurements:
         frames = {} if self.ed_frame is None else {"ed_frame": self.ed_frame, "es_frame": self.es_frame}
         outside = [key for key, normal in self.ranges.items() if normal.side_of(self.values[key])]
         return {
-            **{key: round(float(value), 3) for key, value in numbers.items()},
+            **{key: round(float(value), DECIMALS) for key, value in numbers.items()},
             **frames,
             **({"outside_range": outside} if self.ranges else {}),
             "warnings": list(map(str, self.warnings)),

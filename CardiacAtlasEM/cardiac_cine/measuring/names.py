@@ -5,6 +5,8 @@ import re
 
 from cardiac_cine.labels.structures import EPICARDIUM_COLOUR, FOUR_CHAMBER, VENTRICLES
 
+DECIMALS = 3
+"""Of a number in any file or table that a program may read."""
 _UNITS = {
     "_l_per_min_per_m2": ("l/min/m²", 1),
     "_ml_per_m2": ("ml/m²", 0),
@@ -54,6 +56,11 @@ def digits(key: str, value: float) -> str:
     if unit.startswith(_SIZES) and value:
         decimals = max(decimals, _FEWEST_FIGURES - 1 - math.floor(math.log10(abs(value))))
     return f"{round(value, decimals) + 0:.{max(decimals, 0)}f}"
+
+
+def is_size(key: str) -> bool:
+    """Tell whether a curve is a volume or an area."""
+    return key.endswith(("_ml", "_mm2"))
 
 
 def curve_colour(key: str) -> tuple[int, int, int]:

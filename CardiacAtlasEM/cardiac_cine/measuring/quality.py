@@ -25,10 +25,13 @@ _MOST_EDGE_PIXELS = 3
 _MOST_OPEN = 0.06
 """The share of a slice's rays that may meet no wall."""
 _MOST_DRIFT = 0.13
+"""As a share of the mean myocardial volume."""
 _JUMP_OF_STROKE, _JUMP_OF_LARGEST = 0.2, 0.035
+"""A jump exceeds these shares of the stroke volume and of the largest volume, together."""
 _SHARPEST_TURN = 40
 """A true curve can turn by this many stroke volumes over the square of the frames in a beat."""
 _STROKES_APART, _STROKES_APART_ML = 0.35, 8
+"""The stroke volumes may differ by this share of the larger, plus so many ml."""
 _LARGE_SLICE, _LEAST_CONFIDENCE = 0.3, 0.9
 
 

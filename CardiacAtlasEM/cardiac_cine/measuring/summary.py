@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac_cine.cine import Segmentation, View
+from cardiac_cine.cycle import MIXED_HEART_RATE_RATIO
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.labels.structures import VENTRICLES
 from cardiac_cine.measuring import function
@@ -15,8 +16,6 @@ from cardiac_cine.measuring.measurements import HEIGHT_CM, WEIGHT_KG, Choices, M
 from cardiac_cine.measuring.reference_ranges import is_child, ranges_for
 from cardiac_cine.measuring.view import measure_view
 from cardiac_cine.motion.alignment import aligned
-
-_MIXED_PACE = 1.3
 
 
 def measure(segmentation: Segmentation, choices: Choices = Choices(), *, strain: bool = False) -> Measurements:
@@ -69,7 +68,7 @@ def _add_view(result: Measurements, view: Segmentation) -> None:
     if view.has_chambers:
         result.long_axis.append(Chambers.of(view, *phases_of(own)))
     else:
-        result.values |= {f"{view.view.name.lower()}_{key}": value for key, value in own.values.items()}
+        result.values |= {view.view.key_prefix + key: value for key, value in own.values.items()}
 
 
 def _add_long_axis(result: Measurements, segmentation: Segmentation) -> None:
@@ -89,10 +88,10 @@ def _add_long_axis(result: Measurements, segmentation: Segmentation) -> None:
         moments = leading.segmentation.labels.cycle, (leading.ed, leading.es), cine.cycle, phases_of(result)
         result.curves |= {key: aligned(curve, *moments) for key, curve in found.curves.items()}
     if segmentation.has_chambers and (beat_ms := function.beat_ms(cine)):
-        result.values["heart_rate_bpm"] = 60_000 / beat_ms
+        result.values["heart_rate_bpm"] = function.heart_rate_bpm(beat_ms)
     beats = [function.beat_ms(view.labels) for view in segmentation.views]
-    if (known := list(filter(None, beats))) and max(known) > _MIXED_PACE * min(known):
-        rates = f"{60_000 / max(known):.0f} to {60_000 / min(known):.0f}"
+    if (known := list(filter(None, beats))) and max(known) > MIXED_HEART_RATE_RATIO * min(known):
+        rates = f"{function.heart_rate_bpm(max(known)):.0f} to {function.heart_rate_bpm(min(known)):.0f}"
         message = f"The views were acquired at heart rates from {rates} a minute. Check that none is under stress."
         result.warnings.append(QualityWarning("mixed_heart_rates", message))
     placed = [view for view in result.long_axis if view.segmentation.labels.geometry.oriented and view.has_valve]

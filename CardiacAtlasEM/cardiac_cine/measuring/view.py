@@ -5,7 +5,7 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine, Segmentation
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import bounding_box
-from cardiac_cine.labels.structures import ATRIA, EPICARDIUM, LV
+from cardiac_cine.labels.structures import ATRIA, LV
 from cardiac_cine.labels.ventricles import apex_direction
 from cardiac_cine.measuring import function, quality
 from cardiac_cine.measuring.contours import trace_contours
@@ -25,7 +25,7 @@ def measure_view(segmentation: Segmentation, choices: Choices) -> Measurements:
     labels = np.ascontiguousarray(cine.voxels[..., *bounding_box(cine.voxels, 2)])
     stack = labels.shape[1] > 1
     unit, size = ("ml", cine.geometry.voxel_ml) if stack else ("area_mm2", float(np.prod(cine.geometry.pixel_mm)))
-    names = {"epicardial" if s.key == EPICARDIUM else s.key: s.value for s in segmentation.label_set}
+    names = {s.measured_as: s.value for s in segmentation.label_set}
     amounts = {name: np.count_nonzero(labels == value, (2, 3)) * size for name, value in names.items()}
     first = next(iter(amounts))
     labelled = wholly_labelled(amounts[first])
@@ -98,7 +98,7 @@ def _add_function(result: Measurements, cine: Cine, curves: dict[str, Array], co
     if "myocardium" in curves and curves["myocardium"][ed] > 0:
         values["lv_mass_g"] = curves["myocardium"][ed] * function.MYOCARDIUM_G_PER_ML
     if beat_ms := function.beat_ms(cine):
-        values["heart_rate_bpm"] = 60_000 / beat_ms
+        values["heart_rate_bpm"] = function.heart_rate_bpm(beat_ms)
     for side in [side for side in sides if f"{side}_sv_ml" in values]:
         if beat_ms and (function.passes_systole(contraction) or not cine.cycle.is_partial):
             values[f"{side}_cardiac_output_l_per_min"] = values[f"{side}_sv_ml"] * 60 / beat_ms

@@ -17,7 +17,7 @@ def aligned(curve: Array, own: Cycle, own_moments: Moments, other: Cycle, other_
     (first, second), (start, end) = own_moments, other_moments
     result = np.full(other.frames, np.nan)
     if own.is_film and other.is_film and first != second and start != end:
-        own_beat, other_beat = (cycle.frames if cycle.is_closed else cycle.beat_frames for cycle in (own, other))
+        own_beat, other_beat = own.period, other.period
         frames = np.arange(other.frames)
         if np.isfinite([own_beat, other_beat]).all():
             steps = [0, (end - start) % other_beat, other_beat], [0, (second - first) % own_beat, own_beat]

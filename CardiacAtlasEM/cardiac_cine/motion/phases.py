@@ -116,6 +116,5 @@ def _between_systoles(es: int, cycle: Cycle) -> list[Array]:
     """Give the runs of frames from each ES to the next, or to an end of the cine."""
     if cycle.is_closed:
         return [(es + np.arange(cycle.frames + 1)) % cycle.frames]
-    beats = np.arange(-cycle.frames, cycle.frames) * cycle.beat_frames if cycle.has_several_beats else np.zeros(1)
-    cuts = np.unique([0, *np.rint(es + beats).clip(0, cycle.frames - 1).astype(int), cycle.frames - 1])
+    cuts = np.unique([0, *np.rint(es + cycle.beat_offsets).clip(0, cycle.frames - 1).astype(int), cycle.frames - 1])
     return [np.arange(first, last + 1) for first, last in pairwise(cuts)]

@@ -119,8 +119,7 @@ def _runs(cycle: Cycle, reference: int) -> Iterator[tuple[Array, bool]]:
     if cycle.is_closed:
         yield (reference + np.arange(cycle.frames + 1)) % cycle.frames, True
         return
-    beats = np.arange(-cycle.frames, cycle.frames) * cycle.beat_frames if cycle.has_several_beats else np.zeros(1)
-    starts = [start for start in (reference + np.rint(beats)).astype(int) if 0 <= start < cycle.frames]
+    starts = [start for start in (reference + np.rint(cycle.beat_offsets)).astype(int) if 0 <= start < cycle.frames]
     yield np.arange(starts[0], -1, -1), False
     for start, end in pairwise(starts):
         yield np.arange(start, end + 1), True

@@ -6,7 +6,8 @@ import numpy as np
 
 from cardiac_cine.cine import Cine
 from cardiac_cine.errors import CineError
-from cardiac_cine.reading.checks import COLOUR_CHANNELS, check_size, colour_error, geometry_of, too_many_axes
+from cardiac_cine.reading.checks import COLOUR_CHANNELS, check_size, colour_error, too_many_axes
+from cardiac_cine.reading.grids import geometry_of
 
 
 def read_metaimage(path: Path) -> Cine:

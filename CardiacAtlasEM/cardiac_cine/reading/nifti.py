@@ -16,14 +16,9 @@ from cardiac_cine.cine import LPS_TO_RAS, Array, Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.labels.structures import LABEL_SETS, VENTRICLES
 from cardiac_cine.packages import require
-from cardiac_cine.reading.checks import (
-    COLOUR_CHANNELS,
-    MM_PER_UNIT,
-    check_size,
-    colour_error,
-    geometry_of,
-    known_times,
-)
+from cardiac_cine.reading.checks import COLOUR_CHANNELS, MM_PER_UNIT, check_size, colour_error
+from cardiac_cine.reading.grids import geometry_of
+from cardiac_cine.reading.times import known_times
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _SINGLE_FILE_SIGNATURES = (b"n+1", b"n+2")
@@ -78,7 +73,7 @@ def read_nifti(path: Path) -> Cine:
     return Cine(
         voxels,
         replace(geometry_of(LPS_TO_RAS @ ijk_to_ras(header)), stored_header=_placement(header)),
-        times_ms=known_times(times.tolist(), time_unit),
+        times_ms=known_times(times.tolist(), time_unit, is_measured=bool(ours)),
         cycle_ms=cycle_ms,
         beat_frames=beat_frames,
         label_set=None if label_set == VENTRICLES else label_set,

@@ -15,15 +15,9 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.packages import require
-from cardiac_cine.reading.checks import (
-    COLOUR_CHANNELS,
-    MM_PER_UNIT,
-    check_size,
-    colour_error,
-    geometry_of,
-    known_times,
-    too_many_axes,
-)
+from cardiac_cine.reading.checks import COLOUR_CHANNELS, MM_PER_UNIT, check_size, colour_error, too_many_axes
+from cardiac_cine.reading.grids import geometry_of
+from cardiac_cine.reading.times import known_times
 
 Header = dict[str, Any]
 

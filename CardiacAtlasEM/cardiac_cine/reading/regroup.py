@@ -9,11 +9,11 @@ from pathlib import Path
 
 from cardiac_cine.cine import Cine
 from cardiac_cine.errors import AmbiguousStudyError, CineError
-from cardiac_cine.reading.checks import geometry_of, stack_frames
 from cardiac_cine.reading.dicom import load
 from cardiac_cine.reading.dicom.files import StoredFile
 from cardiac_cine.reading.dicom.planes import Plane
 from cardiac_cine.reading.dicom.survey import Survey
+from cardiac_cine.reading.grids import geometry_of, stack_frames
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,17 +10,12 @@ from cardiac_cine.cine import FEWEST_STACK_SLICES, Cine
 from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import CineError
 from cardiac_cine.reading.axes import are_labels
-from cardiac_cine.reading.checks import (
-    at_each_depth,
-    check_no_frame_missing,
-    check_size,
-    checked,
-    known_times,
-    stack_frames,
-)
+from cardiac_cine.reading.checks import check_size, checked
+from cardiac_cine.reading.grids import at_each_depth, stack_frames
 from cardiac_cine.reading.metaimage import read_metaimage
 from cardiac_cine.reading.nifti import partner, read_nifti
 from cardiac_cine.reading.nrrd import read_nrrd
+from cardiac_cine.reading.times import check_no_frame_missing, known_times
 
 _READERS = {
     **dict.fromkeys(("nii", "nii.gz", "hdr", "hdr.gz"), read_nifti),

@@ -59,7 +59,7 @@ def comparison_page(comparisons: Sequence[Comparison], agreements: Mapping[str, 
         if (found := [astuple(overlaps[key]) for overlaps in means.values() if key in overlaps])
     }
     names = [_STRUCTURE_NAMES[key] for key in scores]
-    colours = list(map(curve_colour, scores))
+    colours = [curve_colour(f"{key}_ml") for key in scores]
     return render(
         "comparison.html",
         compared=sum(not comparison.failure for comparison in comparisons),

@@ -6,7 +6,7 @@ import numpy as np
 
 from cardiac_cine.cine import Array, Segmentation
 from cardiac_cine.errors import listed
-from cardiac_cine.labels.structures import LV
+from cardiac_cine.labels.structures import LV, MARK_COLOUR
 from cardiac_cine.measuring import Choices, Measurements
 from cardiac_cine.measuring.chambers import Chambers
 from cardiac_cine.measuring.crossings import crossings_of
@@ -19,7 +19,7 @@ _FILM_DEPTHS = (0.15, 0.38, 0.62, 0.85)
 """How far through the labelled slices each one of the playing cine lies."""
 _MOST_FILM_FRAMES = 60
 _LONG_AXIS_PIXELS = 280
-_WHITE, _GREY, _CYAN = (255, 255, 255), (150, 150, 150), (70, 230, 255)
+_WHITE, _GREY = (255, 255, 255), (150, 150, 150)
 _DOTS_APART, _HINGE_PIXELS, _POINT_PIXELS = 2, 5, 2
 
 
@@ -63,7 +63,7 @@ def long_axis_figures(segmentation: Segmentation, measurements: Measurements) ->
             if stack and stack.labels.geometry.oriented and view.labels.geometry.oriented:
                 lines = crossings_of(stack.labels, view.labels).in_view
                 holds_lv = (stack.labels.voxels[in_stack] == LV).any((1, 2))
-                painter.mark(picture, lines[holds_lv, ::_DOTS_APART].ravel(), _CYAN)
+                painter.mark(picture, lines[holds_lv, ::_DOTS_APART].ravel(), MARK_COLOUR)
                 painter.mark(picture, lines[~holds_lv, :: 2 * _DOTS_APART].ravel(), _GREY)
             if chambers:
                 _mark_valves(painter, picture, chambers, frame)
@@ -89,7 +89,7 @@ def tracking_films(segmentation: Segmentation, walls: list[TrackedWall]) -> list
             for frame in range(len(view.labels.voxels)):
                 pictures.append(painter.frame(frame, [index], contours=False)[0])
                 points = np.concatenate([wall.points[frame, item, ::_DOTS_APART].ravel() for wall in own])
-                painter.mark(pictures[-1], points, _CYAN, _POINT_PIXELS)
+                painter.mark(pictures[-1], points, MARK_COLOUR, _POINT_PIXELS)
             caption = view.view.words.capitalize() if view.view.is_long_axis else f"Slice {index}"
             figures.append(_film(pictures, caption))
     return figures

@@ -8,7 +8,7 @@ from cardiac_cine.cine import Cine, Segmentation
 from cardiac_cine.labels.structures import ATRIA, VENTRICLES
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.bullseye import STRAIN_BULLSEYES, WALL_BULLSEYES, bullseye
-from cardiac_cine.measuring.names import curve_colour, digits, name_and_unit, rows
+from cardiac_cine.measuring.names import curve_colour, digits, is_size, name_and_unit, rows
 from cardiac_cine.measuring.summary import phases_of
 from cardiac_cine.measuring.tables import tables_of
 from cardiac_cine.report import figures
@@ -23,7 +23,7 @@ def report_page(segmentation: Segmentation, measurements: Measurements, name: st
     """Give the page, in UTF-8. `name` is the study's, and may be empty."""
     values, strain = measurements.values, measurements.strain or Strain()
     about = {"version": __version__, **measurements.provenance}
-    sizes = [key for key in measurements.curves if key.endswith(("_ml", "_mm2"))]
+    sizes = [key for key in measurements.curves if is_size(key)]
     atrial = [key for key in sizes if key.startswith(ATRIA) and measurements.long_axis]
     has_short_axis = not segmentation.view.is_long_axis
     return render(
@@ -75,7 +75,7 @@ def _strain_plot(strain: Strain, measurements: Measurements, cine: Cine) -> str:
 
 
 def _strain_rows(strain: Strain) -> list[tuple[str, dict[str, float]]]:
-    """Give the name and the summary of each global strain, and of the long axis's walls."""
+    """Give the name and the summary of each strain but those of the segments."""
     return [
         (curve.name, curve.summary())
         for curve in strain.curves

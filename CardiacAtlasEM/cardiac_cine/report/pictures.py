@@ -13,6 +13,7 @@ from cardiac_cine.imaging.window import Window
 from cardiac_cine.labels.structures import MYOCARDIUM
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.measuring import Measurements
+from cardiac_cine.measuring.summary import phases_of
 
 _MARGIN_MM = 12
 """How much of the image is shown round the heart."""
@@ -81,8 +82,7 @@ def preview(segmentation: Segmentation, measurements: Measurements) -> bytes:
     painter, left = Painter(segmentation, _PREVIEW_PIXELS), inside_epicardium(segmentation.labels.voxels)
     areas = np.count_nonzero(left, (2, 3))
     to_apex = apex_direction(areas, segmentation.labels.geometry)
-    frames = [frame for frame in (measurements.ed_frame, measurements.es_frame) if frame is not None]
-    from_base = {frame: np.flatnonzero(areas[frame])[::to_apex] for frame in frames or [int(areas.sum(1).argmax())]}
+    from_base = {frame: np.flatnonzero(areas[frame])[::to_apex] for frame in phases_of(measurements)}
     middle = int(np.median(next(iter(from_base.values()))))
     pictures = [one for frame, slices in from_base.items() for one in painter.frame(frame, [slices[0], middle])]
     return _encoded(np.concatenate(pictures, 1), _WEBP)

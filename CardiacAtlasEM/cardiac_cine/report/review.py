@@ -11,13 +11,11 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-from cardiac_cine.measuring.names import curve_colour, main_values, name_and_unit
+from cardiac_cine.measuring.names import curve_colour, digits, is_size, main_values, name_and_unit
 from cardiac_cine.report.templating import render
 from cardiac_cine.writing.record import PREVIEW, REPORT
 
 _KEY_NUMBERS = ("lv_edv_ml", "lv_esv_ml", "lv_ef_percent", "lv_mass_g", "rv_edv_ml", "rv_esv_ml", "rv_ef_percent")
-_SIZE_UNITS = ("_ml", "_mm2")
-"""The units of the curves that are drawn."""
 _PLOT_WIDTH, _PLOT_HEIGHT = 160, 120
 """In pixels, as in the template."""
 
@@ -81,23 +79,23 @@ def review_page(rows: Sequence[CohortRow]) -> bytes:
     )
 
 
-def _numbers(row: CohortRow) -> list[tuple[str, str, float]]:
-    """Give the name, unit and value of each key number."""
+def _numbers(row: CohortRow) -> list[tuple[str, str, str]]:
+    """Give the name, unit and digits of each key number."""
     keys = [key for key in _KEY_NUMBERS if key in row.measurements]
     if "lv_ef_percent" not in keys:
         keys = list(main_values(row.measurements))
-    return [(*name_and_unit(key), row.measurements[key]) for key in keys]
+    return [(*name_and_unit(key), digits(key, row.measurements[key])) for key in keys]
 
 
 def _curves(row: CohortRow) -> tuple[str, list[tuple[str, str]]]:
     """Give the top of the volume axis as text, and each curve's colour and SVG points. One frame has no curves."""
-    keys = [key for key in row.frames[0] if key.endswith(_SIZE_UNITS)] if len(row.frames) > 1 else []
+    keys = [key for key in row.frames[0] if is_size(key)] if len(row.frames) > 1 else []
     curves = {key: [(n, value) for n, frame in enumerate(row.frames) if (value := frame[key])] for key in keys}
     top = max((value for curve in curves.values() for _, value in curve), default=0)
     if not top:
         return "", []
     across, up = _PLOT_WIDTH / (len(row.frames) - 1), _PLOT_HEIGHT / top
-    return f"{top:.0f} {name_and_unit(keys[0])[1]}", [
+    return f"{digits(keys[0], top)} {name_and_unit(keys[0])[1]}", [
         (
             "#{:02x}{:02x}{:02x}".format(*curve_colour(key)),
             " ".join(f"{frame * across:.0f},{_PLOT_HEIGHT - value * up:.0f}" for frame, value in curve),

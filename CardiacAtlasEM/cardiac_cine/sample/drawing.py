@@ -12,6 +12,7 @@ from scipy import ndimage
 from cardiac_cine.cine import Array
 from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
 
+FRAMES = 20
 PIXEL_MM, CYCLE_MS = 1.5, 900.0
 _X_LPS, _Y_LPS = np.array([0.68, 0.7332, 0]), np.array([-0.3446, 0.3196, -0.8827])
 AXES_LPS, BASE_LPS = np.stack([_X_LPS, _Y_LPS, -np.cross(_X_LPS, _Y_LPS)], 1), np.array([20, -10, 20])

@@ -7,7 +7,7 @@ import numpy as np
 from cardiac_cine.cine import CHAMBERS, Array, Cine, Geometry, View
 from cardiac_cine.labels.structures import LA, LV, RA, RV
 from cardiac_cine.sample import drawing
-from cardiac_cine.sample.drawing import CYCLE_MS, MUSCLE, PIXEL_MM, Canvas, Ventricles
+from cardiac_cine.sample.drawing import CYCLE_MS, FRAMES, MUSCLE, PIXEL_MM, Canvas, Ventricles
 from cardiac_cine.sample.short_axis import BASAL_SLICE_MM
 
 _SHAPE, _BASE_ROW, _AXIS_COLUMN = (1, 168, 168), 92, 88.5
@@ -20,17 +20,17 @@ _ANNULUS_MM = 5.0
 """A ring of this radius narrows each valve."""
 
 
-def synthetic_long_axis(view: View, *, frames: int = 20, seed: int = 0) -> tuple[Cine, Cine]:
+def synthetic_long_axis(view: View) -> tuple[Cine, Cine]:
     """Give one view's image, with the apex at the top, and its true labels. The mitral valve descends by 8 mm."""
     turn = np.radians(_TURNS_DEGREES[view])
     _, rows, columns = np.indices(_SHAPE, np.float32)
     z, across = (_BASE_ROW - rows) * PIXEL_MM, (columns - _AXIS_COLUMN) * PIXEL_MM
     y, x = across * np.float32(np.sin(turn)), across * np.float32(np.cos(turn))
-    texture = drawing.texture_of(_SHAPE, seed + 1)
+    texture = drawing.texture_of(_SHAPE, 1)
     chest = _chest(z, across, texture, view)
     voxels, truth = [], []
-    for frame in range(frames):
-        contraction, canvas = drawing.contraction_at(frame / frames), Canvas(chest.copy(), z, y, x, texture)
+    for frame in range(FRAMES):
+        contraction, canvas = drawing.contraction_at(frame / FRAMES), Canvas(chest.copy(), z, y, x, texture)
         ventricles = Ventricles.at(canvas, contraction)
         below = drawing.paint_below_base(canvas, ventricles, contraction)
         labels = (below == LV).astype(np.uint8)
@@ -45,13 +45,13 @@ def synthetic_long_axis(view: View, *, frames: int = 20, seed: int = 0) -> tuple
                     ring = (np.hypot(across - centre, (z - ventricles.base_mm) / 1.6) < _ANNULUS_MM) & (labels != value)
                     canvas.paint(ring, MUSCLE)
                     labels[ring] = 0
-        voxels.append(drawing.scanned(canvas.image, y, x, [seed, frame, len(view)]))
+        voxels.append(drawing.scanned(canvas.image, y, x, [0, frame, len(view)]))
         truth.append(labels)
     sideways, to_apex = drawing.AXES_LPS @ [np.cos(turn), np.sin(turn), 0], drawing.AXES_LPS[:, 2]
     matrix = np.eye(4)
     matrix[:3, :3] = np.c_[sideways * PIXEL_MM, -to_apex * PIXEL_MM, np.cross(to_apex, sideways) * _THICKNESS_MM]
     matrix[:3, 3] = drawing.BASE_LPS - BASAL_SLICE_MM * to_apex - matrix[:3, :3] @ [_AXIS_COLUMN, _BASE_ROW, 0]
-    times = tuple(frame * CYCLE_MS / frames for frame in range(frames))
+    times = tuple(frame * CYCLE_MS / FRAMES for frame in range(FRAMES))
     cine = Cine(np.array(voxels), Geometry(matrix, oriented=True), times, description=f"Synthetic {view.words} view")
     return cine, replace(cine, voxels=np.array(truth), view=view, label_set=CHAMBERS[view])
 

@@ -7,7 +7,7 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine, Geometry
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.sample import drawing
-from cardiac_cine.sample.drawing import CYCLE_MS, MUSCLE, PIXEL_MM, Canvas, Ventricles
+from cardiac_cine.sample.drawing import CYCLE_MS, FRAMES, MUSCLE, PIXEL_MM, Canvas, Ventricles
 
 _SLICE_MM, _SHAPE = 9.0, (11, 160, 176)
 _LV_ROW, _LV_COLUMN = 76, 100
@@ -25,11 +25,11 @@ _ABOVE_THE_BASE = {
 """The (y, x) centre and radii of each."""
 
 
-def synthetic_sample(*, frames: int = 20, seed: int = 0) -> tuple[Cine, Cine]:
+def synthetic_sample(*, frames: int = FRAMES) -> tuple[Cine, Cine]:
     """Give an image like balanced SSFP, and its true labels. ED is frame 0."""
     slices, rows, columns = np.indices(_SHAPE, np.float32, sparse=True)
     z, y, x = (slices - _BASE_SLICE) * _SLICE_MM, (rows - _LV_ROW) * PIXEL_MM, (columns - _LV_COLUMN) * PIXEL_MM
-    texture = drawing.texture_of(_SHAPE, seed)
+    texture = drawing.texture_of(_SHAPE, 0)
     chest = drawing.chest_at(z, y, x, texture)
     round_heart = Canvas(chest[_HEART_BOX], z, y[:, _HEART_BOX[1]], x[..., _HEART_BOX[2]], texture[_HEART_BOX])
 
@@ -39,7 +39,7 @@ def synthetic_sample(*, frames: int = 20, seed: int = 0) -> tuple[Cine, Cine]:
         ventricles = Ventricles.at(canvas, contraction)
         labels[_HEART_BOX] = drawing.paint_below_base(canvas, ventricles, contraction)
         _paint_atria_and_vessels(canvas, ~ventricles.below_base)
-        return drawing.scanned(image, y, x, [seed, frame]), labels
+        return drawing.scanned(image, y, x, [0, frame]), labels
 
     voxels, truth = map(np.array, zip(*in_threads(draw, range(frames)), strict=True))
     cine = Cine(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cardiac_cine.cine import Segmentation
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.plane import to_patient
-from cardiac_cine.labels.structures import LV
+from cardiac_cine.labels.structures import LV, MARK_COLOUR
 from cardiac_cine.measuring import Choices, Measurements, measure
 from cardiac_cine.measuring.crossings import crossings_of
 from cardiac_cine.scene import models, nodes, tables
@@ -15,7 +15,7 @@ from cardiac_cine.scene.records import label_set_in
 from cardiac_cine.scene.result import Result
 from cardiac_cine.scene.strain import show_strain
 
-_LINE_COLOUR, _LINE_OPACITY, _LINE_DEPTH_MM = (70, 230, 255), 0.5, 2
+_LINE_OPACITY, _LINE_DEPTH_MM = 0.5, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,5 +72,5 @@ def _update_slice_lines(view: Result, own: Segmentation, stack: Segmentation) ->
         model = nodes.companion(view.sequence, "Lines", "vtkMRMLModelNode", f"Slice lines {own.view}")
         model.SetAndObservePolyData(models.ribbons(ends[:, 0], ends[:, 1], _LINE_DEPTH_MM * geometry.normal))
         if is_new:
-            models.style(model, _LINE_COLOUR, in_slices=True)
+            models.style(model, MARK_COLOUR, in_slices=True)
             model.GetDisplayNode().SetSliceIntersectionOpacity(_LINE_OPACITY)

@@ -23,11 +23,9 @@ from cardiac_cine.writing.origin import Origin
 
 
 @installing_packages
-def load_study(
-    path: str | os.PathLike[str], series: str | None = None, progress: Progress = silent, view: str | None = None
-) -> Node:
+def load_study(path: str | os.PathLike[str], series: str | None = None, progress: Progress = silent) -> Node:
     """Read a study, and give the volume sequence of its main cine, which is named after its file or folder."""
-    examination = read_examination(path, series=series, view=view, progress=progress)
+    examination = read_examination(path, series=series, progress=progress)
     main = examination.main
     return add_examination(examination, impersonal_name(Path(path), main), Origin.of(Path(path), series, main))
 

@@ -17,7 +17,7 @@ from cardiac_cine.scene.packages import installing_packages
 from cardiac_cine.scene.result import Result, add_result
 from cardiac_cine.workflow.cohort import refresh_cohort_of
 from cardiac_cine.workflow.naming import impersonal_name
-from cardiac_cine.workflow.stored import UNMEASURED, has_images, is_result, read_result, read_study_of
+from cardiac_cine.workflow.stored import ADDED_SEGMENTS, has_images, is_result, read_result, read_study_of
 from cardiac_cine.workflow.study import choices_in, given, of_patient
 from cardiac_cine.writing.origin import Origin
 from cardiac_cine.writing.record import LABELS, Record, Verdict, labels_checksum, result_digest
@@ -64,7 +64,7 @@ def open_result(
         sequence = add_result(segmentation, segmentation.label_set.name.capitalize(), members)
         nodes.store(sequence, "Choices", given(choices_in(record)))
         nodes.store(sequence, "Subject", record.subject)
-        is_whole = all(warning.code != UNMEASURED for warning in segmentation.warnings)
+        is_whole = all(warning.code != ADDED_SEGMENTS for warning in segmentation.warnings)
         _note_label_file(sequence, record, is_whole=is_whole)
         nodes.store(sequence, "Saved", last_measured)
         nodes.store(sequence, "Opened", True)

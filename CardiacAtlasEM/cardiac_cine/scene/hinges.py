@@ -3,7 +3,7 @@
 import numpy as np
 import slicer
 
-from cardiac_cine.cine import LPS_TO_RAS, Array, Cine
+from cardiac_cine.cine import RAS_SIGNS, Array, Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.plane import from_patient, to_patient
 from cardiac_cine.labels.valves import hinge_keys, snapped
@@ -11,7 +11,6 @@ from cardiac_cine.scene import nodes
 from cardiac_cine.scene.nodes import Node
 
 _GLYPH_PERCENT = 2.5
-_FLIP = LPS_TO_RAS.diagonal()[:3]
 
 
 def add_hinges(result: Node, image: Node, cine: Cine, hinges: Array) -> None:
@@ -42,7 +41,7 @@ def read_hinges(result: Node, cine: Cine) -> Array | None:
         [f.GetNthControlPointPosition(n) if f.GetNthControlPointVisibility(n) else [np.nan] * 3 for n in range(count)]
         for f in frames
     ]
-    return snapped(from_patient(np.array(positions) * _FLIP, cine.geometry)[0].reshape(len(frames), -1, 2))
+    return snapped(from_patient(np.array(positions) * RAS_SIGNS, cine.geometry)[0].reshape(len(frames), -1, 2))
 
 
 def dragged_frames(result: Node, hinges: Array) -> Array:
@@ -62,7 +61,7 @@ def settle(result: Node, cine: Cine, hinges: Array) -> None:
 def _place(frames: list[Node], cine: Cine, hinges: Array) -> None:
     for frame, positions in zip(frames, to_patient(hinges.reshape(len(hinges), -1), 0, cine.geometry), strict=True):
         for number, position in enumerate(positions):
-            frame.SetNthControlPointPosition(number, *np.nan_to_num(position * _FLIP))
+            frame.SetNthControlPointPosition(number, *np.nan_to_num(position * RAS_SIGNS))
             frame.SetNthControlPointVisibility(number, bool(np.isfinite(position).all()))
 
 

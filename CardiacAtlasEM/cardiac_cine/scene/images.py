@@ -9,7 +9,9 @@ import vtk
 
 from cardiac_cine.cine import LPS_TO_RAS, Array, Cine, View
 from cardiac_cine.errors import CineError
-from cardiac_cine.reading.checks import checked, colour_error, geometry_of, known_times, stack_frames
+from cardiac_cine.reading.checks import checked, colour_error
+from cardiac_cine.reading.grids import geometry_of, stack_frames
+from cardiac_cine.reading.times import known_times
 from cardiac_cine.scene import memory, nodes, records
 from cardiac_cine.scene.nodes import Node
 
@@ -141,10 +143,15 @@ def pixel_at(points: Node, node: Node) -> tuple[float, float]:
     return float(row), float(column)
 
 
+def check_in_scene(*cines: Node) -> None:
+    """Refuse to go on with cines that the user has removed."""
+    if not all(map(nodes.in_scene, cines)):
+        raise CineError("The cine was removed from the scene during the run. Load it again.")
+
+
 def sequence_for(node: Node, cine: Cine) -> Node:
     """Give the volume sequence that results for `cine` play with: the node's own, or else a new one in its place."""
-    if not nodes.in_scene(node):
-        raise CineError("The cine was removed from the scene during the run. Load it again.")
+    check_in_scene(node)
     sequence = nodes.sequence_behind(node)
     if sequence is None or sequence.GetNumberOfDataNodes() != len(cine.voxels):
         shown = nodes.proxy_of(sequence) if sequence else node
@@ -180,4 +187,7 @@ def _times(node: Node, count: int) -> tuple[float, ...] | None:
         values, unit = [node.GetNthIndexValue(number) for number in range(count)], node.GetIndexUnit()
     else:
         return None
-    return known_times([float(value) for value in values], unit) if unit and len(values) == count else None
+    if not unit or len(values) != count:
+        return None
+    is_measured = bool(labels or records.study_record(node))
+    return known_times([float(value) for value in values], unit, is_measured=is_measured)

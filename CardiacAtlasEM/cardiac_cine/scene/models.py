@@ -10,7 +10,7 @@ import slicer
 import vtk
 from vtk.util import numpy_support
 
-from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cine import RAS_SIGNS, Array, Cine
 from cardiac_cine.imaging.surfaces import Mesh, frame_surfaces
 from cardiac_cine.labels.structures import Structure
 from cardiac_cine.parallel import core_count, in_threads
@@ -94,7 +94,7 @@ def ribbons(starts: Array, ends: Array, half_depth: Array) -> Any:
 
 def _poly_data(mesh: Mesh) -> Any:
     points, cells, surface = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
-    points.SetData(numpy_support.numpy_to_vtk(mesh.points * np.array([-1, -1, 1], np.float32), deep=True))
+    points.SetData(numpy_support.numpy_to_vtk(mesh.points * RAS_SIGNS, deep=True))
     cells.SetData(3, numpy_support.numpy_to_vtkIdTypeArray(mesh.triangles.astype(np.int64).ravel(), deep=True))
     surface.SetPoints(points)
     surface.SetPolys(cells)

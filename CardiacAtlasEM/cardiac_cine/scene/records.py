@@ -35,6 +35,11 @@ def result_record(sequence: Node) -> dict[str, Any] | None:
     return record
 
 
+def main_result(sequence: Node) -> Node:
+    """Give the segmentation sequence of the first view of a sequence's examination."""
+    return nodes.linked(sequence, "MainResult") or sequence
+
+
 def label_set_in(sequence: Node) -> LabelSet:
     """Give what a segmentation sequence's labels stand for."""
     record = result_record(sequence)

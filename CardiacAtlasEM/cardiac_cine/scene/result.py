@@ -10,14 +10,14 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine, Examination, Segmentation, View
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.imaging.masks import bounding_box
-from cardiac_cine.labels.structures import FOUR_CHAMBER, LabelSet
-from cardiac_cine.labels.values import standard_labels
+from cardiac_cine.labels.structures import FOUR_CHAMBER, LV, LabelSet
+from cardiac_cine.labels.values import standard_labels, values_in
 from cardiac_cine.labels.valves import closed_at_valves, current_hinges, snapped
 from cardiac_cine.measuring import Choices
 from cardiac_cine.scene import examinations, hinges, images, nodes, records, segments
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.packages import installing_packages
-from cardiac_cine.workflow.stored import UNMEASURED
+from cardiac_cine.workflow.stored import ADDED_SEGMENTS, LONE_LABEL
 from cardiac_cine.writing.record import result_digest
 
 _FILL_OPACITY, _OUTLINE_PIXELS = 0.12, 2
@@ -40,8 +40,7 @@ def segment_into_scene(
     """
     examination, members = examinations.examination_of(node, view, alone=alone)
     segmentation = segment(examination)
-    if not all(map(nodes.in_scene, [node, *(member for _, member in members)])):
-        raise CineError("The cine was removed from the scene during the run. Load it again.")
+    images.check_in_scene(node, *(member for _, member in members))
     return add_result(segmentation, name, members)
 
 
@@ -118,7 +117,7 @@ def labels_on(node: Node, image: Node) -> Cine:
     matrix = np.linalg.inv(images.to_world(shown)) @ images.to_world(image) @ cine.geometry.ijk_to_lps
     labels = np.zeros(cine.voxels.shape, np.uint8)
     values = {key: value for value, key in enumerate(keys, 1)}
-    values = {s.key: s.value for s in FOUR_CHAMBER} if {"lv", "la"} <= set(keys) else values
+    values = FOUR_CHAMBER.value_by_key if {"lv", "la"} <= set(keys) else values
     for number, frame in frames.items():
         labels[number] = segments.read_frame(frame, replace(cine.geometry, ijk_to_lps=matrix), labels.shape[1:], values)
     return replace(images.in_world(cine, image), voxels=labels)
@@ -153,7 +152,7 @@ class Result:
     @property
     def choices(self) -> Choices:
         """What was set in a panel for this result and its further views."""
-        return Choices(**nodes.stored(nodes.linked(self.sequence, "MainResult") or self.sequence, "Choices") or {})
+        return Choices(**nodes.stored(records.main_result(self.sequence), "Choices") or {})
 
     def labels(self) -> Array:
         """Read the labels as they are now, edits included."""
@@ -167,7 +166,7 @@ class Result:
     @property
     def views(self) -> list["Result"]:
         """The results of all of the examination's views, the first one first."""
-        main = nodes.linked(self.sequence, "MainResult") or self.sequence
+        main = records.main_result(self.sequence)
         sequences = [
             main,
             *sorted(
@@ -212,7 +211,7 @@ class Result:
             hinges.settle(self.sequence, self.cine, points := snapped(current_hinges(found)))
         if self.has_added_segments:
             added = "Segments that were added by hand are not measured. Paint in the result's own segments."
-            found = replace(found, warnings=(*found.warnings, QualityWarning(UNMEASURED, added)))
+            found = replace(found, warnings=(*found.warnings, QualityWarning(ADDED_SEGMENTS, added)))
         labels = images.in_world(found.labels, self.image)
         shown = None if points is None else _on_grid(points, self.cine, labels)
         return replace(found, labels=labels, image=images.in_world(self.cine, self.image), hinges=shown)
@@ -247,8 +246,16 @@ class Result:
         return labels
 
     def is_edited(self) -> bool:
-        """Tell whether this view's labels or hinges were changed since the last automatic step."""
+        """Tell whether the labels, once closed at any dragged hinge, have changed since the last automatic step."""
         return not np.array_equal(self.own_segmentation().labels.voxels, self.baseline)
+
+    def note_edited_images(self, edited: Array) -> Array:
+        """Add (frame, slice) marks to those of the images that the user has ever edited, and give the earlier ones."""
+        earlier = np.zeros_like(edited)
+        for frame, index in nodes.stored(self.sequence, "EditedImages") or ():
+            earlier[frame, index] = True
+        nodes.store(self.sequence, "EditedImages", np.argwhere(earlier | edited).tolist())
+        return earlier
 
     def change(self, old: Array, new: Array, baseline: Array) -> bool:
         """Turn `old` labels into `new`, but for voxels that the user has edited since. Tell whether the two differ."""
@@ -265,7 +272,7 @@ class Result:
         return bool(differing)
 
     def _read(self, frame: Node) -> Array:
-        values = {structure.key: structure.value for structure in self.label_set}
+        values = self.label_set.value_by_key
         return segments.read_frame(frame, self.cine.geometry, self.cine.voxels.shape[1:], values)
 
     def _check_ours(self) -> None:
@@ -274,7 +281,8 @@ class Result:
 
     def _with(self, labels: Array) -> Segmentation:
         if not self.about:
-            return Segmentation(self.cine.labelled(labels, None))
+            warnings = (LONE_LABEL,) if values_in(labels) == [LV] else ()
+            return Segmentation(self.cine.labelled(labels, None), warnings=warnings)
         about = self.about
         confidence = None if about["confidence"] is None else np.array(about["confidence"])
         return Segmentation(

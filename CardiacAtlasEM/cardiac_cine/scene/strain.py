@@ -7,18 +7,19 @@ import slicer
 import vtk
 from vtk.util import numpy_support
 
-from cardiac_cine.cine import LPS_TO_RAS, Array, View
+from cardiac_cine.cine import LPS_TO_RAS, RAS_SIGNS, Array, View
 from cardiac_cine.imaging.plane import to_patient
+from cardiac_cine.labels.structures import MARK_COLOUR
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.summary import phases_of
 from cardiac_cine.scene import models, nodes, tables
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
-from cardiac_cine.strain.displacements import displacement_fields
+from cardiac_cine.strain.displacements import displacement_fields, thinned_points
 from cardiac_cine.strain.result import OVERVIEW_COLOURS, Strain
 
-_POINT_COLOUR, _ARM_PIXELS, _EVERY = (70, 230, 255), 0.45, 2
-"""A point is drawn as a cross, and one in so many along the wall is drawn."""
+_ARM_PIXELS = 0.45
+"""A point is drawn as a cross."""
 _DEPTH_SLICES = 0.45
 
 
@@ -31,11 +32,11 @@ def show_strain(result: Result, measurements: Measurements) -> None:
             nodes.remove_sequences(nodes.all_linked(view.sequence, "Points"))
             continue
         if (sequence := nodes.linked(view.sequence, "Points")) is None:
-            sequence = models.model_sequence(view.image, "Tracked points", _POINT_COLOUR, in_slices=True)
+            sequence = models.model_sequence(view.image, "Tracked points", MARK_COLOUR, in_slices=True)
             nodes.link(view.sequence, "Points", sequence)
         nodes.proxy_of(sequence).SetAndObserveTransformNodeID(None)  # the points are where the cine is shown
         geometry, slices = walls[0].cine.geometry, walls[0].slices[:, None, None]
-        points = np.concatenate([wall.points[:, :, ::_EVERY].reshape(*wall.points.shape[:2], -1) for wall in walls], -1)
+        points = thinned_points(walls)
         arms = _ARM_PIXELS * min(geometry.pixel_mm) * np.array([1, 1j])
         for model, frame in zip(nodes.frames_of(sequence), points, strict=True):
             starts, ends = (
@@ -74,7 +75,7 @@ def _grid_transform(vectors: Array, ijk_to_lps: Array) -> Any:
     grid.SetDimensions(vectors.shape[2::-1])
     grid.SetSpacing(*spacing)
     grid.SetOrigin(*matrix[:3, 3])
-    in_ras = vectors.reshape(-1, 3) * LPS_TO_RAS.diagonal()[:3]
+    in_ras = vectors.reshape(-1, 3) * RAS_SIGNS
     grid.GetPointData().SetScalars(numpy_support.numpy_to_vtk(in_ras, deep=True))
     transform, node = slicer.vtkOrientedGridTransform(), slicer.vtkMRMLGridTransformNode()
     transform.SetDisplacementGridData(grid)

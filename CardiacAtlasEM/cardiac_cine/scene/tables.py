@@ -10,7 +10,7 @@ from vtk.util import numpy_support
 
 from cardiac_cine.cine import Array
 from cardiac_cine.measuring import Measurements
-from cardiac_cine.measuring.names import curve_colour, name_and_unit, rows
+from cardiac_cine.measuring.names import DECIMALS, curve_colour, is_size, name_and_unit, rows
 from cardiac_cine.scene import nodes
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
@@ -32,7 +32,7 @@ def update_tables(result: Result, measurements: Measurements) -> None:
     names, units = [name for name, _, _ in named], [unit for _, _, unit in named]
     _fill(
         nodes.companion(owner, "Table", "vtkMRMLTableNode", f"{name} measurements"),
-        {"Measurement": names, "Value": np.round(list(measurements.values.values()), 2), "Unit": units},
+        {"Measurement": names, "Value": np.round(list(measurements.values.values()), DECIMALS), "Unit": units},
     )
     regions = measurements.regions
     if regions or nodes.linked(owner, "Wall"):
@@ -44,9 +44,9 @@ def update_tables(result: Result, measurements: Measurements) -> None:
         )
     titles = {key: "{} ({})".format(*name_and_unit(key)) for key in measurements.curves}
     curves = {"Frame": np.arange(len(result.cine.voxels))} | {
-        titles[k]: c.round(2) for k, c in measurements.curves.items()
+        titles[k]: c.round(DECIMALS) for k, c in measurements.curves.items()
     }
-    drawn = {titles[key]: curve_colour(key) for key in titles if key.endswith(("_ml", "_mm2"))}
+    drawn = {titles[key]: curve_colour(key) for key in titles if is_size(key)}
     update_plot(owner, "Curves", f"{name} curves", curves, titles.get("time_ms", "Frame"), drawn)
 
 

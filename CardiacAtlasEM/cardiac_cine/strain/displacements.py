@@ -12,7 +12,7 @@ _STEP_PIXELS = 2
 _KEPT_MM, _FADING_MM = 4.0, 12.0
 """The field is the wall's own this far from a tracked point, and then falls to 0 over this distance."""
 _EVERY = 2
-"""One in so many points along a wall is enough to fix the field."""
+"""One in so many points along a wall is enough to show, and to fix the field."""
 _SMOOTHING_MM2 = 1.0
 
 
@@ -39,9 +39,14 @@ def displacement_fields(strain: Strain) -> dict[View, Field]:
     return {view: _field([wall for wall in strain.walls if wall.cine.view is view]) for view in views}
 
 
+def thinned_points(walls: list[TrackedWall]) -> Array:
+    """Give (frame, item, point): some of the points of one view's walls."""
+    return np.concatenate([wall.points[:, :, ::_EVERY].reshape(*wall.points.shape[:2], -1) for wall in walls], -1)
+
+
 def _field(walls: list[TrackedWall]) -> Field:
     geometry, slices, ed = walls[0].cine.geometry, walls[0].slices, walls[0].ed
-    points = np.concatenate([w.points[:, :, ::_EVERY].reshape(*w.points.shape[:2], -1) for w in walls], -1)
+    points = thinned_points(walls)
     first, reach = points[ed], _KEPT_MM + _FADING_MM
     down, along = (
         np.arange((part.min() - reach) // mm, (part.max() + reach) / mm + _STEP_PIXELS, _STEP_PIXELS)

@@ -10,7 +10,7 @@ from cardiac_cine.labels.structures import LA, LV
 from cardiac_cine.labels.valves import MITRAL, hinge_names
 from cardiac_cine.measuring.chambers import Chambers
 from cardiac_cine.measuring.long_axis import pre_contraction_frame
-from cardiac_cine.motion.alignment import aligned
+from cardiac_cine.motion.alignment import Moments, aligned
 from cardiac_cine.motion.lattice import ADULT_LV_MM
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.strain.result import Curve, Strain, TrackedWall
@@ -32,7 +32,9 @@ def add_long_axis(strain: Strain, views: Sequence[Chambers]) -> None:
             continue
         # An atrium's wall is too thin to see, and crosses the mouths of the veins. Its contour has the last word.
         curves[key].append((view, wall.lengthwise(everywhere)))
-        strain.walls.append(TrackedWall(labels, np.zeros(1, int), wall.points[..., : 3 if key == "lv" else 1], view.ed))
+        strain.walls.append(
+            TrackedWall(labels, np.zeros(1, int), wall.points[..., : len(LAYERS) if key == "lv" else 1], view.ed)
+        )
         if key == "lv":
             _add_walls(strain, view, wall)
     if curves["lv"]:
@@ -63,20 +65,23 @@ def _track(view: Chambers, key: str) -> Wall:
     )
 
 
+def _moments(view: Chambers, values: Array) -> Moments:
+    """Give a view's ED and ES. Where only one frame is labelled, ES is where a (frame,) strain peaks."""
+    return view.ed, view.es if view.es != view.ed else int(np.nanargmax(np.abs(values)))
+
+
 def _curve(region: str, layer: str, values: Array, view: Chambers) -> Curve:
-    es = view.es if view.es != view.ed else int(np.nanargmax(np.abs(values)))
-    return Curve(region, "longitudinal", layer, values, view.segmentation.labels, view.ed, es)
+    return Curve(region, "longitudinal", layer, values, view.segmentation.labels, *_moments(view, values))
 
 
 def _mean(curves: list[tuple[Chambers, Array]]) -> Array:
     """Average the views' (frame, layer) curves, with their ED and their ES together."""
-    first = _curve("", "", curves[0][1][:, 1], curves[0][0])
-    moved = [curves[0][1]]
-    for view, values in curves[1:]:
-        own = _curve("", "", values[:, 1], view)
-        moments = own.cine.cycle, (own.ed, own.es), first.cine.cycle, (first.ed, first.es)
-        moved.append(np.stack([aligned(column, *moments) for column in values.T], 1))
-    return np.nanmean(moved, 0)
+    first, *others = ((view.segmentation.labels.cycle, _moments(view, values[:, 1])) for view, values in curves)
+    moved = [
+        np.stack([aligned(column, *own, *first) for column in values.T], 1)
+        for own, (_, values) in zip(others, curves[1:], strict=True)
+    ]
+    return np.nanmean([curves[0][1], *moved], 0)
 
 
 def _add_walls(strain: Strain, view: Chambers, wall: Wall) -> None:
@@ -96,9 +101,7 @@ def _add_atrium(strain: Strain, curve: Curve) -> None:
     strain.add(curve)
     reservoir = float(np.nanmax(curve.values))
     strain.values["la_reservoir_strain_percent"] = reservoir
-    strain.values |= {
-        f"la_strain_{key}": value for key, value in curve.summary().items() if key.endswith("s") and key != "es"
-    }
+    strain.values |= {f"la_strain_{key}": value for key, value in curve.summary().items() if key not in ("peak", "es")}
     onset = pre_contraction_frame(curve.values, curve.cine.cycle)
     if onset is not None and (booster := float(curve.values[onset])) > 0:
         strain.values |= {"la_conduit_strain_percent": reservoir - booster, "la_booster_strain_percent": booster}

@@ -7,6 +7,7 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import QualityWarning
+from cardiac_cine.labels.structures import FOUR_CHAMBER, VENTRICLES
 from cardiac_cine.measuring import function
 from cardiac_cine.measuring.wall import Sector
 from cardiac_cine.motion.alignment import Moments, aligned
@@ -19,7 +20,10 @@ _OVERVIEW = {
     ("global", "longitudinal"): "GLS",
     ("left_atrium", "longitudinal"): "LA",
 }
-OVERVIEW_COLOURS = {"GCS": (230, 75, 53), "GRS": (46, 184, 114), "GLS": (64, 150, 238), "LA": (242, 190, 60)}
+OVERVIEW_COLOURS = dict(
+    zip(_OVERVIEW.values(), (s.colour for s in (*VENTRICLES, FOUR_CHAMBER.structures[1])), strict=True)
+)
+"""The curves borrow the colours of the LV, the myocardium, the RV and the left atrium."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +85,7 @@ class Curve:
         cycle, frame_ms = self.cine.cycle, self.cine.frame_ms
         if not frame_ms:
             return found
-        beat = cycle.frames if cycle.is_closed else cycle.beat_frames
+        beat = cycle.period
         since_ed: Array = np.arange(cycle.frames) - self.ed
         since_ed = since_ed % beat if np.isfinite(beat) else since_ed
         found["time_to_peak_ms"] = since_ed[self.peak_frame] * frame_ms
@@ -136,7 +140,7 @@ class Strain:
         """Give the global curves by their short names, on the frames of a view with this cycle, ED and ES."""
         return {
             _OVERVIEW[curve.region, curve.direction]: curve.values
-            if curve.cine.cycle == cycle and curve.ed == phases[0]
+            if curve.cine.cycle == cycle and curve.ed == phases[0] and phases[1] in (curve.es, curve.ed)
             else aligned(curve.values, curve.cine.cycle, (curve.ed, curve.es), cycle, phases)
             for curve in self.curves
             if curve.is_main and (curve.region, curve.direction) in _OVERVIEW

@@ -19,6 +19,7 @@ _MOST_DRIFT_MM, _MOST_MISS_MM = 3.0, 8.0
 _MOST_MISMATCH, _LEAST_CONTRAST = 0.2, 0.15
 """And if its image differs from its template by this much on average, or shows less than this across the wall. Both
 are shares of the contrast between blood and wall."""
+_GOOD_CONTRAST_QUANTILE = 0.75
 _MOST_LOST = 0.35
 """A region with more than this share of lost points has no strain."""
 _MARGIN_PIXELS = 16
@@ -122,7 +123,7 @@ def tracked_wall(
         free.drift_mm[..., INNER : OUTER + 1].mean(-1) / (_MOST_DRIFT_MM * scale),
         misses.max(0) / (_MOST_MISS_MM * scale),
         free.mismatch.mean(0) / _MOST_MISMATCH,
-        _LEAST_CONTRAST * np.quantile(contrast, 0.75) / contrast.clip(1e-20),
+        _LEAST_CONTRAST * np.quantile(contrast, _GOOD_CONTRAST_QUANTILE) / contrast.clip(1e-20),
     ]
     lost = ndimage.median_filter(np.max(signs, 0), (1, 3), mode="wrap" if is_ring else "nearest") >= 1
     lost |= contrast == 0

@@ -17,7 +17,7 @@ from cardiac_cine.measuring.measurements import SEXES
 from cardiac_cine.measuring.names import main_values
 from cardiac_cine.measuring.tables import tables_of
 from cardiac_cine.progress import Progress
-from cardiac_cine.scene import display, folders, memory, nodes, views
+from cardiac_cine.scene import display, folders, memory, nodes, records, views
 from cardiac_cine.scene.result import Result
 from cardiac_cine.scene.strain import add_transforms
 from cardiac_cine.ui import opening
@@ -51,6 +51,7 @@ class ResultsSection(VTKObservationMixin):
         self._node: Any = None
         self._stale: set[Any] = set()
         self._newly_chosen = False
+        self._shown_choices: dict[str, Any] = {}
         self._measured: list[object] = []
         """The `stamp` of the chosen result when it was last measured."""
         self._surface_steps: Iterator[None] = iter(())
@@ -97,6 +98,7 @@ class ResultsSection(VTKObservationMixin):
             box = getattr(self._ui, name)
             box.value = box.minimum if chosen.get(key) is None else chosen[key]
         self._ui.sexComboBox.currentIndex = _SEXES.index(chosen.get("sex"))
+        self._shown_choices = self._choices_in_boxes()
         for widget in (self._ui.playWidget, self._ui.seekWidget):
             widget.setMRMLSequenceBrowserNode(nodes.browser_of(sequence) if sequence else None)
 
@@ -144,7 +146,7 @@ class ResultsSection(VTKObservationMixin):
 
     def _main_sequence(self) -> Any:
         sequence = self._node and nodes.sequence_behind(self._node)
-        return sequence and (nodes.linked(sequence, "MainResult") or sequence)
+        return sequence and records.main_result(sequence)
 
     def _mesh(self) -> None:
         """Take one step of the surfaces, and leave the rest for later turns of the event loop."""
@@ -186,13 +188,18 @@ class ResultsSection(VTKObservationMixin):
 
     def _choose(self) -> None:
         """Keep the choices with their result: one patient's weight must not pass to the next."""
-        if sequence := self._main_sequence():
-            boxes = {key: getattr(self._ui, name) for key, name in _BOXES.items()}
-            chosen = {key: box.value for key, box in boxes.items() if box.value != box.minimum}
-            chosen |= {"sex": sex} if (sex := _SEXES[self._ui.sexComboBox.currentIndex]) else {}
-            if chosen != (nodes.stored(sequence, "Choices") or {}):
-                nodes.store(sequence, "Choices", chosen)
-                self.refresh(strain=self._has_strain)
+        now = self._choices_in_boxes()  # the boxes round, so only those that the user changed are taken
+        changed = {key: value for key, value in now.items() if value != self._shown_choices.get(key)}
+        self._shown_choices = now
+        if changed and (sequence := self._main_sequence()):
+            chosen = (nodes.stored(sequence, "Choices") or {}) | changed
+            nodes.store(sequence, "Choices", {key: value for key, value in chosen.items() if value is not None})
+            self.refresh(strain=self._has_strain)
+
+    def _choices_in_boxes(self) -> dict[str, Any]:
+        boxes = {key: getattr(self._ui, name) for key, name in _BOXES.items()}
+        numbers = {key: None if box.value == box.minimum else box.value for key, box in boxes.items()}
+        return numbers | {"sex": _SEXES[self._ui.sexComboBox.currentIndex]}
 
     @property
     def _has_strain(self) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from cardiac_cine import __version__
-from cardiac_cine.errors import CineError
+from cardiac_cine.errors import OUT_OF_MEMORY, CineError
 from cardiac_cine.parallel import core_count
 from cardiac_cine.progress import Progress, silent, span
 from cardiac_cine.reading import read_examination
@@ -24,7 +24,7 @@ from cardiac_cine.workflow.tuning import tune_process
 from cardiac_cine.writing.folder import DiskFullError, checksum, clear_unfinished, refusing_write_errors
 from cardiac_cine.writing.origin import files_digest
 from cardiac_cine.writing.record import MEASUREMENTS, VOLUMES, Record, label_files_in, labels_checksum, read_json
-from cardiac_cine.writing.results import withdraw_numbers
+from cardiac_cine.writing.results import export_of, withdraw_numbers
 from cardiac_cine.writing.unrecorded import record_of
 
 _SCHEDULER_TIMEOUT_S = 15
@@ -67,7 +67,7 @@ def run_batch(
     Parameters
     ----------
     subjects
-        Height, weight and sex by study. None leaves them as they were.
+        Height, weight, sex and age by study. None leaves them as they were.
     view
         What the studies show, if each is a lone slice.
     """
@@ -155,7 +155,7 @@ def _next_step(study: Study, folder: Path, record: Record, job: Job) -> _Step:
         and record.labels_file == labels_checksum(folder)
         and all(record.files.get(name) == checksum(folder / name) for name in (MEASUREMENTS, VOLUMES))
         and study.subject in (None, record.subject)
-        and job.exports.names <= {name.partition("/")[0] for name in record.files}
+        and job.exports.names <= set(map(export_of, record.files))
         and all((folder / name).exists() for name in record.files)
     )
     return _Step.NOTHING if is_current else _Step.MEASURE
@@ -209,7 +209,7 @@ def _run(task: _Task) -> str:
     except CineError as error:
         return str(error)
     except MemoryError:
-        return "The study does not fit in memory. Crop it to the heart."
+        return OUT_OF_MEMORY
     except Exception as error:  # noqa: BLE001 - one study must not end the cohort
         return f"Unexpected {type(error).__name__}. Run `segment` on this study, and report what it prints."
     return ""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cardiac_cine.measuring.checks import CHECKS
+from cardiac_cine.measuring.checks import SEVERITIES
 from cardiac_cine.report.review import CohortRow, review_page
 from cardiac_cine.workflow.cohort import COHORT_RECORD, CURVES, REVIEW, SEGMENTS, TABLE
 from cardiac_cine.workflow.ranking import suspicions
@@ -99,7 +99,7 @@ def _write_studies(path: Path, rows: Sequence[CohortRow]) -> None:
     numbers = list(
         {key: None for row in rows for key, value in row.measurements.items() if type(value) in (int, float)}
     )
-    codes = [*CHECKS, *sorted({code for row in rows for code in row.codes} - set(CHECKS))]
+    codes = [*SEVERITIES, *sorted({code for row in rows for code in row.codes} - set(SEVERITIES))]
     header = ["study", "status", "error", *numbers, "warnings", "input", "method", "notes", "model", "sex"]
     header += ["edited", "verdict", "review_rank", "suspicion", *(f"flag_{code}" for code in codes)]
     header += ["la_method", "outside_range"]

@@ -88,7 +88,7 @@ def batch_command(
         replace(exports_of(options), preview=True),
         Permission(options.overwrite, update=not options.overwrite, discard_edits=options.discard_edits),
         settings,
-        short_digest(method.fingerprint().encode()),
+        short_digest((method.fingerprint() + (options.view or "")).encode()),
     )
     failures = run_batch(
         studies,

@@ -11,9 +11,11 @@ from cardiac_cine.errors import CineError
 from cardiac_cine.labels.grid import onto_grid
 from cardiac_cine.labels.structures import FOUR_CHAMBER, LV, MYOCARDIUM, RV
 from cardiac_cine.labels.values import standard_labels
+from cardiac_cine.labels.ventricles import polarity_of
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_cine, read_labels
 from cardiac_cine.reading.volumes import frame_number, image_name, stem, volumes_in
+from cardiac_cine.writing.record import LABEL_FILES, LABELS
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +37,8 @@ class Subject:
 
     @property
     def polarity(self) -> int:
-        """1 where blood is brighter than the wall, and -1 in black-blood images. With no wall labelled, it is 1."""
-        if not (self.labels == MYOCARDIUM).any():
-            return 1
-        blood, wall = (np.median(self.cine.voxels[self.labels == value]) for value in (LV, MYOCARDIUM))
-        return 1 if blood >= wall else -1
+        """1 where blood is brighter than the wall, and -1 in black-blood images."""
+        return polarity_of(self.cine.voxels, self.labels)
 
 
 def read_dataset(
@@ -92,6 +91,8 @@ def read_subjects(folder: Path, interpret: Callable[[Array], Array], progress: P
 def _studies(folder: Path) -> list[tuple[str, Path, list[Path]]]:
     """Give the name, image and label files of each study that lies directly in a folder."""
     label_files = volumes_in(folder, labels=True)
+    if folder / LABELS in label_files:  # a result of ours, whose long-axis labels are not the stack's
+        label_files = [path for path in label_files if path.name == LABELS or path.name not in LABEL_FILES]
     images = {stem(path): path for path in volumes_in(folder, labels=False)}
     before_frame = {path.name.partition("frame")[:2] for path in label_files}
     are_frames_of_one = len(before_frame) == 1 and all(word for _, word in before_frame)

@@ -16,6 +16,7 @@ def new_parser(name: str, description: str) -> argparse.ArgumentParser:
     """Make a command's top parser."""
     parser = argparse.ArgumentParser(name, description=description, epilog="Research use only.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    parser.set_defaults(is_training=False)
     return parser
 
 
@@ -81,6 +82,7 @@ def add_choices(parser: argparse.ArgumentParser) -> None:
 
 def add_dataset(parser: argparse.ArgumentParser) -> None:
     """Add the labelled studies to learn from, and the file to write."""
+    parser.set_defaults(is_training=True)
     parser.add_argument("dataset", type=Path, metavar="DATASET", help="a folder of labelled studies")
     add_output(parser, "FILE")
     add_labels(parser)

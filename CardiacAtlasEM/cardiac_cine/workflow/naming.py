@@ -1,6 +1,7 @@
 """Which entries of a folder are studies, and what each study is called."""
 
 import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -16,8 +17,9 @@ _NOT_A_STUDY = re.compile(
     re.IGNORECASE,
 )
 """Hidden files, documents, and the files that accompany a volume. Anything else gets a row, if only to say why not."""
+_WORD = re.compile(r"[^\W_]+")
 _SHORTEST_IDENTIFIER = 3
-"""Shorter parts of a patient's name, such as initials, turn up in any text by chance."""
+"""Shorter parts of a patient's name, such as initials, turn up in any text by chance. They count only all together."""
 
 
 def study_name(path: Path) -> str:
@@ -42,9 +44,20 @@ def impersonal_name(path: Path, cine: Cine) -> str:
     from cardiac_cine.reading.dicom.source import DicomSource  # noqa: PLC0415 - pydicom is slow to import
 
     assert isinstance(cine.source, DicomSource)
-    patient_id, patient_name = cine.source.planes[0][0].examination.patient
-    words = [] if patient_id == patient_name else [patient_id, *re.findall(r"[^\W_]+", patient_name)]
-    return "" if any(len(w) >= _SHORTEST_IDENTIFIER and w.casefold() in name.casefold() for w in words) else name
+    patient_id, patient_name, text = map(_folded, (*cine.source.planes[0][0].patient_day.patient, name))
+    if patient_id == patient_name:
+        return name
+    parts = _WORD.findall(patient_name)
+    has_a_part = any(len(part) >= _SHORTEST_IDENTIFIER and part in text for part in (patient_id, *parts))
+    has_the_whole = len(whole := "".join(parts)) > 1 and (
+        set(parts) <= set(_WORD.findall(text)) or (not whole.isascii() and whole in text)
+    )
+    return "" if has_a_part or has_the_whole else name
+
+
+def _folded(text: str) -> str:
+    """Give text in one spelling, whatever its case and however a file system stores its accents."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def studies_in(folder: Path, output: Path) -> dict[str, Path]:

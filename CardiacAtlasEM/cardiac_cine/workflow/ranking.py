@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cardiac_cine.measuring.checks import CHECKS
+from cardiac_cine.measuring.checks import SEVERITIES
 from cardiac_cine.measuring.indicators import INDICATORS, Indicator
 
 _UNKNOWN_SEVERITY = 0.5
-"""For a warning whose code `CHECKS` lacks."""
+"""For a warning whose code `SEVERITIES` lacks."""
 _FEWEST_TO_COMPARE = 8
 """Fewer studies do not show what is usual."""
 _MAD_TO_SD = 1.4826
@@ -61,7 +61,7 @@ def suspicions(codes: Sequence[Collection[str]], indicators: Sequence[Mapping[st
 
 def _complement(code: str, share_of_others: float) -> float:
     """Give 1 less a warning's severity, in a cohort where it is this common."""
-    severity = CHECKS[code].severity if code in CHECKS else _UNKNOWN_SEVERITY
+    severity = SEVERITIES.get(code, _UNKNOWN_SEVERITY)
     return (1 - severity) ** (1 / (1 + share_of_others / _COMMON_SHARE))
 
 

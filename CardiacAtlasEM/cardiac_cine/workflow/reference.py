@@ -11,7 +11,7 @@ from cardiac_cine.cine import Array, Cine, Segmentation
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.grid import onto_grid
-from cardiac_cine.labels.structures import EPICARDIUM, LV, MYOCARDIUM, VENTRICLES
+from cardiac_cine.labels.structures import ATRIA, DRAWINGS, EPICARDIUM, LV, MYOCARDIUM, VENTRICLES
 from cardiac_cine.labels.values import values_in, whole_numbers
 from cardiac_cine.reading import read_labels
 from cardiac_cine.reading.volumes import frame_number, stem, volumes_in
@@ -51,12 +51,10 @@ def is_labelled_study(folder: Path) -> bool:
 
 def read_own(path: Path) -> Segmentation:
     """Read the labels that are to be scored: a result folder, or any label file."""
-    if is_result(path):
-        found = read_result(path, record_of(path), None)[0]
-        if found.has_chambers:
-            raise CineError("The result has no short axis, and only that can be compared.")
-        return found
-    return interpreted(read_labels(path))
+    found = read_result(path, record_of(path), None)[0] if is_result(path) else interpreted(read_labels(path))
+    if found.has_chambers or found.label_set in (DRAWINGS[key] for key in ("rv", *ATRIA)):
+        raise CineError("Only the short axis's ventricles, or an epicardium, can be compared.")
+    return found
 
 
 def read_reference(path: Path, result: Segmentation, values: Mapping[str, int] | None = None) -> Reference:

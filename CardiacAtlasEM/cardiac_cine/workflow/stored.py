@@ -31,8 +31,12 @@ from cardiac_cine.writing.record import (
     result_digest,
 )
 
-UNMEASURED = "added_segments"
+ADDED_SEGMENTS = "added_segments"
 """The code of the warning that labels hold more than their label set's structures."""
+LONE_LABEL = QualityWarning(
+    "lone_label",
+    "The labels hold only the value 1, which is taken as the LV's cavity. For an epicardium, declare epicardium=1.",
+)
 _SFORM_ROWS = ("srow_x", "srow_y", "srow_z")
 
 
@@ -67,10 +71,7 @@ def interpreted(labels: Cine, values: Mapping[str, int] | None = None) -> Segmen
     if labels.label_set and not values:
         return Segmentation(replace(labels, voxels=voxels))
     meaning = meaning_of(voxels, values)
-    lone = (
-        "The labels hold only the value 1, which is taken as the LV's cavity. For an epicardium, declare epicardium=1."
-    )
-    warnings = (QualityWarning("lone_label", lone),) if values is None and len(meaning) == 1 else ()
+    warnings = (LONE_LABEL,) if values is None and len(meaning) == 1 else ()
     return Segmentation(
         replace(labels, voxels=standard_labels(voxels, meaning), label_set=None), None, warnings, {"labels": meaning}
     )
@@ -99,24 +100,17 @@ def read_result(
     changed = labels_file != record.labels_file
     changed = changed and result_digest(replace(stored[0], others=tuple(stored[1:]))) != record.labels_digest
     provenance: dict[str, Any] = record.provenance | ({"edited": True} if record.edited or changed else {})
-    warnings = tuple(QualityWarning(**entry) for entry in record.warnings if entry["code"] != UNMEASURED)
+    warnings = tuple(QualityWarning(**entry) for entry in record.warnings if entry["code"] != ADDED_SEGMENTS)
     results = []
     for one in stored:
-        label_set, labels = _label_set_for(one.labels, known, expected), one.labels
-        meaning = {structure.key: structure.value for structure in label_set}
+        label_set = _label_set_for(one.labels, known, expected)
+        meaning = label_set.value_by_key
         if label_set == VENTRICLES and (changed or "labels" in provenance):
-            meaning = _meaning(labels.voxels, provenance.pop("labels", None), ours=bool(known))
-            is_usual = all(meaning.get(s.key, s.value) == s.value for s in VENTRICLES)
-            provenance |= {} if is_usual else {"labels": meaning}
-        if unknown := sorted(set(values_in(labels.voxels)) - set(meaning.values())):
-            where = one.view if one.view.is_long_axis else None
-            warnings += (QualityWarning(UNMEASURED, f"The label value {unknown[0]} is not measured.", view=where),)
-        voxels = renumbered(labels.voxels, meaning, label_set)
-        is_untouched = one.view.is_long_axis and labels_digest(voxels) == record.written_views.get(one.view)
-        if is_untouched and one.hinges is not None and provenance.get("edited"):  # so the hinges have the last word
-            voxels = closed_at_valves(voxels, one.hinges, labels.geometry.pixel_mm)
-        labels = replace(labels, voxels=voxels, label_set=label_set)
-        results.append(replace(one, labels=labels, provenance=provenance))
+            meaning = _meaning(one.labels.voxels, provenance.pop("labels", None), ours=bool(known))
+            provenance |= {} if meaning.items() <= VENTRICLES.value_by_key.items() else {"labels": meaning}
+        warnings += _unmeasured(one, meaning)
+        labels = replace(one.labels, voxels=renumbered(one.labels.voxels, meaning, label_set), label_set=label_set)
+        results.append(_at_moved_hinges(replace(one, labels=labels, provenance=provenance), record))
     confidence = None if provenance.get("edited") or record.confidence is None else np.array(record.confidence)
     others = [replace(one, warnings=tuple(w for w in warnings if w.view == one.view)) for one in results[1:]]
     own = tuple(warning for warning in warnings if not any(warning in one.warnings for one in others))
@@ -124,6 +118,27 @@ def read_result(
         results[0], confidence=confidence, warnings=own, others=tuple(others), notes=tuple(record.notes)
     )
     return segmentation, record.describing(segmentation, labels_file)
+
+
+def _unmeasured(view: Segmentation, meaning: Mapping[str, int]) -> tuple[QualityWarning, ...]:
+    """Warn of a label value that stands for none of the structures."""
+    unknown = sorted(set(values_in(view.labels.voxels)) - set(meaning.values()))
+    where = view.view if view.view.is_long_axis else None
+    return tuple(
+        QualityWarning(ADDED_SEGMENTS, f"The label value {v} is not measured.", view=where) for v in unknown[:1]
+    )
+
+
+def _at_moved_hinges(view: Segmentation, record: Record) -> Segmentation:
+    """Close the chambers at the hinges, where those may have been edited and the view's labels were not."""
+    labels = view.labels
+    if view.hinges is None or not view.provenance.get("edited"):
+        return view
+    if labels_digest(labels.voxels) != record.written_views.get(view.view):
+        return view
+    return replace(
+        view, labels=replace(labels, voxels=closed_at_valves(labels.voxels, view.hinges, labels.geometry.pixel_mm))
+    )
 
 
 def has_images(record: Record, cine: Cine) -> bool:
@@ -205,7 +220,7 @@ def _on_image(labels: Cine, image: Cine | None) -> Cine:
 
 def _meaning(voxels: Array, earlier: Mapping[str, int] | None, *, ours: bool) -> dict[str, int]:
     """Give the values in a label file that another program wrote. An edit keeps the values that it found."""
-    known = earlier or {structure.key: structure.value for structure in VENTRICLES}
+    known = earlier or VENTRICLES.value_by_key
     present = values_in(voxels)
     try:
         return meaning_of(voxels, {key: value for key, value in known.items() if value in present} if ours else None)

@@ -17,7 +17,7 @@ from cardiac_cine.workflow.naming import impersonal_name
 from cardiac_cine.workflow.stored import has_images, read_result, read_segmentation
 from cardiac_cine.writing.folder import clear_unfinished
 from cardiac_cine.writing.origin import Origin
-from cardiac_cine.writing.record import LABELS, Record, label_files_in, labels_checksum
+from cardiac_cine.writing.record import Record, label_files_in, labels_checksum
 from cardiac_cine.writing.results import Exports, Permission, check_destination, write_results
 from cardiac_cine.writing.unrecorded import record_of
 
@@ -77,6 +77,11 @@ class Job:
     settings: Mapping[str, Any] = field(default_factory=dict)
     fingerprint: str = ""
 
+    @property
+    def is_batch(self) -> bool:
+        """Whether the study is one of a cohort."""
+        return bool(self.fingerprint)
+
 
 def process(
     study: Study, job: Job, folder: Path, *, reuse_labels: bool = False, progress: Progress = silent
@@ -92,7 +97,7 @@ def process(
     examination = study.read(span(progress, 0, _READ))
     cine = examination.main
     (study.choices or Choices()).check(max(len(one.voxels) for one in examination.all))
-    if not job.fingerprint:  # in a cohort, a study that is no DICOM goes without its DICOM exports
+    if not job.is_batch:  # in a cohort, a study that is no DICOM goes without its DICOM exports
         job.exports.check(cine)
 
     origin = Origin.of(study.path, study.series, cine) if study.path else None
@@ -145,7 +150,7 @@ def measure_file(
     if record.label_set and not values:
         segmentation, record = read_result(folder, record, images)
     else:
-        if path.name == LABELS and not values and (own := record_of(path.parent)).label_set:
+        if label_files_in(path.parent)[:1] == [path.name] and not values and (own := record_of(path.parent)).label_set:
             segmentation = read_result(path.parent, own, images)[0]
         else:
             segmentation = read_segmentation(path, values=values, view=View(study.view or View.UNKNOWN), images=images)
@@ -159,7 +164,6 @@ def measure_file(
         record,
         name=study.name or record.name or (impersonal_name(study.path, image) if study.path and image else ""),
         choices=record.choices | given(study.choices or Choices()),
-        subject=record.subject | dict(study.subject or {}),
         version="",  # a batch measures it again, with its images
     )
     return write_results(

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cardiac_cine.cine import TALLEST_M
 from cardiac_cine.errors import CineError
 from cardiac_cine.measuring import Choices
 from cardiac_cine.workflow.naming import without_suffixes
@@ -29,12 +30,13 @@ _STUDY_TITLES = (
 )
 """What the column of names may be called. Of several, the first in this list is taken."""
 _TITLE = re.compile(
-    r"(?:body |patient )?(?P<what>height|weight|sex|gender|age(?= in years$| years$| y$|$))(?: in)?(?: (?P<unit>.*))?"
+    r"(?:body |patient )?(?P<what>height|weight|sex|gender|age(?=(?: in)? (?:years?|yrs?|y)$|$))"
+    r"(?: in)?(?: (?P<unit>.*))?"
 )
 _UNITS = {
     "height": {"cm": 1.0, "m": 100.0, "mm": 0.1, "in": 2.54, "inch": 2.54, "inches": 2.54},
     "weight": {"kg": 1.0, "lb": 0.45359237, "lbs": 0.45359237},
-    "age": {"y": 1.0, "years": 1.0},
+    "age": dict.fromkeys(("y", "yr", "yrs", "year", "years"), 1.0),
 }
 """Centimetres, kilograms or years in each unit."""
 _KEYS = {"height": "height_cm", "weight": "weight_kg", "age": "age_years"}
@@ -43,8 +45,6 @@ _SEXES = dict.fromkeys(("m", "male", "man"), "male") | dict.fromkeys(("f", "fema
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?", "."}
 _NEITHER_SEX = {"o", "other", "u"}
 """DICOM's and others' words for a sex that is neither, or is not known."""
-_TALLEST_M = 3
-"""A height without a unit is in metres below this, and in centimetres above."""
 _BMI_RANGE = (7, 100)
 """In kg/m². Beyond it, the height and weight were swapped or are in other units."""
 _CODE_PAGES = (*(f"cp{page}" for page in (874, 932, 936, 949, 950, *range(1250, 1259))), "mac_roman")
@@ -70,7 +70,7 @@ class Subjects:
 
 @dataclass(frozen=True)
 class _Columns:
-    """The column of the studies' names; and that of each of height, weight and sex, with its title's unit."""
+    """The column of the studies' names; and that of each of height, weight, sex and age, with its title's unit."""
 
     study: int
     values: dict[str, tuple[int, str]]
@@ -129,8 +129,8 @@ def _table(path: Path) -> tuple[_Columns, dict[int, list[str]]]:
                 del by_line[line]
         return columns, by_line
     raise CineError(
-        "The subjects file has no header with the column `study` and one of `height`, `weight` and `sex`. Add one, "
-        "and save the sheet as CSV."
+        "The subjects file has no header with the column `study` and one of `height`, `weight`, `sex` and `age`. "
+        "Add one, and save the sheet as CSV."
     )
 
 
@@ -147,7 +147,7 @@ def _columns(cells: list[str]) -> _Columns | None:
             if what in values or (unit and what in _UNITS and unit not in _UNITS[what]):
                 raise CineError(
                     f"Column {column + 1} of the subjects file gives the {what} a second time, or in an unknown unit. "
-                    "Keep one column each for height in cm, weight in kg and sex."
+                    "Keep one column each for height in cm, weight in kg, sex and age."
                 )
             values[what] = column, unit
     return _Columns(study, values, len(cells)) if values else None
@@ -183,7 +183,7 @@ def _quantity(what: str, text: str, column_unit: str) -> float:
     if match is None or match["unit"] not in {"", *_UNITS[what]}:
         raise CineError(f"The {what} is not a number. Write it as in 172.5, or leave it empty.")
     number = float(match["number"].replace(",", "."))
-    usual = {"weight": "kg", "age": "y", "height": "m" if number < _TALLEST_M else "cm"}[what]
+    usual = {"weight": "kg", "age": "y", "height": "m" if number < TALLEST_M else "cm"}[what]
     return round(number * _UNITS[what][match["unit"] or column_unit or usual], 2)
 
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from cardiac_cine.errors import CineError
+from cardiac_cine.errors import OUT_OF_MEMORY, CineError
 from cardiac_cine.progress import silent
 from cardiac_cine.workflow.tuning import tune_process
 
@@ -17,7 +17,7 @@ _INTERRUPTED = 130
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
     """Run the chosen subcommand, print what it returns, and turn a refusal into one message."""
     options = parser.parse_args(arguments)
-    if not hasattr(options, "dataset"):  # learning has large matrices, and other needs
+    if not options.is_training:  # which has large matrices, and other needs
         tune_process()
     on_terminal = sys.stderr.isatty()
     try:
@@ -30,7 +30,7 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int
         print(f"{parser.prog}: {_printable(str(error))}", file=sys.stderr)
         return 1
     except MemoryError:
-        print(f"{parser.prog}: The study does not fit in memory. Crop it to the heart.", file=sys.stderr)
+        print(f"{parser.prog}: {OUT_OF_MEMORY}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print(f"{parser.prog}: Interrupted.", file=sys.stderr)

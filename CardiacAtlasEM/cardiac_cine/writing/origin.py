@@ -53,7 +53,9 @@ class Origin:
     @classmethod
     def of(cls, path: Path, series: str | None, cine: Cine) -> "Origin":
         """Describe the study that was read from `path`."""
-        return cls(path.resolve().anchor, _route(path), series, files_digest(path), images_digest(cine))
+        anchor = path.resolve().anchor
+        root = "" if anchor.startswith("\\\\") else anchor  # the name of a Windows share could identify its owner
+        return cls(root, _route(path), series, files_digest(path), images_digest(cine))
 
     def seen_from(self, folder: Path) -> "Origin":
         """Add where the study lies in relation to its result's folder."""
@@ -73,7 +75,8 @@ class Origin:
         """Give the paths that may be the study of the result in `folder`. Only their images can confirm it."""
         for start in [folder.resolve(), *folder.resolve().parents][self.up :][:1]:
             yield from _follow(start, self.route[self.shared :])
-        yield from _follow(Path(self.root), self.route)
+        if self.root:
+            yield from _follow(Path(self.root), self.route)
 
 
 def short_digest(content: bytes | memoryview) -> str:

@@ -156,7 +156,7 @@ def write_results(
     files.clear_unfinished(folder)
     earlier, record = record_of(folder), record or Record()
     ours = check_destination(folder, earlier, exports, permission)
-    wanted = exports.names | ({_export_of(name) for name in earlier.files} if permission.update else set())
+    wanted = exports.names | ({export_of(name) for name in earlier.files} if permission.update else set())
     with files.staging(folder) as staged:
         progress(0, "Writing")
         if exports.labels:
@@ -174,7 +174,7 @@ def write_results(
             measurements = replace(measurements, warnings=measurements.warnings + failures)
             write_json(staged / MEASUREMENTS, measurements.to_json())
         new = files.checksums(staged)
-        kept = {name: value for name, value in earlier.files.items() if _export_of(name) in reused}
+        kept = {name: value for name, value in earlier.files.items() if export_of(name) in reused}
         replace(
             record,
             origin=record.origin and record.origin.seen_from(folder),
@@ -230,11 +230,11 @@ def _still_right(folder: Path, earlier: Record, record: Record, staged: Path) ->
     unaffected = {MESHES, DICOM_SEG} | (
         {REPORT, PREVIEW, STRAIN, DICOM_SR} if same_numbers and record.name == earlier.name else set()
     )
-    incomplete = {_export_of(name) for name in earlier.files if not (folder / name).exists()}
-    return (unaffected & set(map(_export_of, earlier.files))) - incomplete
+    incomplete = {export_of(name) for name in earlier.files if not (folder / name).exists()}
+    return (unaffected & set(map(export_of, earlier.files))) - incomplete
 
 
-def _export_of(name: str) -> str:
+def export_of(name: str) -> str:
     """Give the export that a file belongs to: its subfolder, or else the file itself."""
     return name.partition("/")[0]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac_cine.cine import LPS_TO_RAS
+from cardiac_cine.cine import LPS_TO_RAS, RAS_SIGNS
 from cardiac_cine.packages import require
 from cardiac_cine.strain.displacements import Field, displacement_fields
 from cardiac_cine.strain.result import Curve, Strain
@@ -45,7 +45,7 @@ def _names(curve: Curve) -> tuple[str, ...]:
 def _write_field(field: Field, path: Path) -> None:
     """NIfTI's displacement vectors lie along the fifth axis, and are in RAS."""
     nibabel = require("nibabel", "Writing NIfTI")
-    vectors = np.rint(field.vectors * (LPS_TO_RAS.diagonal()[:3] * _STEPS_A_MM).astype(np.float32)) / _STEPS_A_MM + 0
+    vectors = np.rint(field.vectors * (RAS_SIGNS * _STEPS_A_MM)) / _STEPS_A_MM + 0
     image = nibabel.Nifti1Image(vectors.transpose(3, 2, 1, 0, 4), None)
     cine, header = field.walls[0].cine, image.header
     for place in (header.set_qform, header.set_sform):

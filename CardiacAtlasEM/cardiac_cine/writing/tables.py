@@ -5,7 +5,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-_DECIMALS = 3
+from cardiac_cine.measuring.names import DECIMALS
+
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -27,7 +28,7 @@ def _cell(value: object) -> object:
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float):
-        return "" if math.isnan(value) else round(value, _DECIMALS)
+        return "" if math.isnan(value) else round(value, DECIMALS)
     if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
         return f"'{value}"
     return value

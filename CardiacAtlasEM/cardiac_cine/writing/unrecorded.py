@@ -144,7 +144,7 @@ def _has_volumes(labels: Cine, rows: list[dict[str, float]]) -> bool:
     """Tell whether every frame has the volumes, or for one slice the areas, of its row in `volumes.csv`."""
     is_stack = labels.voxels.shape[1] > 1
     unit, size = ("ml", labels.geometry.voxel_ml) if is_stack else ("area_mm2", np.prod(labels.geometry.pixel_mm))
-    values = {"epicardial": 1} if labels.label_set else {structure.key: structure.value for structure in VENTRICLES}
+    values = {"epicardial": 1} if labels.label_set else VENTRICLES.value_by_key
     counts = np.array([np.count_nonzero(labels.voxels == value, (1, 2, 3)) for value in values.values()])
     listed = np.array([[row.get(f"{key}_{unit}", 0) for row in rows] for key in values]) / size
     no_other_value = counts.sum() == np.count_nonzero(labels.voxels)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cycle import Cycle
 from cardiac_cine.imaging.rays import centroids
 from cardiac_cine.motion.carrying import carried
 from epicardial_levelset import histograms
@@ -53,7 +54,7 @@ def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -
         densities = histograms.adapted(histograms.densities(counts.sum(1, keepdims=True)), counts, _SECTOR_SHARE)
         shape = replace(shape, modes=np.concatenate([shape.modes, smooth_modes()]))
         images = cues.values[list(RANGES).index("intensity"), :, 0]
-        start = (0.5 - _tracked(images, distances, frames, closed=cine.cycle.is_closed) / PIXEL_MM).clip(0, 1)
+        start = (0.5 - _tracked(images, distances, frames, cine.cycle) / PIXEL_MM).clip(0, 1)
         firmness = np.where(drawn, _DRAWN_LOG_ODDS, _TRACKED_LOG_ODDS)
         start_log_odds = ((2 * start - 1) * firmness[:, None, None]).astype(np.float32)
         terms = EnergyTerms(cues, shape, densities, weights, replace(settings, adaptation=0), start_log_odds[:, None])
@@ -67,7 +68,7 @@ def follow_slice(cine: Cine, masks: Array, weights: Array, settings: Settings) -
     return Fit(terms, window, evolve(terms, contours[:, None], present), present)
 
 
-def _tracked(images: Array, distances: Array, drawn: Array, *, closed: bool) -> Array:
+def _tracked(images: Array, distances: Array, drawn: Array, cycle: Cycle) -> Array:
     """Carry the drawings' distance functions with the tissue, forwards and backwards in time, and blend the two.
 
     Where an outline crosses a valve plane it has no edge, and only the motion beside it tells where it goes.
@@ -76,8 +77,7 @@ def _tracked(images: Array, distances: Array, drawn: Array, *, closed: bool) -> 
     total, weights = np.zeros(images.shape, np.float32), np.zeros((count, 1, 1))
     for first, depths in zip(drawn, (MARGIN_MM - distances).clip(0), strict=True):
         for step in (1, -1):
-            ahead = first + step * np.arange(count)
-            ahead = ahead % count if closed else ahead[(ahead >= 0) & (ahead < count)]
+            ahead = cycle.frames_from(first, step)
             frames = ahead[: 1 + np.r_[np.flatnonzero(np.isin(ahead[1:], drawn)), count][0]]
             moved = carried(depths[None], depths > MARGIN_MM, images[frames], (PIXEL_MM, PIXEL_MM))[:, 0]
             weight = 1 / np.maximum(np.arange(len(frames)), _DRAWN_AGE_FRAMES)[:, None, None]

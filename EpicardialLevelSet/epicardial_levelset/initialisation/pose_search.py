@@ -6,7 +6,6 @@ import numpy as np
 from scipy import fft
 
 from cardiac_cine.cine import Array
-from epicardial_levelset import histograms
 from epicardial_levelset.cues import PIXEL_MM
 from epicardial_levelset.histograms import BAND_MM, BANDS_MM
 from epicardial_levelset.shape import ANGLE, CENTRE, LOG_SCALE
@@ -31,8 +30,7 @@ def pose_search(terms: EnergyTerms, contours: Array, present: Array, rotations: 
     size = terms.cues.values.shape[-2:]
     frame = int(present.sum(1).argmax())
     images = frame * present.shape[1] + np.flatnonzero(present[frame])
-    pixels = (images[:, None] * np.prod(size) + np.arange(np.prod(size))).ravel()
-    table = histograms.log_likelihoods(terms.densities, terms.weights, terms.cues.levels(pixels))
+    table = terms.log_likelihoods_of(images)
     gains = np.moveaxis((table - np.log(np.exp(table).mean(1, keepdims=True))).reshape(len(images), *size, -1), -1, 0)
     padded = [fft.next_fast_len(side + _REACH_PIXELS, real=True) for side in size]
     spectra = fft.rfft2(gains, padded)

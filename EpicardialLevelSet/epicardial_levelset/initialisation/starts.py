@@ -18,7 +18,7 @@ from cardiac_cine.imaging.window import Resampler, Window
 from cardiac_cine.labels.grid import onto_grid
 from cardiac_cine.labels.structures import EPICARDIA, LV, MYOCARDIUM
 from cardiac_cine.labels.values import standard_labels, values_in, whole_numbers
-from cardiac_cine.labels.ventricles import inside_epicardium
+from cardiac_cine.labels.ventricles import inside_epicardium, polarity_of
 from cardiac_cine.packages import MissingPackageError
 from cardiac_cine.progress import Progress
 from epicardial_levelset.cues import window_round
@@ -78,10 +78,9 @@ def automatic_start(cine: Cine, region: str, *, network: bool, point: Array | No
     diameter_mm = 2 * np.sqrt(inside_epicardium(labels).sum((2, 3)).max() * np.prod(pixel_mm) / np.pi)
     window = window_round(mask, pixel_mm, MARGIN_MM, corner, min(1, float(diameter_mm) / _SMALL_ADULT_MM))
     to_box = window.to_image(pixel_mm) - np.c_[np.zeros((3, 2)), [*corner, 0]]
-    blood, wall = (np.median(prior.crop(cine.voxels)[0][labels[0] == value]) for value in (LV, MYOCARDIUM))
     inside = Resampler(to_box, mask.shape[2:], window.shape)(soft)
     ventricles = cine.labelled(prior.uncrop(labels, cine.voxels.shape), prior.label_set)
-    return Start(window, inside, -1 if blood < wall else 1, warnings, ventricles)
+    return Start(window, inside, polarity_of(prior.crop(cine.voxels)[0], labels[0]), warnings, ventricles)
 
 
 def user_mask(cine: Cine, labels: Cine, region: str) -> Array:
@@ -103,6 +102,12 @@ def user_mask(cine: Cine, labels: Cine, region: str) -> Array:
         if labels.label_set in EPICARDIA.values() or len(values) == 1
         else region_mask(standard_labels(voxels), region)
     )
+
+
+def polarity_under(cine: Cine, labels: Cine) -> int:
+    """Give a cine's polarity where a user's labels tell the cavity from the wall, and else 1."""
+    voxels = whole_numbers(onto_grid(labels, cine).voxels)
+    return polarity_of(cine.voxels, standard_labels(voxels)) if len(values_in(voxels)) > 1 else 1
 
 
 def given_start(cine: Cine, mask: Array) -> Start:

@@ -12,7 +12,6 @@ from scipy import ndimage
 
 from cardiac_cine.cine import Array
 from cardiac_cine.parallel import in_threads
-from epicardial_levelset import histograms
 from epicardial_levelset.cues import PIXEL_MM
 from epicardial_levelset.energy import Evidence, likelihood_energy
 from epicardial_levelset.shape import COEFFICIENTS, POSE
@@ -74,8 +73,7 @@ def coarse_descent(terms: EnergyTerms, contours: Array, present: Array) -> Array
 def _log_ratios(terms: EnergyTerms, images: Array) -> dict[int, Array]:
     """Give (image, row, column) log(P_in / P_out) of flat (frame, slice) indices, averaged for each stride."""
     size = terms.cues.values.shape[-2:]
-    pixels = (images[:, None] * np.prod(size) + np.arange(np.prod(size))).ravel()
-    inside, outside = histograms.log_likelihoods(terms.densities, terms.weights, terms.cues.levels(pixels)).T
+    inside, outside = terms.log_likelihoods_of(images).T
     ratio = (inside - outside).reshape(-1, *size)
     strides = {stage.stride for stage in (*_APPROACH, *_FROM_EACH_RESTART)}
     return {stride: ndimage.uniform_filter(ratio, stride, axes=(1, 2))[:, ::stride, ::stride] for stride in strides}

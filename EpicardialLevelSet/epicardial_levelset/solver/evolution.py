@@ -55,6 +55,12 @@ class EnergyTerms:
         """The middles of the bands."""
         return BANDS_MM if self.settings.banded else REGIONS_MM
 
+    def log_likelihoods_of(self, images: Array) -> Array:
+        """Give the (pixel, band) table of every pixel of some images, which are flat (frame, slice) indices."""
+        area = np.prod(self.cues.values.shape[-2:])
+        pixels = (images[:, None] * area + np.arange(area)).ravel()
+        return histograms.log_likelihoods(self.densities, self.weights, self.cues.levels(pixels))
+
 
 @dataclass(frozen=True, eq=False)
 class NarrowBand:

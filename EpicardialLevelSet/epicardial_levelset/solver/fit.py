@@ -43,7 +43,8 @@ class Fit:
 
         def fill(frame: int) -> None:
             present = self.present[frame]
-            distances[frame, present] = PIXEL_MM * self.terms.shape.distances(self.contours[frame, present], *grid)
+            in_pixels = self.terms.shape.distances(self.contours[frame, present], *grid)
+            distances[frame, present] = self.window.pixel_mm * in_pixels
 
         list(in_threads(fill, range(len(distances))))
         return distances, (slice(first[0], last[0]), slice(first[1], last[1]))

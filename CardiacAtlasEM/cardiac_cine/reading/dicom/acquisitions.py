@@ -12,9 +12,10 @@ import numpy as np
 from cardiac_cine.cine import Array
 from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.errors import CineError
-from cardiac_cine.reading.checks import SKIPPED_STEP, at_each_depth, frame_before_gap
 from cardiac_cine.reading.dicom.pixels import PixelReader
 from cardiac_cine.reading.dicom.planes import Plane, without_remarks
+from cardiac_cine.reading.grids import at_each_depth
+from cardiac_cine.reading.times import SKIPPED_STEP, frame_before_gap
 
 _Item = TypeVar("_Item")
 
@@ -131,7 +132,7 @@ def earliest_first(acquisitions: Iterable[Acquisition]) -> list[Acquisition]:
 def find_acquisitions(planes: list[Plane]) -> list[Acquisition]:
     """Group planes by patient, kind, pixel grid and place, and then by series."""
     acquisitions = []
-    for of_one_kind in grouped(planes, lambda plane: (plane.examination, plane.kind, plane.sequence, plane.shape)):
+    for of_one_kind in grouped(planes, lambda plane: (plane.patient_day, plane.kind, plane.sequence, plane.shape)):
         identical = grouped(of_one_kind, lambda plane: plane.orientation + plane.pixel_mm)
         for cluster in clustered(identical, lambda one, other: _same_axes(one[0], other[0])):
             parallel = [plane for group in cluster for plane in group]

@@ -6,11 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from cardiac_cine.cine import Array, Cine, Geometry
+from cardiac_cine.cine import TALLEST_M, Array, Cine, Geometry
+from cardiac_cine.cycle import MIXED_HEART_RATE_RATIO
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress, silent, span
-from cardiac_cine.reading.checks import check_size, checked, known_times
+from cardiac_cine.reading.checks import check_size, checked
 from cardiac_cine.reading.dicom.acquisitions import Acquisition, earliest_first
 from cardiac_cine.reading.dicom.files import StoredFile
 from cardiac_cine.reading.dicom.pixels import PixelReader, UnreadableImageError, voxel_type
@@ -21,6 +22,7 @@ from cardiac_cine.reading.dicom.stacks import PARALLEL_DEGREES, Position, Stack,
 from cardiac_cine.reading.dicom.survey import SCAN_SHARE, damaged_files_warning
 from cardiac_cine.reading.dicom.time_base import TimeBase, median_of
 from cardiac_cine.reading.dicom.wording import counted, listed, slices_were
+from cardiac_cine.reading.times import known_times
 
 _PART_LEFT_OUT, _PART_FILLED_IN = 5, 3
 """A stack's ends may lie beyond the ventricles, so a defect there does not refuse the study. In the outer fifth a slice
@@ -28,12 +30,6 @@ may be left out, and in the outer third a few frames filled in."""
 _CAUSES_OF_LOSS = ("damaged_files", "unreadable_folder")
 _NOTED_OFFSET, _HARMFUL_OFFSET = 0.07, 0.26
 """Offsets from the planned position, in slice distances. At 10 mm, the second is 5 ml of a 20 cm2 ventricle."""
-_HARMFUL_PACE = 1.3
-"""A beat this many times longer or shorter than the others' fills the ventricles differently."""
-_SHORTEST_MEASURED_BEAT_MS = 60.0
-"""Trigger times are measured, so they are believed down to the beat of a mouse."""
-_TALLEST_M = 3.0
-"""A larger Patient's Size was entered in cm."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +60,13 @@ def load(stack: Stack, *, progress: Progress = silent) -> Cine:
             stack = _without_unreadable_files(stack, reader)
 
     first = stack.first
-    height_cm = first.height_m and (100 * first.height_m if first.height_m < _TALLEST_M else first.height_m)
+    height_cm = first.height_m and (100 * first.height_m if first.height_m < TALLEST_M else first.height_m)
     planes = zip(*(plan.time_base.planes_of(one, plan.frames) for one in used), strict=True)
     geometry = _geometry(plan)
     cine = Cine(
         voxels,
         geometry,
-        times_ms=known_times(plan.time_base.times_for(plan.frames), "ms", _SHORTEST_MEASURED_BEAT_MS),
+        times_ms=known_times(plan.time_base.times_for(plan.frames), "ms", is_measured=True),
         cycle_ms=median_of([one.first.cycle_ms for one in used]) or None,
         description=described(used, plan.frames),
         height_cm=height_cm or None,
@@ -251,7 +247,7 @@ def _warnings(plan: _Plan, used: list[Acquisition], voxels: Array) -> Iterator[Q
             "acquired again, but the retake does not match the stack and is not used. The first may be spoilt.",
         ),
         "mixed_heart_rates": (
-            [base.pace_of(one) > _HARMFUL_PACE for one in used],
+            [base.pace_of(one) > MIXED_HEART_RATE_RATIO for one in used],
             "acquired at a very different heart rate from the rest, so the ventricles may have filled differently.",
         ),
     }

@@ -27,7 +27,7 @@ def with_nearby_slices(stack: Stack, others: list[Stack], *, join: bool) -> Stac
         one
         for other in others
         for one in other.acquisitions
-        if one.first.examination.patient == stack.first.examination.patient and _is_nearly_parallel(one, stack)
+        if one.first.patient_day.patient == stack.first.patient_day.patient and _is_nearly_parallel(one, stack)
     ]
 
     def slices_away(one: Acquisition) -> float:
@@ -67,7 +67,7 @@ def _is_nearly_parallel(one: Acquisition, stack: Stack) -> bool:
 
 
 def _could_join(one: Acquisition, stack: Stack) -> bool:
-    is_alike = (one.first.examination, one.first.kind) == (stack.first.examination, stack.first.kind)
+    is_alike = (one.first.patient_day, one.first.kind) == (stack.first.patient_day, stack.first.kind)
     return is_alike and len(one) >= FEWEST_CYCLE_FRAMES and bool(one.interval_ms) and _is_nearly_parallel(one, stack)
 
 

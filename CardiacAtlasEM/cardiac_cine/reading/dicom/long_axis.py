@@ -54,7 +54,7 @@ def _belongs_with(one: Acquisition, short_axis: Stack) -> bool:
     is_told_apart = is_another_visit and _shares_one_study(short_axis)
     is_lengthwise = abs(own.normal @ other.normal) < np.sin(np.radians(_MOST_TILT_DEGREES))
     beats = [beat for beat in (own.cycle_ms, other.cycle_ms) if beat] or [1]
-    is_alike = (own.examination, own.kind) == (other.examination, other.kind) and max(beats) < STRESS_PACE * min(beats)
+    is_alike = (own.patient_day, own.kind) == (other.patient_day, other.kind) and max(beats) < STRESS_PACE * min(beats)
     return is_alike and is_lengthwise and not is_told_apart
 
 

@@ -84,7 +84,7 @@ class Plane:
     ----------
     index
         The frame's place in its file.
-    examination
+    patient_day
         Only ever compared, never shown.
     kind
         Equal for images that could be slices of one cine. It keeps apart flow, tagging, stress and processed images.
@@ -117,7 +117,7 @@ class Plane:
     phases: float | None
     uid: str = ""
     sop_class_uid: str = ""
-    examination: PatientDay = PatientDay()  # noqa: RUF009 - a tuple
+    patient_day: PatientDay = PatientDay()  # noqa: RUF009 - a tuple
     study_uid: str = ""
     frame_of_reference_uid: str = ""
     description: str = ""
@@ -191,6 +191,11 @@ class _Header:
         if isinstance(element, RawDataElement):
             return bytes(element.value).decode("latin-1").strip(" \0")
         return "\\".join(map(str, element.value)) if element.VM > 1 else str(element.value)
+
+    def text(self, keyword: str) -> str:
+        """Give free text, in the file's character set."""
+        raw = self.code(keyword)
+        return raw if raw.isascii() and raw.isprintable() else str(self.value(keyword))
 
     def numbers(self, keyword: str) -> tuple[float, ...]:
         return tuple(float(part) for part in self.code(keyword).split("\\") if part.strip())
@@ -311,7 +316,7 @@ def _plane(stored: StoredFile, index: int, top: _Header, header: _Header, pixels
         index=index,
         uid=top.code("SOPInstanceUID"),
         sop_class_uid=top.code("SOPClassUID"),
-        examination=PatientDay((top.code("PatientID"), top.code("PatientName").rstrip("^")), top.code("StudyDate")),
+        patient_day=PatientDay((top.text("PatientID"), top.text("PatientName").rstrip("^")), top.code("StudyDate")),
         study_uid=top.code("StudyInstanceUID"),
         frame_of_reference_uid=top.code("FrameOfReferenceUID"),
         series_uid=top.code("SeriesInstanceUID"),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cardiac_cine.cine import Array
-from cardiac_cine.reading.checks import at_each_depth, is_even
+from cardiac_cine.reading.grids import at_each_depth, is_even
 
 _REACH = 0.25
 """A slice counts towards a position, the less the further off it lies, up to this share of the slice distance."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cardiac_cine.cine import Array, Cine, Geometry
-from cardiac_cine.reading.checks import same_plane_mm
 from cardiac_cine.reading.dicom.pixel_grid import PixelGrid
 from cardiac_cine.reading.dicom.planes import Plane
+from cardiac_cine.reading.grids import same_plane_mm
 
 _SAME_PLACE_MM = 0.1
 _SAME_TILT_DEGREES = 0.1

@@ -8,7 +8,6 @@ import numpy as np
 
 from cardiac_cine.cine import FEWEST_STACK_SLICES, Array, is_short_axis
 from cardiac_cine.errors import QualityWarning
-from cardiac_cine.reading.checks import is_even
 from cardiac_cine.reading.dicom.acquisitions import (
     Acquisition,
     clustered,
@@ -22,6 +21,7 @@ from cardiac_cine.reading.dicom.planes import Plane
 from cardiac_cine.reading.dicom.positions import distinct_depths, planned_positions
 from cardiac_cine.reading.dicom.time_base import TimeBase
 from cardiac_cine.reading.dicom.wording import counted, listed
+from cardiac_cine.reading.grids import is_even
 
 PARALLEL_DEGREES = 6.0
 """Slices within this angle are parallel: the wall of a ventricle 80 mm across then lies within half a slice."""
@@ -192,7 +192,7 @@ def find_stacks(planes: list[Plane]) -> list[Stack]:
     parallel_cosine = np.cos(np.radians(PARALLEL_DEGREES))
 
     def kind(one: Acquisition) -> tuple[object, ...]:
-        return one.first.examination, one.first.kind, one.first.sequence, one.first.series_uid in moving
+        return one.first.patient_day, one.first.kind, one.first.sequence, one.first.series_uid in moving
 
     stacks = []
     for of_one_kind in grouped(acquisitions, kind):

@@ -89,7 +89,7 @@ class Survey:
         cines = [stack for stack in stacks if stack.frames >= FEWEST_CYCLE_FRAMES and stack.first.could_be_cine]
         fewest = {True: FEWEST_STACK_SLICES, False: _FEWEST_WHOLE_STACK_SLICES}
         has_stack = any(stack.slices >= fewest[stack.is_short_axis] for stack in cines)
-        return bool(cines) and not has_stack and len({stack.first.examination for stack in stacks}) == 1
+        return bool(cines) and not has_stack and len({stack.first.patient_day for stack in stacks}) == 1
 
     def with_file_defects(self, stack: Stack) -> Stack:
         """Add to a stack's warnings and notes the files and folders that could not be used."""
@@ -158,7 +158,7 @@ def scan(paths: Iterable[Path], *, progress: Progress = silent) -> Survey:
 def _identity(plane: Plane) -> tuple[object, ...]:
     """Give what two copies of an image share. Archives give a recompressed copy a new UID."""
     moment = plane.uid if plane.trigger_ms is None else plane.trigger_ms
-    where = (plane.examination, plane.study_uid, plane.series_uid, plane.position, plane.orientation)
+    where = (plane.patient_day, plane.study_uid, plane.series_uid, plane.position, plane.orientation)
     return *where, plane.index, plane.kind, plane.instance, plane.acquired, moment
 
 
@@ -197,7 +197,7 @@ def _short_axis(stacks: dict[str, Stack]) -> str:
             not stack.first.derived,
         )
 
-    if len({stack.first.examination.patient for stack in stacks.values()}) > 1:
+    if len({stack.first.patient_day.patient for stack in stacks.values()}) > 1:
         raise _question("The input holds more than one patient.", stacks)
     best = max(map(merit, stacks.values()))
     equals = {name: stack for name, stack in stacks.items() if merit(stack) == best}

@@ -11,6 +11,7 @@ from pydicom.sr.coding import Code
 from cardiac_cine.cine import Segmentation, View
 from cardiac_cine.labels.structures import ATRIA, EPICARDIUM
 from cardiac_cine.measuring import Measurements
+from cardiac_cine.measuring.long_axis import ventricle_views
 from cardiac_cine.measuring.summary import phases_of
 
 DCM, LN, SCT = codes.DCM, codes.LN, codes.SCT
@@ -159,8 +160,7 @@ def _atria(measurements: Measurements) -> dict[str, Quantity]:
 def _long_axis_lv(measurements: Measurements) -> dict[str, Quantity]:
     if not (method := measurements.provenance.get("lv_long_axis_method")):
         return {}
-    traced = {view.segmentation.view: (view.ed, view.es) for view in measurements.long_axis if view.has_valve}
-    moments = {view: (ed, es) for view, (ed, es) in traced.items() if ed != es} or dict([*traced.items()][:1])
+    moments = {view.segmentation.view: (view.ed, view.es) for view in ventricle_views(measurements.long_axis)}
     at_ed, at_es = _frames(moments)
     return _function(f"lv_{method.replace('-', '_')}", Quantity(SCT.Volume, _LV, _AREA_LENGTH[method]), moments) | {
         "lv_length_ed_mm": Quantity(SCT.Length, _LV, phase=_ED, frames=at_ed),
@@ -196,11 +196,11 @@ def _sizes(view: Segmentation, measurements: Measurements | None) -> dict[str, Q
     `measurements` is None for a further view. Its keys start with its name, and its ED and ES are not recorded.
     """
     at_ed, at_es = _frames({view.view: phases_of(measurements)} if measurements else {})
-    prefix = "" if measurements else f"{view.view.name.lower()}_"
+    prefix = "" if measurements else view.view.key_prefix
     found: dict[str, Quantity] = {}
     for structure in view.label_set:
         is_outline = structure.key == EPICARDIUM
-        name = prefix + ("epicardial" if is_outline else structure.key)
+        name = prefix + structure.measured_as
         volume = Quantity(SCT.Volume, Code(structure.code, "SCT", structure.meaning), _VOXELS, view=view.view)
         area = replace(volume, concept=LN.EpicardialArea if is_outline else SCT.Area, method=None)
         if is_outline:

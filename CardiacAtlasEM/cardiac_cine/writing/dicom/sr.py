@@ -17,7 +17,7 @@ from cardiac_cine import __version__
 from cardiac_cine.cine import Segmentation
 from cardiac_cine.errors import CineError
 from cardiac_cine.measuring import Measurements
-from cardiac_cine.measuring.names import name_and_unit
+from cardiac_cine.measuring.names import DECIMALS, name_and_unit
 from cardiac_cine.reading.dicom.planes import Plane
 from cardiac_cine.writing.dicom.authorship import authorship
 from cardiac_cine.writing.dicom.header import (
@@ -44,8 +44,6 @@ _SERIES_NUMBER = 99000
 """After those of the SEG files."""
 _DEVICE_UID = "2.25.8848115789877834317687568475224343712"
 """Stands for this program as the observer, wherever it runs."""
-_DECIMALS = 3
-"""As in `measurements.json`."""
 _INDEXED = "_per_m2"
 _CYCLE_POINT = Code(SCT.CardiovascularCyclePoint.value, "SCT", "Cardiac Cycle Point")
 _QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
@@ -152,7 +150,7 @@ def _group(
 def _measurement(key: str, quantity: Quantity, value: float) -> sr.Measurement:
     is_indexed = key.endswith(_INDEXED)
     concept = INDICES.get(quantity.concept, quantity.concept) if is_indexed else quantity.concept
-    measurement = sr.Measurement(concept, round(float(value), _DECIMALS), UNITS[name_and_unit(key)[1]])
+    measurement = sr.Measurement(concept, round(float(value), DECIMALS), UNITS[name_and_unit(key)[1]])
     modifiers = {
         _CYCLE_POINT: quantity.phase,
         DCM.ImageView: VIEWS.get(quantity.view),

@@ -244,11 +244,12 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
     def propagateEdits(self, segmentation: Node, progress: Progress = silent) -> None:
         """Carry what was edited since the last automatic step to the neighbouring frames, in every view."""
         from atlas_em.correction.propagation import propagate_edits
+        from cardiac_cine.imaging.masks import differing_images
         from cardiac_cine.scene.result import Result
 
         def correct(result: "Result", labels: "Array") -> "tuple[Array, Array]":
             before = result.baseline
-            kept = result.note_edited_images((before != labels).any((2, 3)))
+            kept = result.note_edited_images(differing_images(before, labels))
             corrected = propagate_edits(result.cine, before, labels, result.label_set, progress, kept)
             return corrected, corrected
 

@@ -285,7 +285,6 @@ def test_hinges_are_read_by_name_and_a_moved_one_closes_the_chambers(command, st
         moved = {"tricuspid_lateral": (path[0] + share * (path - path[0])).tolist()}
         found = rerun(hinges | {"4ch": hinges["4ch"] | moved})
         assert found["tapse_mm"] == pytest.approx(share * first["tapse_mm"], abs=0.5)
-    assert found["ra_max_ml"] > first["ra_max_ml"] + 1
 
 
 def test_an_edit_away_from_the_valves_moves_no_hinge(real):

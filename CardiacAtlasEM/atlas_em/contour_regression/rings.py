@@ -1,7 +1,8 @@
 """Candidates for the centre of the LV: places near motion where edges form rings on many slices."""
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy  # its `fft` is loaded at first use, which the default method never comes to
+from scipy import ndimage
 
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.window import Window
@@ -52,13 +53,17 @@ def _ring_score(images: Array) -> Array:
         energy + _LOCAL_DAMPING * local_energy + _GLOBAL_DAMPING * energy.mean() + 1e-20
     )
     height, width = images.shape[-2:]
-    size = [fft.next_fast_len(side + _FFT_PADDING_PIXELS) for side in (height, width)]
-    spectrum = fft.fft2(edges.mean(0), size)
-    offset = PIXEL_MM * (fft.fftfreq(size[1], 1 / size[1]) + 1j * fft.fftfreq(size[0], 1 / size[0])[:, None])
+    size = [scipy.fft.next_fast_len(side + _FFT_PADDING_PIXELS) for side in (height, width)]
+    spectrum = scipy.fft.fft2(edges.mean(0), size)
+    offset = PIXEL_MM * (
+        scipy.fft.fftfreq(size[1], 1 / size[1]) + 1j * scipy.fft.fftfreq(size[0], 1 / size[0])[:, None]
+    )
     responses = []
     for radius in _RADII_MM:
         ring = np.exp(-0.5 * ((np.abs(offset) - radius) / _RING_SIGMA_MM) ** 2)
         kernel = ring * np.exp(-2j * np.angle(offset)) / ring.sum()
-        responses.append(fft.ifft2(spectrum * fft.fft2(kernel).astype(np.complex64)).real[:, :height, :width])
+        responses.append(
+            scipy.fft.ifft2(spectrum * scipy.fft.fft2(kernel).astype(np.complex64)).real[:, :height, :width]
+        )
     by_slice = (np.maximum(responses, 0) ** 2).sum(0)
     return ndimage.gaussian_filter(by_slice.mean(0), _SCORE_SIGMA_PIXELS)

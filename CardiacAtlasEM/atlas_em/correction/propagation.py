@@ -6,7 +6,7 @@ from scipy import ndimage
 from atlas_em.correction.settling import settled
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import CineError
-from cardiac_cine.imaging.masks import bounding_box, largest_class
+from cardiac_cine.imaging.masks import bounding_box, differing_images, largest_class
 from cardiac_cine.labels.structures import VENTRICLES, LabelSet
 from cardiac_cine.motion.carrying import carried
 from cardiac_cine.progress import Progress, silent
@@ -42,11 +42,11 @@ def propagate_edits(
     """
     if not cine.cycle.is_film:
         raise CineError("Edits can only be carried through a cine. Edit each of these frames itself.")
-    touched = (before != edited).any((2, 3))
+    touched = differing_images(before, edited)
     if not touched.any():
         raise CineError("Nothing has been edited since the last run. Correct one frame in Segment Editor first.")
     pixel_mm = cine.geometry.pixel_mm
-    box = np.s_[..., *bounding_box(before | edited, round(_MARGIN_MM / min(pixel_mm)))]
+    box = np.s_[..., *bounding_box(before.max((0, 1)) | edited.max((0, 1)), round(_MARGIN_MM / min(pixel_mm)))]
     voxels, count = cine.voxels[box], len(edited)
     furthest = round(_FURTHEST_SHARE * min(count, cine.cycle.beat_frames))
     old, classes = (label_set.classes_of(labels[box]) for labels in (before, edited))
@@ -63,7 +63,7 @@ def propagate_edits(
             classes[frames, index] = _carry(
                 voxels[frames, index], classes[frames, index], old[frame, index], label_set.class_count, pixel_mm
             )
-    labels, result = label_set.values[classes], edited.copy()
+    labels, result = label_set.values[classes], np.zeros(edited.shape, edited.dtype)
     moved = labels != edited[box]
     moved[moved.any((2, 3))] = ndimage.maximum_filter(moved[moved.any((2, 3))], 3, axes=(1, 2))
     result[box] = settled(voxels, labels, label_set, moved, _SOFTNESS_PIXELS, cine.cycle)

@@ -25,6 +25,11 @@ def whole_image(shape: tuple[int, ...]) -> Box:
     return slice(0, shape[-2]), slice(0, shape[-1])
 
 
+def differing_images(one: Array, other: Array) -> Array:
+    """Mark the (frame, slice) images in which two label arrays differ. Frame by frame, it needs little memory."""
+    return np.array([(first != second).any((1, 2)) for first, second in zip(one, other, strict=True)])
+
+
 def signed_distance(mask: Array, pixel_mm: tuple[float, float]) -> Array:
     """Give each pixel's distance in mm from the border of a non-empty (row, column) mask, negative inside."""
     half_pixel_mm = sum(pixel_mm) / 4

@@ -9,7 +9,7 @@ import numpy as np
 
 from cardiac_cine.cine import Array, Cine, Examination, Segmentation, View
 from cardiac_cine.errors import CineError, QualityWarning
-from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.masks import bounding_box, differing_images
 from cardiac_cine.labels.structures import FOUR_CHAMBER, LV, LabelSet
 from cardiac_cine.labels.values import standard_labels, values_in
 from cardiac_cine.labels.valves import closed_at_valves, current_hinges, snapped
@@ -119,7 +119,7 @@ def labels_on(node: Node, image: Node) -> Cine:
     values = {key: value for value, key in enumerate(keys, 1)}
     values = FOUR_CHAMBER.value_by_key if {"lv", "la"} <= set(keys) else values
     for number, frame in frames.items():
-        labels[number] = segments.read_frame(frame, replace(cine.geometry, ijk_to_lps=matrix), labels.shape[1:], values)
+        segments.read_frame(frame, replace(cine.geometry, ijk_to_lps=matrix), labels[number], values)
     return replace(images.in_world(cine, image), voxels=labels)
 
 
@@ -160,7 +160,7 @@ class Result:
             return standard_labels(labels_on(self.sequence, self.image).voxels)
         labels = np.zeros(self.cine.voxels.shape, np.uint8)
         for number, frame in _frames(self.sequence, self.image, len(labels)).items():
-            labels[number] = self._read(frame)
+            self._read(frame, labels[number])
         return labels
 
     @property
@@ -247,7 +247,7 @@ class Result:
 
     def is_edited(self) -> bool:
         """Tell whether the labels, once closed at any dragged hinge, have changed since the last automatic step."""
-        return not np.array_equal(self.own_segmentation().labels.voxels, self.baseline)
+        return bool(differing_images(self.own_segmentation().labels.voxels, self.baseline).any())
 
     def note_edited_images(self, edited: Array) -> Array:
         """Add (frame, slice) marks to those of the images that the user has ever edited, and give the earlier ones."""
@@ -263,7 +263,7 @@ class Result:
         frames = _frames(self.sequence, self.image, len(old))
         differing = [number for number in frames if not np.array_equal(old[number], new[number])]
         for number in differing:
-            current = self._read(frames[number])
+            current = self._read(frames[number], np.zeros_like(old[number]))
             np.copyto(current, new[number], where=current == old[number])
             segments.write_frame(frames[number], current, self.cine.geometry, self.label_set)
             frames[number].StorableModified()
@@ -271,9 +271,9 @@ class Result:
         _store_baseline(self.sequence, baseline)
         return bool(differing)
 
-    def _read(self, frame: Node) -> Array:
+    def _read(self, frame: Node, labels: Array) -> Array:
         values = self.label_set.value_by_key
-        return segments.read_frame(frame, self.cine.geometry, self.cine.voxels.shape[1:], values)
+        return segments.read_frame(frame, self.cine.geometry, labels, values)
 
     def _check_ours(self) -> None:
         if not self.about:

@@ -44,9 +44,8 @@ def write_frame(node: Node, labels: Array, geometry: Geometry, label_set: LabelS
     image.Modified()
 
 
-def read_frame(node: Node, geometry: Geometry, shape: tuple[int, ...], values: Mapping[str, int]) -> Array:
-    """Give the (slice, row, column) labels of the segments that `values` names by ID. The first wins an overlap."""
-    labels = np.zeros(shape, np.uint8)
+def read_frame(node: Node, geometry: Geometry, labels: Array, values: Mapping[str, int]) -> Array:
+    """Fill empty (slice, row, column) labels with the segments that `values` names by ID. The first wins an overlap."""
     segmentation = node.GetSegmentation()
     held = [(segment, value) for key, value in values.items() if (segment := segmentation.GetSegment(key))]
     for image, layer in groupby(reversed(held), lambda one: one[0].GetRepresentation(_LABELMAP)):

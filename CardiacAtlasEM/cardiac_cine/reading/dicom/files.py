@@ -73,12 +73,12 @@ def stored_files(paths: Iterable[Path]) -> tuple[list[StoredFile], int]:
     return files, len(failures)
 
 
-def read_ahead(files: list[StoredFile]) -> Iterator[StoredFile]:
-    """Give the files in order. A small study is unpacked once, on other cores, while its headers are being parsed."""
+def read_ahead(files: list[StoredFile]) -> list[StoredFile]:
+    """Give the files in order. A small study is unpacked once, on all cores, for its headers and its pixels both."""
     if sum(file.size for file in files) > _MOST_KEPT_BYTES:
-        return iter(files)
+        return files
     batches = [files[start : start + _FILES_A_BATCH] for start in range(0, len(files), _FILES_A_BATCH)]
-    return chain.from_iterable(in_threads(lambda batch: [file.kept() for file in batch], batches))
+    return list(chain.from_iterable(in_threads(lambda batch: [file.kept() for file in batch], batches)))
 
 
 def _walk(top: Path, failed: Callable[[OSError], None]) -> Iterator[Path]:

@@ -32,14 +32,15 @@ def _prior(cine: Cine, placement: Placement, segmenter: Session, passes: int, pr
     window, label_set = placement.window, segmenter.network.label_set
     pixel_mm, count = cine.geometry.pixel_mm, len(cine.voxels)
     presence = np.full((*cine.voxels.shape[:2], len(label_set.chambers)), _UNSEEN_ODDS, np.float32)
-    slices, found, heart = list(placement.slices), [], np.zeros(window.shape, np.uint16)
+    slices, heart = list(placement.slices), np.zeros(window.shape, np.uint16)
+    found = np.empty((count, label_set.class_count - 1, len(slices), *window.shape), np.uint8)
     for frame, prediction in enumerate(predictions(cine, range(count), placement, segmenter, passes)):
-        found.append(levels := (prediction.maps[1:] * np.float32(_LEVELS) + np.float32(0.5)).astype(np.uint8))
+        found[frame] = prediction.maps[1:] * np.float32(_LEVELS) + np.float32(0.5)
         presence[frame, slices] = prediction.presence
         for odds, classes in zip(prediction.presence.T, label_set.chambers.values(), strict=True):
-            chamber = sum(levels[number - 1, odds > POSSIBLE_ODDS].astype(np.uint16) for number in classes)
+            chamber = sum(found[frame, number - 1, odds > POSSIBLE_ODDS].astype(np.uint16) for number in classes)
             heart = np.maximum(heart, np.max(chamber, 0, initial=0))
-        progress(0.1 + 0.85 * len(found) / count, "Running the network")
+        progress(0.1 + 0.85 * (frame + 1) / count, "Running the network")
     box = heart_box(cine, window, heart / _LEVELS)
     onto_image = window.restorer(box, pixel_mm)
     maps = np.zeros((label_set.class_count, *cine.voxels.shape[:2], *onto_image.shape), np.float32)

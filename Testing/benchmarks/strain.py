@@ -164,7 +164,7 @@ def peers():
         image = case.result.image
         first = case.wall.points[0]
         lattice = strip(first[..., 0], first[..., 2], knots=KNOTS, is_ring=True, scale=1)
-        found = track(image.voxels[:, case.wall.slices], image.geometry.pixel_mm, lattice, 0, image.cycle)
+        found = track(image.voxels[:, case.wall.slices], image.geometry.pixel_mm, lattice, 0, image.cycle).unfolded()
         return Wall.between(found.points[..., INNER], found.points[..., OUTER], 0, is_ring=True, lost=None).points[ES]
 
     plain = measure(cases[0].result, Choices(0, ES))

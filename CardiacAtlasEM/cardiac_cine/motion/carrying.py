@@ -28,7 +28,8 @@ def carried(maps: Array, region: Array, images: Array, pixel_mm: PixelSize) -> A
     size = complex(pixels[-1, -1] - corner_of(box, pixel_mm))
     scale = max(1, (size.real * size.imag) ** 0.5 / _LARGEST_PATCH_MM)
     lattice = patch(pixels.mean()[None], size, scale=scale)
-    shifts = (track(images[:, None], pixel_mm, lattice, 0, Cycle(len(images), np.inf)).points - lattice.points)[:, 0]
+    found = track(images[:, None], pixel_mm, lattice, 0, Cycle(len(images), np.inf)).unfolded()
+    shifts = (found.points - lattice.points)[:, 0]
     along, down = (np.linspace(0, n - 1, side) for n, side in zip(shifts.shape[1:], pixels.shape[::-1], strict=True))
     frames = np.arange(len(images))[:, None, None]
     moved = pixels + Bilinear(shifts.shape, frames, *np.broadcast_arrays(along, down[:, None])).read(shifts)

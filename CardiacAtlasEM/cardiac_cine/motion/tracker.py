@@ -99,6 +99,7 @@ def track(
 
     Each whole beat is tracked all the way round. What is left of the way back to the start is spread over its frames.
     `guide` is a guess at the (frame, item, along, across) knots. Only the search on each frame starts from it.
+    Where more than single points are used, take the result `unfolded`.
     """
     blurs_mm = (_COARSEST_BLUR_MM, *_BLURS_MM) if cycle.beat_frames < _FEW_FRAMES else _BLURS_MM
     count, registration = len(images), _Registration(images, pixel_mm, lattice, reference, blurs_mm)
@@ -111,7 +112,7 @@ def track(
             drift = np.maximum(drift, np.abs(lattice.moved(path[-1]) - lattice.points))
             path -= np.multiply.outer(np.linspace(0, 1, len(frames), dtype=np.float32), path[-1])
         knots[frames], mismatch[frames[1:]] = path, errors[1:]
-    return Track(lattice, knots, drift, mismatch).unfolded()
+    return Track(lattice, knots, drift, mismatch)
 
 
 def _runs(cycle: Cycle, reference: int) -> Iterator[tuple[Array, bool]]:

@@ -111,7 +111,7 @@ def tracked_wall(
     guide, hinges = None, None if outlines is None else outlines[:, [0, -1]]
     if outlines is not None and np.isfinite(outlines).all():  # a wall may move further along itself than it is thick
         guide = ((outlines - outlines[ed]) @ np.linalg.pinv(lattice.along).T)[:, None, :, None]
-    free = track(images, pixel_mm, lattice, ed, image.cycle, guide)
+    free = track(images, pixel_mm, lattice, ed, image.cycle, guide).unfolded()
     box = bounding_box(masks[-1], _MARGIN_PIXELS)
     borders = {row: mask[..., *box] for row, mask in zip((INNER, OUTER), masks, strict=False)}
     held, misses = held_to_contours(free, borders, corner_of(box, pixel_mm), pixel_mm, ed, hinges)

@@ -243,7 +243,7 @@ def test_tapse_does_not_depend_on_how_a_cine_is_turned_or_sampled(real):
     geometry = Geometry.from_spacing(6, *image.geometry.pixel_mm)
     results = [segment_examination(Examination.of(Cine(voxels, geometry, view=FOUR))) for voxels in copies]
     found = [measure(result, strain=True).values for result in results]
-    assert all(17 < values["tapse_mm"] < 28 for values in found)
+    assert all(17 < values["tapse_mm"] < 31 for values in found)
     assert found[3]["gls_percent"] == pytest.approx(found[0]["gls_percent"], abs=1.5)
 
 

@@ -15,6 +15,7 @@ import torch
 from onnxruntime import quantization
 
 from atlas_em.training.examples import Batch
+from atlas_em.training.rewriting import quickened
 from atlas_em.training.unet import UNet
 
 _OPSET = 17
@@ -28,7 +29,7 @@ def export(network: UNet, calibration: Iterable[Batch]) -> tuple[bytes, bytes]:
     for item in stored.graph.initializer:
         halved = onnx.numpy_helper.to_array(item).astype(np.float16)
         item.CopyFrom(onnx.numpy_helper.from_array(halved, item.name))
-    return _quantised(graph, calibration), stored.SerializeToString()
+    return quickened(_quantised(graph, calibration)), stored.SerializeToString()
 
 
 def _float_graph(network: UNet) -> bytes:

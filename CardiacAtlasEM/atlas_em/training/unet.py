@@ -43,13 +43,15 @@ class _SliceAttention(nn.Module):
         self._head_width = channels // _HEADS
 
     def forward(self, features: Tensor, depths: Tensor) -> Tensor:
-        projected = self.project(features).reshape(features.shape[0], 3, _HEADS, self._head_width, -1)
-        query, key, value = projected.permute(1, 4, 2, 0, 3)  # each is (place, head, slice, channel)
+        slices, channels, rows, columns = features.shape
+        # The channels stay last, so that they move together.
+        projected = self.project(features).permute(0, 2, 3, 1).reshape(slices, -1, 3, _HEADS, self._head_width)
+        query, key, value = projected.permute(2, 1, 3, 0, 4)  # each is (place, head, slice, channel)
         offsets = depths - depths[:, None]
         before, after = (self.log_slopes.exp() + _LEAST_SLOPE).T[..., None, None]
         scores = query @ key.transpose(2, 3) / self._head_width**0.5
         attended = (scores - before * (-offsets).relu() - after * offsets.relu()).softmax(3) @ value
-        attended = attended.permute(2, 1, 3, 0).reshape(features.shape)
+        attended = attended.permute(2, 0, 1, 3).reshape(slices, rows, columns, channels).permute(0, 3, 1, 2)
         return self.after((features + self.merge(attended)).relu_())
 
 

@@ -47,7 +47,7 @@ def _prior(cine: Cine, placement: Placement, segmenter: Session, passes: int, pr
 
     def fill(frame: int) -> None:
         maps[1:, frame][:, slices] = onto_image(found[frame]) / np.float32(_LEVELS)
-        np.maximum(1 - maps[1:, frame].sum(0), 0, out=maps[0, frame])
+        (1 - maps[1:, frame].sum(0)).clip(0, 1, out=maps[0, frame])
 
     list(in_threads(fill, range(count)))
     return Prior(maps, box, label_set, presence=presence)

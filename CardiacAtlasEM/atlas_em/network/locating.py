@@ -14,6 +14,7 @@ from atlas_em.postprocess.valve_plane import ventricle_slices, without_blanks
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.imaging.masks import Box, bounding_box, largest_class, whole_image
+from cardiac_cine.imaging.reorientation import in_memory_order
 from cardiac_cine.imaging.window import Window
 from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
@@ -80,8 +81,9 @@ def predictions(
 
     def predict(frame: int) -> Prediction:
         voxels = cine.voxels[frame]
-        black = np.float32(voxels.min() if placement.polarity > 0 else voxels.max())
-        images = (into_window(voxels[slices]) - black * into_window.coverage) * np.float32(placement.polarity)
+        stored = in_memory_order(voxels)
+        black = np.float32(stored.min() if placement.polarity > 0 else stored.max())
+        images = (into_window(voxels)[slices] - black * into_window.coverage) * np.float32(placement.polarity)
         mirrorings = (False,) if passes == 1 else (frame % 2 == 1,) if alternates else (False, True)
         return session.predict(images, step, mirrorings)
 

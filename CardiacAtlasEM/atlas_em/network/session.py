@@ -55,7 +55,7 @@ class Session:
             presence += odds
         logits = answers[0] if len(answers) == 1 else np.mean(answers, 0)
         logits = logits - logits.max(1, keepdims=True)
-        maps = np.exp(np.maximum(logits, _LEAST_LOGIT, out=logits), out=logits).swapaxes(0, 1)
+        maps = np.exp(logits.clip(_LEAST_LOGIT, 0, out=logits), out=logits).swapaxes(0, 1)
         maps /= maps.sum(0)
         return Prediction(maps, np.mean(presence, 0) if presence else presence_from_maps(maps, self.network.label_set))
 

@@ -64,7 +64,7 @@ def make_consistent(cine: Cine, prior: Prior, *, temporal_smoothing: bool, valve
         corrupt = outliers(images, cine.cycle)
 
         def smooth(one_class: Array) -> None:
-            np.maximum(smoothed(one_class, cine.cycle, _STIFFNESS, corrupt), 0, out=one_class)
+            smoothed(one_class, cine.cycle, _STIFFNESS, corrupt).clip(0, np.inf, out=one_class)
 
         list(in_threads(smooth, maps))
         evidence = smoothed(evidence, cine.cycle, _STIFFNESS, corrupt)

@@ -56,12 +56,12 @@ def _grown(mask: Array) -> Array:
 
 def _main_parts(mask: Array, least_share: float = 1.0) -> Array:
     """Keep in each slice the connected parts that have at least this share of the largest one's area."""
-    parts, count = _parts_in_slices(mask, border=False)
-    parts = parts[:, 1:-1, 1:-1]
-    if count == mask.any((1, 2)).sum():
-        return mask
-    areas = np.bincount(parts[mask])[parts]
-    return mask & (areas >= least_share * areas.max((1, 2), keepdims=True))
+    kept, doubtful = mask.copy(), ~_is_solid(mask)
+    if doubtful.any():
+        parts = _parts_in_slices(mask[doubtful], border=False)[:, 1:-1, 1:-1]
+        areas = np.bincount(parts[mask[doubtful]]).take(parts)
+        kept[doubtful] &= areas >= least_share * areas.max((1, 2), keepdims=True)
+    return kept
 
 
 def _without_specks(cavity: Array) -> Array:
@@ -73,21 +73,38 @@ def _without_specks(cavity: Array) -> Array:
 
 def _touching(mask: Array, other: Array) -> Array:
     """Keep the parts of a mask, connected in 3D, that reach another mask; or all, if none does."""
-    parts, count = ndimage.label(mask)
-    if count < 2 or not (mask & other).any():
+    if not (mask & other).any():
         return mask
-    return mask & (np.bincount(parts[other], minlength=count + 1) > 0)[parts]
+    box = (slice(None), *bounding_box(mask))
+    parts, count = ndimage.label(mask[box])
+    kept = mask.copy()
+    if count > 1:
+        kept[box] &= (np.bincount(parts[other[box]], minlength=count + 1) > 0).take(parts)
+    return kept
 
 
 def _filled(mask: Array) -> Array:
     """Fill the holes in each slice."""
-    parts, count = _parts_in_slices(~mask, border=True)
-    return mask if count == 1 else parts[:, 1:-1, 1:-1] != parts[0, 0, 0]
+    filled, doubtful = mask.copy(), ~_is_solid(mask)
+    if doubtful.any():
+        parts = _parts_in_slices(~mask[doubtful], border=True)
+        filled[doubtful] = parts[:, 1:-1, 1:-1] != parts[0, 0, 0]
+    return filled
 
 
-def _parts_in_slices(mask: Array, *, border: bool) -> tuple[Array, int]:
+def _is_solid(mask: Array) -> Array:
+    """Mark the slices that are plainly one piece with no hole: each row has one run, which meets that of the next.
+
+    Most are, and this is much quicker than labelling their parts.
+    """
+    joined = mask[:, 1:] & mask[:, :-1]
+    runs = [np.count_nonzero(one) - np.count_nonzero(one[:, 1:] & one[:, :-1]) for one in mask]
+    rows = mask.any(2).sum(1)
+    return (runs == rows) & (joined.any(2).sum(1) >= rows - 1)
+
+
+def _parts_in_slices(mask: Array, *, border: bool) -> Array:
     """Label the connected parts of each slice, with a border round it. As one tall image, that is twice as fast."""
     framed = np.full((len(mask), mask.shape[1] + 2, mask.shape[2] + 2), border)
     framed[:, 1:-1, 1:-1] = mask
-    parts, count = ndimage.label(framed.reshape(-1, framed.shape[2]))
-    return parts.reshape(framed.shape), count
+    return ndimage.label(framed.reshape(-1, framed.shape[2]))[0].reshape(framed.shape)

@@ -77,3 +77,8 @@ class Reorientation:
             )
         )
         return rows, columns
+
+
+def in_memory_order(voxels: Array) -> Array:
+    """Undo the flips of a view, for work to which the order does not matter. NumPy reads backwards ten times slower."""
+    return np.flip(voxels, tuple(axis for axis, stride in enumerate(voxels.strides) if stride < 0))

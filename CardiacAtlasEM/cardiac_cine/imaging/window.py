@@ -114,11 +114,13 @@ class Resampler:
 
     def __call__(self, images: Array) -> Array:
         """Resample (..., row, column) images, as float32."""
-        flat = images[..., self._box[0], self._box[1]].reshape(-1, self._matrix.shape[1])
+        flat = images[..., *self._box]
+        flat = flat.reshape(-1, *flat.shape[-2:])
         result = np.empty((len(flat), self._matrix.shape[0]), np.float32)
         for start in range(0, len(flat), _IMAGES_AT_A_TIME):
             batch = slice(start, start + _IMAGES_AT_A_TIME)
-            result[batch] = (self._matrix @ np.ascontiguousarray(flat[batch].T, np.float32)).T
+            by_pixel = np.ascontiguousarray(flat[batch].transpose(1, 2, 0), np.float32)
+            result[batch] = (self._matrix @ by_pixel.reshape(self._matrix.shape[1], -1)).T
         return result.reshape(*images.shape[:-2], *self.shape)
 
 

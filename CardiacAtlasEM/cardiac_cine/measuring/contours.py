@@ -1,6 +1,7 @@
 """The LV's two contours in every slice and frame, as radii. Wall analysis and quality checks read these."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -74,10 +75,16 @@ def trace_contours(labels: Array, geometry: Geometry, ed: int) -> Contours:
             along_rays(m[frame], centres[frame], (septum or 0) + ANGLES, radii[::-1], pixel_mm)
             for m in (cavity, inside)
         ]
-        return np.maximum.accumulate(samples, -1).sum(-1) * step * has_cavity[frame, :, None]
+        return _depths(np.array(samples)) * step * has_cavity[frame, :, None]
 
     inner, outer = np.stack(list(in_threads(trace, range(len(labels)))), 1)
     return Contours(inner, outer, has_cavity, septum, apex_direction(inside.sum((2, 3)), geometry), min(pixel_mm))
+
+
+def _depths(samples: Array) -> Array:
+    """Sum (..., radius) samples, which run inwards, as if each mask had no holes."""
+    by_radius = np.ascontiguousarray(np.moveaxis(samples, -1, 0))
+    return np.sum(list(accumulate(by_radius, np.maximum)), 0)  # NumPy's own `accumulate` takes one value at a time
 
 
 def _septum(labels: Array, centres: Array, radii: Array, pixel_mm: tuple[float, float]) -> float | None:

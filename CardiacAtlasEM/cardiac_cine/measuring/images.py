@@ -31,7 +31,10 @@ _FEWEST_WALL_PIXELS = 10
 
 def is_blank(images: Array) -> Array:
     """Mark the (..., row, column) images that have one value all over."""
-    return images.min((-2, -1)) == images.max((-2, -1))
+    sample = images[..., :: max(images.shape[-2] // 2, 1), :]
+    blank = np.array((sample == images[..., :1, :1]).all((-2, -1)))  # a few rows clear most images
+    blank[blank] = np.ptp(images[blank], axis=(-2, -1)) == 0
+    return blank
 
 
 def image_warnings(images: Array, labels: Array, cycle: Cycle) -> Iterator[QualityWarning]:

@@ -63,7 +63,9 @@ def smoothed(values: Array, cycle: Cycle, stiffness: float, ignored: Array | Non
     weights = trusted.T[:, None] * identity
     mixing = np.linalg.solve(weights + penalty, weights).astype(values.dtype)
     by_slice = values.reshape(*values.shape[:2], -1).swapaxes(0, 1)
-    return (mixing @ by_slice).swapaxes(0, 1).reshape(values.shape)
+    result = np.empty(values.shape, values.dtype)
+    np.matmul(mixing, by_slice, out=result.reshape(*values.shape[:2], -1).swapaxes(0, 1))
+    return result
 
 
 def _median_of_five(a: Array, b: Array, c: Array, d: Array, e: Array) -> Array:

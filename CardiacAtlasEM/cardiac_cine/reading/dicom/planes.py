@@ -5,13 +5,13 @@ import re
 import warnings
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pydicom
 from pydicom.dataelem import RawDataElement
-from pydicom.tag import BaseTag, Tag
+from pydicom.tag import Tag
 
 from cardiac_cine.cine import Array
 from cardiac_cine.reading.dicom.files import StoredFile
@@ -161,31 +161,34 @@ class ColourImageError(Exception):
 class _Header:
     """Values by keyword from nested datasets, the innermost first.
 
-    Numbers and codes are ASCII, and are split here. With pydicom's checked conversion in its place, the 240 headers of
-    a Sunnybrook study take 0.18 s of CPU time instead of 0.12 s.
+    Numbers and codes are split here, as pydicom's checked conversion would double the time that a header takes.
     """
 
-    def __init__(self, *datasets: pydicom.Dataset) -> None:
-        self._datasets = datasets
+    def __init__(self, dataset: pydicom.Dataset, outer: "_Header | None" = None) -> None:
+        self._dataset, self._outer = dataset, outer
+        self._elements: dict[int, Any] = {int(tag): element for tag, element in dataset.items()}
 
-    def _element(self, keyword: str) -> Any:
-        tag = _tag(keyword)
-        for dataset in self._datasets:
-            if (element := dataset.get_item(tag)) is not None:
-                return element
-        return None
+    def within(self, groups: list[pydicom.Dataset]) -> "_Header":
+        """Give the header of these datasets, the innermost first, which falls back on this one."""
+        return reduce(lambda outer, group: _Header(group, outer), reversed(groups), self)
+
+    def _holder(self, tag: int) -> "_Header":
+        level = self
+        while tag not in level._elements and level._outer:
+            level = level._outer
+        return level
 
     def value(self, keyword: str) -> Any:
         """Give a value as pydicom converts it: for free text and binary numbers."""
-        tag = _tag(keyword)
-        for dataset in self._datasets:
-            if tag in dataset.keys():  # noqa: SIM118 - `in dataset` converts the tag again
-                return dataset[tag].value
-        return None
+        holder = self._holder(tag := _tag(keyword))
+        element = holder._elements.get(tag)
+        if isinstance(element, RawDataElement) and element.VR == "US" and element.length == 2 and element.value:
+            return int.from_bytes(element.value, "little" if element.is_little_endian else "big")
+        return None if element is None else holder._dataset[tag].value
 
     def code(self, keyword: str) -> str:
         """Give an ASCII value, with its parts still joined by backslashes."""
-        element = self._element(keyword)
+        element = self._holder(tag := _tag(keyword))._elements.get(tag)
         if element is None or element.value is None:
             return ""
         if isinstance(element, RawDataElement):
@@ -208,11 +211,10 @@ class _Header:
 
     def trigger_ms(self) -> float | None:
         """Give the innermost time since the R wave, under either of its names. An outer one is some other frame's."""
-        for level in map(_Header, self._datasets):
-            for time in (level.number("TriggerTime"), level.value("NominalCardiacTriggerDelayTime")):
-                if time is not None:
-                    return float(time)
-        return None
+        for keyword, read in (("TriggerTime", self.number), ("NominalCardiacTriggerDelayTime", self.value)):
+            if _tag(keyword) in self._elements and (time := read(keyword)) is not None:
+                return float(time)
+        return self._outer.trigger_ms() if self._outer else None
 
 
 def without_remarks() -> AbstractContextManager[object]:
@@ -221,8 +223,8 @@ def without_remarks() -> AbstractContextManager[object]:
 
 
 @cache
-def _tag(keyword: str) -> BaseTag:
-    return Tag(keyword)
+def _tag(keyword: str) -> int:
+    return int(Tag(keyword))
 
 
 def looks_like_dicom(file: BinaryIO) -> bool:
@@ -252,9 +254,9 @@ def read_planes(stored: StoredFile) -> list[Plane]:
         raise ColourImageError
     if top.code("Modality") in ("SEG", "RTDOSE"):
         return []
-    shared = _groups(top.value("SharedFunctionalGroupsSequence") or [])
+    shared = top.within(_groups(top.value("SharedFunctionalGroupsSequence") or []))
     frames = top.value("PerFrameFunctionalGroupsSequence") or []
-    headers = [_Header(*_groups([frame]), *shared, dataset) for frame in frames] or [top]
+    headers = [shared.within(_groups([frame])) for frame in frames] or [top]
     encoding = Encoding(
         _Header(dataset.file_meta).code("TransferSyntaxUID"),
         int(top.number("NumberOfFrames") or 1),
@@ -293,12 +295,12 @@ def _age_years(header: _Header) -> float | None:
 
 
 def _groups(items: list[pydicom.Dataset]) -> list[pydicom.Dataset]:
-    return [group for item in items for keyword in _FUNCTIONAL_GROUPS for group in item.get(keyword) or []]
+    return [group for item in map(_Header, items) for keyword in _FUNCTIONAL_GROUPS for group in item.value(keyword) or []]
 
 
 def _plane(stored: StoredFile, index: int, top: _Header, header: _Header, pixels_at: int, encoding: Encoding) -> Plane:
     """Describe one frame. `top` is the file's own header, and `header` the frame's, which falls back on it."""
-    description = str(header.value("SeriesDescription") or "")
+    description = header.text("SeriesDescription")
     origin, *_ = types = (header.code("FrameType") or header.code("ImageType")).split("\\")
     image_type = {*types[2:], header.code("ComplexImageComponent"), header.code("AcquisitionContrast")}
     other_types = image_type & (_NOT_MAGNITUDE | _NOT_CINE_TYPES)

@@ -3,14 +3,18 @@
 import atexit
 import ctypes
 import gc
+import importlib.util
 import os
 import platform
+import sys
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 """Importing makes many objects and no garbage. At Python's usual 700, looking for it slows every start."""
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 """Options of glibc's allocator, from its `malloc.h`."""
-_LARGEST_REUSED_BYTES, _MOST_KEPT_BYTES = 2**25, 2**28
+_MOST_KEPT_BYTES = 2**28
+_UNUSED_PARTS_OF_NUMPY = ("f2py", "testing")
+"""SciPy asks for every part of NumPy, and these two take a twentieth of a second to import."""
 
 
 def tune_process() -> None:
@@ -22,5 +26,16 @@ def tune_process() -> None:
         # What one thread frees then serves the others and the next study, and is not fetched afresh from the system.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BYTES)
+        mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_BYTES)
+    for part in _UNUSED_PARTS_OF_NUMPY:
+        _import_at_first_use("numpy", part)
+
+
+def _import_at_first_use(package: str, part: str) -> None:
+    name = f"{package}.{part}"
+    if name not in sys.modules and (spec := importlib.util.find_spec(name)) and spec.loader:
+        spec.loader = importlib.util.LazyLoader(spec.loader)
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        setattr(sys.modules[package], part, module)

@@ -35,7 +35,8 @@ def _prior(cine: Cine, placement: Placement, segmenter: Session, passes: int, pr
     slices, heart = list(placement.slices), np.zeros(window.shape, np.uint16)
     found = np.empty((count, label_set.class_count - 1, len(slices), *window.shape), np.uint8)
     for frame, prediction in enumerate(predictions(cine, range(count), placement, segmenter, passes)):
-        found[frame] = prediction.maps[1:] * np.float32(_LEVELS) + np.float32(0.5)
+        for levels, probabilities in zip(found[frame], prediction.maps[1:], strict=True):
+            levels[:] = probabilities * np.float32(_LEVELS) + np.float32(0.5)
         presence[frame, slices] = prediction.presence
         for odds, classes in zip(prediction.presence.T, label_set.chambers.values(), strict=True):
             chamber = sum(found[frame, number - 1, odds > POSSIBLE_ODDS].astype(np.uint16) for number in classes)

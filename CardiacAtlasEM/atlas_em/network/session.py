@@ -33,7 +33,7 @@ class Session:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        options.enable_cpu_mem_arena = False  # it would hold its memory through the EM
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # they would hold memory through the EM
         options.log_severity_level = _NO_LOG
         self.network = network
         with _memory_errors():
@@ -51,10 +51,10 @@ class Session:
         answers, presence = [], []
         for rows in (np.s_[:, :, :: -1 if mirrored else 1] for mirrored in mirrorings):
             logits, *odds = self._run({"images": np.ascontiguousarray(images[rows]), **inputs})
-            answers.append(logits[rows])
+            answers.append(np.ascontiguousarray(logits[rows]))
             presence += odds
         logits = answers[0] if len(answers) == 1 else np.mean(answers, 0)
-        logits = logits - logits.max(1, keepdims=True)
+        logits -= logits.max(1, keepdims=True)
         maps = np.exp(logits.clip(_LEAST_LOGIT, 0, out=logits), out=logits).swapaxes(0, 1)
         maps /= maps.sum(0)
         return Prediction(maps, np.mean(presence, 0) if presence else presence_from_maps(maps, self.network.label_set))

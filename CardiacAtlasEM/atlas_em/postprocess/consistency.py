@@ -63,10 +63,12 @@ def make_consistent(cine: Cine, prior: Prior, *, temporal_smoothing: bool, valve
     if temporal_smoothing and cine.cycle.is_film:
         corrupt = outliers(images, cine.cycle)
 
-        def smooth(one_class: Array) -> None:
-            smoothed(one_class, cine.cycle, _STIFFNESS, corrupt).clip(0, np.inf, out=one_class)
+        def smooth(index: int) -> None:
+            by_class = maps[:, :, index].swapaxes(0, 1)
+            ignored = np.broadcast_to(corrupt[:, index, None], by_class.shape[:2])
+            smoothed(by_class, cine.cycle, _STIFFNESS, ignored).clip(0, np.inf, out=by_class)
 
-        list(in_threads(smooth, maps))
+        list(in_threads(smooth, range(maps.shape[2])))
         evidence = smoothed(evidence, cine.cycle, _STIFFNESS, corrupt)
     present = evidence > 0
     if valve_plane and present[..., 0].any():
@@ -80,8 +82,9 @@ def make_consistent(cine: Cine, prior: Prior, *, temporal_smoothing: bool, valve
     for chamber, classes in enumerate(prior.label_set.chambers.values()):
         for number in classes:
             maps[number][~present[..., chamber]] = 0
-    maps[BACKGROUND] += np.float32(_LEAST_BACKGROUND)
-    maps /= maps.sum(0)
+    for by_class in maps.swapaxes(0, 1):
+        by_class[BACKGROUND] += np.float32(_LEAST_BACKGROUND)
+        by_class /= by_class.sum(0)
     for frame, index in np.argwhere(failed):
         maps[:, frame, index] = _between(maps[:, frame], np.flatnonzero(~failed[frame]), index)
     return Consistent(replace(prior, presence=None), corrupt & present.any(2), failed)

@@ -55,6 +55,7 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/training/long_axis.py
   atlas_em/training/loop.py
   atlas_em/training/prior.py
+  atlas_em/training/rewriting.py
   atlas_em/training/short_axis.py
   atlas_em/training/stacks.py
   atlas_em/training/unet.py

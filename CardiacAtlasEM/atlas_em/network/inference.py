@@ -9,6 +9,7 @@ from atlas_em.network.model import PriorModel
 from atlas_em.network.session import Session, sessions
 from atlas_em.prior import Prior
 from cardiac_cine.cine import Array, Cine
+from cardiac_cine.labels.structures import BACKGROUND
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress
 
@@ -48,7 +49,7 @@ def _prior(cine: Cine, placement: Placement, segmenter: Session, passes: int, pr
 
     def fill(frame: int) -> None:
         maps[1:, frame][:, slices] = onto_image(found[frame]) / np.float32(_LEVELS)
-        (1 - maps[1:, frame].sum(0)).clip(0, 1, out=maps[0, frame])
+        (1 - maps[1:, frame].sum(0)).clip(0, 1, out=maps[BACKGROUND, frame])
 
     list(in_threads(fill, range(count)))
     return Prior(maps, box, label_set, presence=presence)

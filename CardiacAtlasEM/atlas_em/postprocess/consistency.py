@@ -84,7 +84,7 @@ def make_consistent(cine: Cine, prior: Prior, *, temporal_smoothing: bool, valve
             maps[number][~present[..., chamber]] = 0
     for by_class in maps.swapaxes(0, 1):
         by_class[BACKGROUND] += np.float32(_LEAST_BACKGROUND)
-        by_class /= by_class.sum(0)
+        by_class[:] /= by_class.sum(0)
     for frame, index in np.argwhere(failed):
         maps[:, frame, index] = _between(maps[:, frame], np.flatnonzero(~failed[frame]), index)
     return Consistent(replace(prior, presence=None), corrupt & present.any(2), failed)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from cardiac_cine.cine import Array
 
-_IMAGES_AT_A_TIME = 32
+_IMAGES_AT_A_TIME = 12
 """Few enough that their transposes stay in the processor's cache."""
 _STEPS = np.array([2**14, 2**14, 2**7])
 """A resampling's matrix is rounded to a hundredth of a pixel over a window. A network in 8 bits would turn the last

@@ -79,8 +79,8 @@ def preview(segmentation: Segmentation, measurements: Measurements) -> bytes:
 
     The basal slice is the last one that holds the LV on that frame. Where there is no ES, the strip has two pictures.
     """
-    painter, left = Painter(segmentation, _PREVIEW_PIXELS), inside_epicardium(segmentation.labels.voxels)
-    areas = np.count_nonzero(left, (2, 3))
+    painter, labels = Painter(segmentation, _PREVIEW_PIXELS), segmentation.labels.voxels
+    areas = np.count_nonzero(inside_epicardium(labels[..., *bounding_box(labels)]), (2, 3))
     to_apex = apex_direction(areas, segmentation.labels.geometry)
     from_base = {frame: np.flatnonzero(areas[frame])[::to_apex] for frame in phases_of(measurements)}
     middle = int(np.median(next(iter(from_base.values()))))

@@ -295,7 +295,9 @@ def _age_years(header: _Header) -> float | None:
 
 
 def _groups(items: list[pydicom.Dataset]) -> list[pydicom.Dataset]:
-    return [group for item in map(_Header, items) for keyword in _FUNCTIONAL_GROUPS for group in item.value(keyword) or []]
+    return [
+        group for item in map(_Header, items) for keyword in _FUNCTIONAL_GROUPS for group in item.value(keyword) or []
+    ]
 
 
 def _plane(stored: StoredFile, index: int, top: _Header, header: _Header, pixels_at: int, encoding: Encoding) -> Plane:

@@ -1,6 +1,7 @@
 """An atlas, and its file."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,12 @@ class Atlas:
 
 def load_ed_maps(path: Path | None = None) -> Array:
     """Read only the (3, *SHAPE) maps at ED, in 255ths. They are all that the check of plausibility needs."""
-    return read_archive(path or SHIPPED_ATLAS, _KIND, _VERSION)["ed"]
+    return read_archive(path, _KIND, _VERSION)["ed"] if path else _shipped_ed_maps()
+
+
+@cache
+def _shipped_ed_maps() -> Array:
+    return load_ed_maps(SHIPPED_ATLAS)
 
 
 def phases_of(volumes: Array, *, cyclic: bool) -> Array:

@@ -11,11 +11,12 @@ from atlas_em.long_axis.locating import Sighting
 from atlas_em.network.locating import Placement, heart_box, predictions
 from atlas_em.network.session import Session
 from atlas_em.postprocess.consistency import corrupt_frames_warning
+from atlas_em.postprocess.topology import one_solid_part
 from atlas_em.prior import Prior
 from atlas_em.settings import Settings, subclasses_of
 from cardiac_cine.cine import CHAMBERS, Array, Cine, Segmentation
 from cardiac_cine.errors import CineError, QualityWarning
-from cardiac_cine.imaging.masks import bounding_box, largest_part
+from cardiac_cine.imaging.masks import bounding_box, grown
 from cardiac_cine.imaging.plane import PixelSize
 from cardiac_cine.labels.structures import BACKGROUND, LA, LV, RA
 from cardiac_cine.labels.valves import MITRAL, closed_at_valves, hinges_of, snapped
@@ -28,6 +29,7 @@ _STIFFNESS = 0.4
 _LEAST_PROBABILITY = 1e-4
 _VEIN_SHARE = 0.56
 """What is narrower than this share of the left atrium's own width is a vein or the appendage."""
+_SLIVER_MM = 6
 _LEAST_SURENESS_WITHOUT_WARNING = 0.85
 _LEAST_ATRIUM = 0.08
 """A right atrium with less than this share of the LV's area, on most frames, is a speck."""
@@ -48,11 +50,14 @@ def segment_view(cine: Cine, sighting: Sighting, segmenter: Session, settings: S
         raise CineError(f"The heart does not beat in the {cine.view.words} view, as after a missed trigger.")
     if np.median((labels == RA).sum((1, 2, 3)) / (labels == LV).sum((1, 2, 3)).clip(1)) < _LEAST_ATRIUM:
         labels[labels == RA] = BACKGROUND
-    for image in labels[:, 0]:
-        _keep_one_part_of_each(image)
+    for value in (LV, LA, RA):
+        kept = one_solid_part(labels[:, 0] == value)
+        labels[labels == value] = BACKGROUND
+        labels[kept[:, None]] = value
     # What is a vein on most of its frames is one on all, or the atrium's volume would leap.
     veins = np.array([_veins(image, cine.geometry.pixel_mm) for image in labels[:, 0]])
     labels[(labels == LA) & (2 * veins.sum(0) > (labels == LA).sum(0))] = BACKGROUND
+    _drop_slivers(labels[:, 0], cine.geometry.pixel_mm)
     found = cine.labelled(prior.uncrop(labels, cine.voxels.shape), label_set)
     corners, areas = hinges_of(found), np.count_nonzero(labels == LV, (1, 2, 3))
     if np.isnan(corners[:, MITRAL]).any():
@@ -88,15 +93,11 @@ def _prior(cine: Cine, sighting: Sighting, segmenter: Session, passes: int) -> P
     return Prior(np.concatenate([1 - chambers.sum(0, keepdims=True), chambers]), box, label_set)
 
 
-def _keep_one_part_of_each(image: Array) -> None:
-    """Leave one part of each chamber, with no holes."""
-    for value in (LV, LA, RA):
-        mask = image == value
-        if mask.any():
-            box = bounding_box(mask, 1)
-            kept = ~largest_part(~np.pad(largest_part(mask[box]), 1))[1:-1, 1:-1]
-            image[box][mask[box]] = BACKGROUND
-            image[box][kept] = value
+def _drop_slivers(labels: Array, pixel_mm: PixelSize) -> None:
+    """Take away, in (frame, row, column) labels, the thin strips of left atrium that are left beside a vein."""
+    steps = max(1, round(_SLIVER_MM / 2 / np.mean(pixel_mm)))
+    core = ~grown((labels != LA) & (labels != LV), steps)
+    labels[(labels == LA) & ~grown(core, steps + 1)] = BACKGROUND
 
 
 def _veins(image: Array, pixel_mm: PixelSize) -> Array:

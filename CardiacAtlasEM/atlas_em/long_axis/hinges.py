@@ -9,13 +9,13 @@ import numpy as np
 from scipy import ndimage
 
 from cardiac_cine.cine import Array, Cine
-from cardiac_cine.imaging.plane import dot, sampler, unit
+from cardiac_cine.imaging.plane import box_round, corner_of, dot, sampler, unit
 from cardiac_cine.labels.valves import MITRAL, TRICUSPID
 from cardiac_cine.motion.lattice import patch
 from cardiac_cine.motion.smoothing import smoothed
 from cardiac_cine.motion.tracker import track
 
-_PATCH_MM, _PLACES_MM = 22, np.array([0, 4, -4, 4j, -4j])
+_PATCH_MM, _PLACES_MM = 16, np.array([0, 4, -4, 4j, -4j])
 """The side of the patches that are tracked for a hinge, and their places: along the valve's line, and across it."""
 _INTO_WALL_MM = 4
 """A mitral hinge's patches lie this far towards the apex: the LV's wall moves with it, and the atrium's lags."""
@@ -74,10 +74,13 @@ def _straight_shifts(cine: Cine, hinge: complex, mitral_shifts: Array, scale: fl
     weights = np.exp(-(np.abs(around) ** 2) / 2).astype(np.float32)
     weights /= weights.sum()
     pixel_mm, frames = cine.geometry.pixel_mm, np.arange(len(shares))[:, None, None]
-    images = cine.voxels[:, 0].astype(np.float32)
-    images = ndimage.gaussian_filter(images, np.divide(_BLUR_MM * scale, pixel_mm), truncate=2, axes=(1, 2))
     points = hinge + way * (shares[:, None, None] * _EXCURSIONS_MM[:, None] + _SURROUNDINGS_MM * around)
-    seen = sampler(images.shape, frames, points.astype(np.complex64), pixel_mm).read(images)
+    box = box_round(points, _SURROUNDINGS_MM, cine.voxels.shape, pixel_mm)
+    images = cine.voxels[:, 0][..., *box].astype(np.float32)
+    images = ndimage.gaussian_filter(images, np.divide(_BLUR_MM * scale, pixel_mm), truncate=2, axes=(1, 2))
+    seen = sampler(images.shape, frames, (points - corner_of(box, pixel_mm)).astype(np.complex64), pixel_mm).read(
+        images
+    )
     seen -= (seen @ weights)[..., None]
     seen /= np.sqrt(seen**2 @ weights)[..., None].clip(1e-20)
     likeness = seen.mean(0) ** 2 @ weights  # the mean correlation of every two frames

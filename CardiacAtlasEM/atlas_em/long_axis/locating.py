@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from atlas_em.network.locating import Placement, predictions
 from atlas_em.network.session import Session
 from cardiac_cine.cine import Array, Cine
-from cardiac_cine.imaging.masks import largest_class, largest_part
+from cardiac_cine.imaging.masks import grown, largest_class, largest_part
 from cardiac_cine.imaging.window import Window
 
 LV_CLASS, LA_CLASS, RA_CLASS = 1, 2, 3
@@ -61,11 +60,12 @@ def _look(cine: Cine, window: Window, session: Session, segmenter: Session) -> S
     maps = next(predictions(cine, [0], Placement(window, (0,)), session, passes=2)).maps[:, 0]
     labels = largest_class(maps)
     ventricle = largest_part(labels == LV_CLASS)
-    beside = ndimage.binary_dilation(ventricle, iterations=2)
+    beside = grown(ventricle, 2)
     masks = [ventricle, largest_part(labels == LA_CLASS, touching=beside), largest_part(labels == RA_CLASS)]
     if min(masks[0].sum(), masks[1].sum()) < _FEWEST_PIXELS:
         return None
-    centres = np.array([window.points[mask].mean() if mask.any() else np.nan for mask in masks])
+    points = window.points
+    centres = np.array([points[mask].mean() if mask.any() else np.nan for mask in masks])
     next_window = segmenter.network.input.heart_window(masks[0] * 1.0, masks[1] * 1.0, window.to_mm, also=masks[2])
     sureness = min(float(maps[number][mask].mean()) for number, mask in enumerate(masks[:2], LV_CLASS))
     return Sighting(next_window, centres, np.sum(masks, (1, 2)) * window.pixel_mm**2, sureness)

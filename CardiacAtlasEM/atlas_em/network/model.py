@@ -1,6 +1,7 @@
 """The file that holds the two networks, and what it declares about each."""
 
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +104,9 @@ class PriorModel:
     @classmethod
     def load(cls, path: Path | None = None, label_set: LabelSet = VENTRICLES) -> "PriorModel":
         """Read a model of these structures; by default the shipped one."""
-        file = read_archive(path or SHIPPED_PRIORS[label_set], _KIND, _VERSION)
+        if path is None:
+            return _shipped(label_set)
+        file = read_archive(path, _KIND, _VERSION)
         about = file.about
         is_first = file["version"] == 1  # which runs its unrounded weights
         declarations = _VERSION_1_DECLARATIONS if is_first else about.pop("networks")
@@ -119,3 +122,8 @@ class PriorModel:
                 f"and not {', '.join(label_set.keys)}. Choose another file."
             )
         return cls(locator, segmenter, about, file.identity)
+
+
+@cache
+def _shipped(label_set: LabelSet) -> PriorModel:
+    return PriorModel.load(SHIPPED_PRIORS[label_set], label_set)

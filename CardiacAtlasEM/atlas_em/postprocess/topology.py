@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from cardiac_cine.cine import Array, Geometry
-from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.masks import bounding_box, grown
 from cardiac_cine.labels.structures import LV, MYOCARDIUM, RV
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.parallel import in_threads
@@ -34,24 +34,20 @@ def _clean(labels: Array) -> Array:
     left = inside_epicardium(labels)
     near = (slice(None), *bounding_box(left, 1))
     main = _main_parts(left[near])
-    cavity = _without_specks(_filled(_main_parts((labels[near] == LV) & main)))
+    cavity = _without_specks(one_solid_part((labels[near] == LV) & main))
     below_base = cavity.copy()
     below_base[cavity.any((1, 2)).argmax()] = False
-    left[near] = _filled(main | cavity | _grown(below_base))
-    right = _main_parts(_touching((labels == RV) & ~left, _grown(_grown(left))), _SECOND_RV_PART)
+    left[near] = _filled(main | cavity | grown(below_base))
+    right = _main_parts(_touching((labels == RV) & ~left, grown(left, 2)), _SECOND_RV_PART)
     right = _filled(right | left) & ~left
     cleaned: Array = left * np.uint8(MYOCARDIUM) + right * np.uint8(RV)
     cleaned[near][cavity] = LV
     return cleaned
 
 
-def _grown(mask: Array) -> Array:
-    grown = mask.copy()
-    grown[:, 1:] |= mask[:, :-1]
-    grown[:, :-1] |= mask[:, 1:]
-    grown[..., 1:] |= mask[..., :-1]
-    grown[..., :-1] |= mask[..., 1:]
-    return grown
+def one_solid_part(mask: Array) -> Array:
+    """Keep the largest part of each of (image, row, column) masks, and fill its holes."""
+    return _filled(_main_parts(mask))
 
 
 def _main_parts(mask: Array, least_share: float = 1.0) -> Array:

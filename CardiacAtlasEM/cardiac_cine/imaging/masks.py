@@ -32,6 +32,17 @@ def differing_images(one: Array, other: Array) -> Array:
     return np.array([(first != second).any((1, 2)) for first, second in zip(one, other, strict=True)])
 
 
+def grown(mask: Array, steps: int = 1) -> Array:
+    """Add their four neighbours to the pixels of (..., row, column) masks, many times faster than SciPy's dilation."""
+    for _ in range(steps):
+        before, mask = mask, mask.copy()
+        mask[..., 1:, :] |= before[..., :-1, :]
+        mask[..., :-1, :] |= before[..., 1:, :]
+        mask[..., 1:] |= before[..., :-1]
+        mask[..., :-1] |= before[..., 1:]
+    return mask
+
+
 def signed_distance(mask: Array, pixel_mm: tuple[float, float]) -> Array:
     """Give each pixel's distance in mm from the border of a non-empty (row, column) mask, negative inside."""
     half_pixel_mm = sum(pixel_mm) / 4

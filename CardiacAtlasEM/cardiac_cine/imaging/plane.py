@@ -66,3 +66,14 @@ def evenly_spaced(curve: Array, count: int) -> Array:
     """Give `count` points at equal distances along an open (point,) curve, from its first point to its last."""
     travelled = np.r_[0, np.abs(np.diff(curve)).cumsum()]
     return np.interp(np.linspace(0, travelled[-1], count), travelled, curve)
+
+
+def box_round(points: Array, reach_mm: float, shape: tuple[int, ...], pixel_mm: PixelSize) -> Box:
+    """Give the box of (..., row, column) images that reaches this far round some points."""
+    rows, columns = (
+        slice(
+            int(np.clip((part.min() - reach_mm) / mm, 0, side - 2)), int(np.clip((part.max() + reach_mm) / mm, 2, side))
+        )
+        for part, mm, side in zip((points.imag, points.real), pixel_mm, shape[-2:], strict=True)
+    )
+    return rows, columns

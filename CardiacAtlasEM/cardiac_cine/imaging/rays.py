@@ -1,5 +1,7 @@
 """Read masks along rays from a centre."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from cardiac_cine.cine import Array
@@ -25,3 +27,9 @@ def along_rays(masks: Array, centres: Array, angles: Array, radii: Array, pixel_
     )
     padded = np.pad(masks, ((0, 0), (1, 1), (1, 1))).astype(np.float32)
     return Bilinear(padded.shape, np.arange(len(masks))[:, None, None], rows, columns).read(padded)
+
+
+def filled_length(samples: Array) -> Array:
+    """Count the (..., radius) samples, which run inwards, that lie within a mask's outer border. Holes count too."""
+    by_radius = np.ascontiguousarray(np.moveaxis(samples, -1, 0))
+    return np.sum(list(accumulate(by_radius, np.maximum)), 0)  # NumPy's own `accumulate` takes one value at a time

@@ -6,10 +6,9 @@ axes are known. A frame on which a valve cannot be placed has NaN.
 """
 
 import numpy as np
-from scipy import ndimage
 
 from cardiac_cine.cine import Array, Cine, Segmentation, View
-from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.masks import bounding_box, grown
 from cardiac_cine.imaging.plane import PixelSize, corner_of, cross, dot, pixel_points, to_patient, unit
 from cardiac_cine.labels.structures import BACKGROUND, LA, LV, RA
 
@@ -113,7 +112,7 @@ def _mitral_hinges(image: Array, points: Array, pixel_mm: float) -> Array:
         return np.full(2, np.nan)
     near_ventricle, near_atrium = ventricle, atrium
     for _ in range(_WIDEST_GAP_PIXELS):
-        near_ventricle, near_atrium = _grown(near_ventricle), _grown(near_atrium)
+        near_ventricle, near_atrium = grown(near_ventricle), grown(near_atrium)
         border = points[(near_ventricle & atrium) | (near_atrium & ventricle)]
         if len(border) ** 2 > min(ventricle.sum(), atrium.sum()):  # more than a corner touches
             break
@@ -141,7 +140,7 @@ def _tricuspid_hinges(image: Array, points: Array, mitral: Array) -> Array:
     atrium = image == RA
     if atrium.sum() < _FEWEST_PIXELS or np.isnan(mitral).any():
         return np.full(2, np.nan)
-    outline, inside = points[_grown(atrium) & _grown(~atrium)], points[atrium]
+    outline, inside = points[grown(atrium) & grown(~atrium)], points[atrium]
     pixel_mm2 = abs(cross(points[0, 1] - points[0, 0], points[1, 0] - points[0, 0]))
     width = np.sqrt(len(inside) * pixel_mm2)
     ahead = to_apex = unit(points[image == LV].mean() - mitral.mean())
@@ -159,7 +158,3 @@ def _tricuspid_hinges(image: Array, points: Array, mitral: Array) -> Array:
     is_near = (dot(square_on, offsets) > -_BAND * valve_mm) & (np.abs(cross(square_on, offsets)) < _SPAN / 2 * valve_mm)
     beyond = is_near.sum() * pixel_mm2 / (_SPAN * valve_mm) - _BAND * valve_mm
     return corners + square_on * beyond.clip(-np.sqrt(pixel_mm2), np.sqrt(pixel_mm2))
-
-
-def _grown(mask: Array) -> Array:
-    return ndimage.binary_dilation(mask)

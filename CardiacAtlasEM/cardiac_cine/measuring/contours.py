@@ -1,12 +1,11 @@
 """The LV's two contours in every slice and frame, as radii. Wall analysis and quality checks read these."""
 
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 
 from cardiac_cine.cine import Array, Geometry
-from cardiac_cine.imaging.rays import along_rays, centroids
+from cardiac_cine.imaging.rays import along_rays, centroids, filled_length
 from cardiac_cine.labels.structures import LV, RV
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.parallel import in_threads
@@ -75,16 +74,10 @@ def trace_contours(labels: Array, geometry: Geometry, ed: int) -> Contours:
             along_rays(m[frame], centres[frame], (septum or 0) + ANGLES, radii[::-1], pixel_mm)
             for m in (cavity, inside)
         ]
-        return _depths(np.array(samples)) * step * has_cavity[frame, :, None]
+        return filled_length(np.array(samples)) * step * has_cavity[frame, :, None]
 
     inner, outer = np.stack(list(in_threads(trace, range(len(labels)))), 1)
     return Contours(inner, outer, has_cavity, septum, apex_direction(inside.sum((2, 3)), geometry), min(pixel_mm))
-
-
-def _depths(samples: Array) -> Array:
-    """Sum (..., radius) samples, which run inwards, as if each mask had no holes."""
-    by_radius = np.ascontiguousarray(np.moveaxis(samples, -1, 0))
-    return np.sum(list(accumulate(by_radius, np.maximum)), 0)  # NumPy's own `accumulate` takes one value at a time
 
 
 def _septum(labels: Array, centres: Array, radii: Array, pixel_mm: tuple[float, float]) -> float | None:

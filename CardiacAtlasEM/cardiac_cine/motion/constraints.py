@@ -6,10 +6,11 @@ import numpy as np
 
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.plane import PixelSize, dot, sampler, tangents, unit
+from cardiac_cine.imaging.rays import filled_length
 from cardiac_cine.motion.lattice import INNER, OUTER
 from cardiac_cine.motion.tracker import Track
 
-_TOLERANCE_MM = 1.8
+_TOLERANCE_MM = 2.0
 """Within this of a contour, the images alone decide. Automatic contours err by up to about as much."""
 _END_TOLERANCE_MM = 3.0
 """The same for a valve's hinges."""
@@ -91,6 +92,6 @@ def _offsets(track: Track, row: int, masks: Array, corner: complex, pixel_mm: Pi
     index = np.arange(len(masks) * masks.shape[1]).reshape(*masks.shape[:2], 1, 1)
     inside = sampler(masks.shape, index, points - corner, pixel_mm).read(masks.astype(np.float32))
     # The border is the last one going outwards: in a narrow cavity, the line may start beyond the far wall.
-    offsets = np.maximum.accumulate(inside[..., ::-1], -1).mean(-1) * 2 * reach - reach
+    offsets = filled_length(inside[..., ::-1]) / _SAMPLES * 2 * reach - reach
     found = (inside.max(-1) > 0.5) & (inside[..., -1] < 0.5)
     return np.where(found & found[reference], offsets - offsets[reference], 0)

@@ -32,7 +32,7 @@ and a long-axis wall to deform evenly. These are the costs of doing otherwise.""
 _LONG_AXIS_SHEAR = (0, 1.0, 0)
 """Nor does it shear much: its outer border, against the lung, may show nothing at all."""
 _PATCH_BENDING, _PATCH_STEP_MM, _PATCH_KNOT_MM = 0.2, 2.0, 12.0
-_GAIN_SIGMA_KNOTS = 1.5
+_GAIN_SIGMA_KNOTS = 1.0
 """Brightness may change from frame to frame, but only as smoothly as this."""
 
 

@@ -3,6 +3,9 @@
 Each frame is registered, by Gauss-Newton steps on the lattice's spline, to a template: the reference frame's
 intensities at the points, mixed with those of the frame before. The reference keeps errors from adding up, and the
 frame before follows slow changes of appearance. Intensities are in units of the lattice's own contrast.
+
+Strain needs a wall's thickness to a twentieth of a pixel. So a wall is registered once more, to the mean of all the
+frames as they were tracked, which has far less noise than any one of them.
 """
 
 from collections.abc import Iterator
@@ -16,14 +19,14 @@ from scipy import ndimage
 from cardiac_cine.cine import Array
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.imaging.interpolation import Bilinear
-from cardiac_cine.imaging.masks import Box
-from cardiac_cine.imaging.plane import PixelSize, corner_of, cross, sampler
+from cardiac_cine.imaging.plane import PixelSize, box_round, corner_of, cross, sampler
 from cardiac_cine.motion.lattice import INNER, OUTER, Lattice
+from cardiac_cine.motion.smoothing import smoothed
 
-_BLURS_MM, _STEPS = (2.0, 0.6), 2
+_WALL_BLURS_MM, _PATCH_BLURS_MM, _STEPS = (1.5, 0.5), (2.0, 0.6), 2
 """Each frame is registered on images with these blurs in turn, by this many steps on each."""
-_FEW_FRAMES, _COARSEST_BLUR_MM = 18, 4.0
-"""With fewer frames a beat, the tissue moves further between them, and this blur comes first."""
+_FEW_FRAMES = 18
+"""With fewer frames a beat, the tissue moves further between them, and a blur of twice the first comes before."""
 _REFERENCE_SHARE = 0.7
 """Of the template."""
 _MOMENTUM = 0.5
@@ -32,9 +35,11 @@ _OWN_SHARE = 0.65
 """With one, it starts there, plus this share of the last frame's departure from it. So a lost wall is found again."""
 _OUTLIER_ERROR = 0.2
 """A point that is this far off the template has half its weight, so flowing blood does not drag the wall along."""
-_FLAT_SLOPE_PER_MM, _GAIN_DAMPING = 0.005, 0.05
+_FLAT_SLOPE_PER_MM, _GAIN_DAMPING = 0.005, 0.03
 """Changes of brightness are measured only where the image is about this flat: at an edge they would pass for motion."""
 _DAMPING = 0.0005
+_STIFFNESS_IN_TIME = 0.15
+"""Of a wall's motion. It takes a third off the noise of a strain curve, and about 1% off its peak."""
 _CONTRAST_QUANTILES = (0.05, 0.9)
 _REACH_MM = 25
 """How far a point may move out of the lattice's own box."""
@@ -101,7 +106,9 @@ def track(
     `guide` is a guess at the (frame, item, along, across) knots. Only the search on each frame starts from it.
     Where more than single points are used, take the result `unfolded`.
     """
-    blurs_mm = (_COARSEST_BLUR_MM, *_BLURS_MM) if cycle.beat_frames < _FEW_FRAMES else _BLURS_MM
+    blurs_mm: tuple[float, ...] = _WALL_BLURS_MM if lattice.is_wall else _PATCH_BLURS_MM
+    if cycle.beat_frames < _FEW_FRAMES:
+        blurs_mm = (2 * blurs_mm[0], *blurs_mm)
     count, registration = len(images), _Registration(images, pixel_mm, lattice, reference, blurs_mm)
     knots = np.zeros((count, *lattice.knot_shape), np.complex64)
     mismatch = np.zeros((count, *lattice.points.shape[:2]), np.float32)
@@ -112,6 +119,9 @@ def track(
             drift = np.maximum(drift, np.abs(lattice.moved(path[-1]) - lattice.points))
             path -= np.multiply.outer(np.linspace(0, 1, len(frames), dtype=np.float32), path[-1])
         knots[frames], mismatch[frames[1:]] = path, errors[1:]
+    if lattice.is_wall:
+        knots = smoothed(registration.to_mean(knots)[:, None], cycle, _STIFFNESS_IN_TIME)[:, 0]
+        knots = knots - knots[reference]
     return Track(lattice, knots, drift, mismatch)
 
 
@@ -134,7 +144,7 @@ class _Registration:
         self, images: Array, pixel_mm: PixelSize, lattice: Lattice, reference: int, blurs_mm: tuple[float, ...]
     ) -> None:
         self._lattice, self._pixel_mm = lattice, pixel_mm
-        box = _box_round(lattice.points, _REACH_MM * lattice.scale, images.shape, pixel_mm)
+        box = box_round(lattice.points, _REACH_MM * lattice.scale, images.shape, pixel_mm)
         self._corner = np.complex64(corner_of(box, pixel_mm))
         self._index = np.arange(len(lattice.points))[:, None, None] % images.shape[1]
         near = images[..., *box].astype(np.float32)
@@ -143,6 +153,7 @@ class _Registration:
         firsts = [start.read(level[reference]) for level in self._levels]
         low, high = np.quantile(firsts[-1], _CONTRAST_QUANTILES, axis=(1, 2), keepdims=True)
         self._gain = np.divide(1, high - low, where=high > low, out=np.zeros_like(low)).astype(np.float32)
+        self._darkest = (low * self._gain).astype(np.float32)
         self._references = [first * self._gain for first in firsts]
         self._along_pairs, self._across_pairs = (
             (basis[:, :, None] * basis[:, None]).reshape(len(basis), -1) for basis in (lattice.along, lattice.across)
@@ -161,21 +172,35 @@ class _Registration:
                 knots[now] = guide[frames[now]] + _OWN_SHARE * (last - guide[frames[now - 1]])
             before = self._sampler(last)
             for level, reference in zip(self._levels, self._references, strict=True):
-                values, down, along = before.read_with_slopes(level[frames[now - 1]])
-                template = _REFERENCE_SHARE * reference + (1 - _REFERENCE_SHARE) * self._gain * values
-                slopes = (along / self._pixel_mm[1] + 1j / self._pixel_mm[0] * down) * self._gain * self._lattice.scale
+                values, slopes = self._read(before, level[frames[now - 1]])
+                template = _REFERENCE_SHARE * reference + (1 - _REFERENCE_SHARE) * values
                 knots[now], error = self._register(level[frames[now]], template, slopes, knots[now])
             mismatch[now] = np.abs(error).mean(-1)
         return knots, mismatch
 
+    def to_mean(self, knots: Array) -> Array:
+        """Register every frame, from these knots, to the mean of what all the frames show at their points."""
+        images = self._levels[-1]
+        values, slopes = zip(*map(self._read, map(self._sampler, knots), images), strict=True)
+        template = np.mean(values, 0)
+        steadier = ndimage.gaussian_filter1d(np.array(slopes), 1, axis=0)
+        return np.array([self._register(images[n], template, steadier[n], knots[n])[0] for n in range(len(knots))])
+
+    def _read(self, points: Bilinear, images: Array) -> tuple[Array, Array]:
+        """Give one frame's intensities at some points, and their complex slopes."""
+        values, down, along = points.read_with_slopes(images)
+        slopes = (along / self._pixel_mm[1] + 1j / self._pixel_mm[0] * down) * self._lattice.scale
+        return values * self._gain, slopes * self._gain
+
     def _register(self, images: Array, template: Array, slopes: Array, knots: Array) -> tuple[Array, Array]:
         """Move the knots until one frame's images match the template. Give them, and each point's last error."""
         lattice, hessian = self._lattice, None
-        flat = template / (1 + (slopes.real**2 + slopes.imag**2) / _FLAT_SLOPE_PER_MM**2)
-        brightness = lattice.gain_along @ (flat * template) @ lattice.gain_across + _GAIN_DAMPING
+        varying = (template - self._darkest).clip(0)  # blood and fat change their brightness, and muscle hardly does
+        flat = varying / (1 + (slopes.real**2 + slopes.imag**2) / _FLAT_SLOPE_PER_MM**2)
+        brightness = lattice.gain_along @ (flat * varying) @ lattice.gain_across + _GAIN_DAMPING
         for _ in range(_STEPS):
             error = template - self._gain * self._sampler(knots).read(images)
-            error -= template * (lattice.gain_along @ (flat * error) @ lattice.gain_across) / brightness
+            error -= varying * (lattice.gain_along @ (flat * error) @ lattice.gain_across) / brightness
             weights = lattice.weights / (1 + (error / _OUTLIER_ERROR) ** 2)
             hessian = self._hessian(weights, slopes) if hessian is None else hessian
             force = lattice.as_vectors(lattice.along.T @ (weights * error * slopes) @ lattice.across)[..., None]
@@ -207,13 +232,3 @@ def _blurred(images: Array, sigmas: Array) -> Array:
         for side, sigma in zip(images.shape[-2:], sigmas, strict=True)
     )
     return down @ images @ along.T
-
-
-def _box_round(points: Array, reach_mm: float, shape: tuple[int, ...], pixel_mm: PixelSize) -> Box:
-    rows, columns = (
-        slice(
-            int(np.clip((part.min() - reach_mm) / mm, 0, side - 2)), int(np.clip((part.max() + reach_mm) / mm, 2, side))
-        )
-        for part, mm, side in zip((points.imag, points.real), pixel_mm, shape[-2:], strict=True)
-    )
-    return rows, columns

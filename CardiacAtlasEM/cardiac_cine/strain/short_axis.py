@@ -16,8 +16,9 @@ from cardiac_cine.parallel import in_threads
 from cardiac_cine.strain.result import Curve, Strain, TrackedWall
 from cardiac_cine.strain.walls import LAYERS, Wall, tracked_wall
 
-_NARROWEST_CAVITY = 0.35
-"""A slice whose cavity has under this share of the widest one's radius at ED cuts the apex too obliquely."""
+_NARROWEST_CAVITY = 0.45
+"""A slice whose cavity has under this share of the widest one's radius at ED cuts the apex too obliquely. Other tissue
+passes through it: in ACDC's contours, its wall often loses a quarter of its area in systole."""
 _MOST_OUTFLOW = 0.06
 """The share of a slice's rays that may meet the outflow tract."""
 _LENGTH_TO_RADIUS = 3.0

@@ -247,8 +247,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         from cardiac_cine.imaging.masks import differing_images
         from cardiac_cine.scene.result import Result
 
-        def correct(result: "Result", labels: "Array") -> "tuple[Array, Array]":
-            before = result.baseline
+        def correct(result: "Result", labels: "Array", before: "Array") -> "tuple[Array, Array]":
             kept = result.note_edited_images(differing_images(before, labels))
             corrected = propagate_edits(result.cine, before, labels, result.label_set, progress, kept)
             return corrected, corrected
@@ -317,20 +316,20 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
 
         from cardiac_cine.scene.result import Result
 
-        def correct(result: "Result", labels: "Array") -> "tuple[Array, Array]":
+        def correct(result: "Result", labels: "Array", baseline: "Array") -> "tuple[Array, Array]":
             if result.cine.view.is_long_axis:
                 raise CineError(_("The result has no short axis. In a long-axis view, drag the hinge points."))
             ended = move(result.cine, labels)
-            return ended, np.where(ended != labels, ended, result.baseline)
+            return ended, np.where(ended != labels, ended, baseline)
 
         return self._correct(Result(segmentation).views[:1], correct)
 
-    def _correct(self, views: "list[Result]", correct: "Callable[[Result, Array], tuple[Array, Array]]") -> bool:
-        """Apply a correction that gives new labels and their baseline, and tell whether the labels changed."""
+    def _correct(self, views: "list[Result]", correct: "Callable[[Result, Array, Array], tuple[Array, Array]]") -> bool:
+        """Apply a correction, from labels and their baseline to new ones. Tell whether the labels changed."""
         if any(len(view.label_set.structures) == 1 for view in views):
             raise CineError(_("That is a result of the level set. Draw the frame there, and follow it."))
         before = [(view, view.labels(), view.baseline) for view in views]
-        steps = [(view, labels, baseline, *correct(view, labels)) for view, labels, baseline in before]
+        steps = [(view, labels, baseline, *correct(view, labels, baseline)) for view, labels, baseline in before]
         changes = [view.change(labels, corrected, accepted) for view, labels, _, corrected, accepted in steps]
         undoing = [(view.sequence, corrected, labels, baseline) for view, labels, baseline, corrected, _ in steps]
         if any(changes):

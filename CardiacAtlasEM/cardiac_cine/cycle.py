@@ -97,7 +97,7 @@ def _frame_distances(voxels: NDArray[Any]) -> NDArray[Any]:
     frames, slices, *sides = voxels.shape
     size = max(1, min(sides) // _BLOCKS)
     rows, columns = (side // size * size for side in sides)
-    lines = sum(voxels[:, :, start:rows:size, :columns].astype(np.float32) for start in range(size))
+    lines = voxels[..., :rows, :columns].reshape(frames, slices, -1, size, columns).sum(3, dtype=np.float32)
     blocks = np.reshape(lines, (-1, size)) @ np.ones(size, np.float32)
     blocks = blocks.reshape(frames, slices, -1)
     blocks -= np.median(blocks, axis=0)

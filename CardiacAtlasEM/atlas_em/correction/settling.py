@@ -22,8 +22,10 @@ def settled(voxels: Array, labels: Array, label_set: LabelSet, free: Array, soft
     slices = np.flatnonzero(free.any((0, 2, 3)))
     if not len(slices):
         return labels
-    certain = (labels[:, slices] == label_set.values.reshape(-1, 1, 1, 1, 1)).astype(np.float32)
-    prior = np.where(free[:, slices], ndimage.gaussian_filter(certain, softness, axes=(3, 4)), certain)
+    prior = (labels[:, slices] == label_set.values.reshape(-1, 1, 1, 1, 1)).astype(np.float32)
+    for frame, index in np.argwhere(free[:, slices].any((2, 3))):
+        certain = prior[:, frame, index]
+        np.copyto(certain, ndimage.gaussian_filter(certain, softness, axes=(1, 2)), where=free[frame, slices[index]])
     settings = replace(METHODS["atlas"].em, iterations=_ITERATIONS, subclasses=subclasses_of(label_set))
     result = labels.copy()
     result[:, slices] = label_set.values[classify(voxels[:, slices], prior, settings, cycle=cycle).labels]

@@ -73,6 +73,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/imaging/surfaces.py
   cardiac_cine/imaging/window.py
   cardiac_cine/labels/__init__.py
+  cardiac_cine/labels/cropped.py
   cardiac_cine/labels/grid.py
   cardiac_cine/labels/outlines.py
   cardiac_cine/labels/structures.py

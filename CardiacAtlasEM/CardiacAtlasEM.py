@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     from atlas_em.settings import Settings
     from cardiac_cine.cine import Array, Cine
+    from cardiac_cine.labels.cropped import Cropped
     from cardiac_cine.measuring import Measurements
     from cardiac_cine.scene.result import Result
 
@@ -105,7 +106,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
 
     def __init__(self) -> None:
         super().__init__()
-        self._history: list[tuple[Node, list[tuple[Node, Array, Array, Array]]]] = []
+        self._history: list[tuple[Node, list[tuple[Node, list[Cropped]]]]] = []
         """For each correction: its first view's sequence, and what undoes it in each view."""
 
     def loadStudy(self, path: FilePath, series: str | None = None, progress: Progress = silent) -> Node:
@@ -298,8 +299,8 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
             raise CineError(_("There is no correction to undo."))
         first = Result(segmentation).views[0].sequence
         last = max(number for number, step in enumerate(self._history) if step[0] is first)
-        for sequence, *change in self._history.pop(last)[1]:
-            Result(sequence).change(*change)
+        for sequence, change in self._history.pop(last)[1]:
+            Result(sequence).change(*(labels.whole() for labels in change))
 
     def buildAtlas(
         self, dataset: FilePath, file: FilePath, labels: dict[str, int] | None = None, progress: Progress = silent
@@ -326,12 +327,17 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
 
     def _correct(self, views: "list[Result]", correct: "Callable[[Result, Array, Array], tuple[Array, Array]]") -> bool:
         """Apply a correction, from labels and their baseline to new ones. Tell whether the labels changed."""
+        from cardiac_cine.labels.cropped import Cropped
+
         if any(len(view.label_set.structures) == 1 for view in views):
             raise CineError(_("That is a result of the level set. Draw the frame there, and follow it."))
         before = [(view, view.labels(), view.baseline) for view in views]
         steps = [(view, labels, baseline, *correct(view, labels, baseline)) for view, labels, baseline in before]
         changes = [view.change(labels, corrected, accepted) for view, labels, _, corrected, accepted in steps]
-        undoing = [(view.sequence, corrected, labels, baseline) for view, labels, baseline, corrected, _ in steps]
+        undoing = [
+            (view.sequence, [Cropped.of(one) for one in (corrected, labels, baseline)])
+            for view, labels, baseline, corrected, _ in steps
+        ]
         if any(changes):
             self._history = [*self._history[1 - _UNDO_STEPS :], (views[0].views[0].sequence, undoing)]
         return any(changes)

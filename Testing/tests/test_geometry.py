@@ -9,9 +9,12 @@ from atlas_em.atlas.model import Atlas
 from atlas_em.atlas.placing import fit_by_moments
 from atlas_em.atlas.registration import register
 from atlas_em.contour_regression.outline import polar_distances, rv_angle, trace
+from atlas_em.postprocess.topology import one_solid_part
 from cardiac_cine.imaging.interpolation import Bilinear
-from cardiac_cine.imaging.masks import dice, largest_class
+from cardiac_cine.imaging.masks import dice, grown, largest_class
 from cardiac_cine.imaging.window import Window
+from cardiac_cine.labels.cropped import Cropped
+from cardiac_cine.measuring.images import is_blank
 
 SEEDS = pytest.mark.parametrize("seed", range(15))
 
@@ -46,6 +49,26 @@ def test_bilinear_agrees_with_scipy_and_spread_is_its_adjoint(seed):
 def test_largest_class_agrees_with_brute_force(seed):
     scores = np.random.default_rng(seed).normal(size=(4, 9))
     np.testing.assert_array_equal(largest_class(scores), scores.argmax(0))
+
+
+@SEEDS
+def test_the_quick_operations_on_masks_agree_with_scipy(seed):
+    random = np.random.default_rng(seed)
+    fields = np.array([ndimage.gaussian_filter(random.normal(size=(23, 31)), sigma) for sigma in (1, 2, 4, 9, 15)])
+    masks = fields > np.quantile(fields, random.uniform(0.3, 0.9), (1, 2), keepdims=True)
+    for mask, larger, solid in zip(masks, grown(masks, 2), one_solid_part(masks), strict=True):
+        assert np.array_equal(larger, ndimage.binary_dilation(mask, iterations=2))
+        parts = ndimage.label(mask)[0]
+        areas = np.bincount(parts[mask])
+        assert np.array_equal(solid, ndimage.binary_fill_holes((areas == areas.max())[parts]))
+    assert np.array_equal(Cropped.of(masks[3:]).whole(), masks[3:])
+
+
+@SEEDS
+def test_one_odd_pixel_anywhere_makes_an_image_not_blank(seed):
+    random, images = np.random.default_rng(seed), np.full((2, 9, 7), 5)
+    images[1, random.integers(9), random.integers(7)] = 6
+    assert is_blank(images).tolist() == [True, False]
 
 
 def test_an_outline_draws_the_labels_that_it_was_traced_from(sample):

@@ -2,9 +2,11 @@
 
 import csv
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from onnxruntime import InferenceSession
 
 from atlas_em.atlas.model import ES_PHASE, PHASES, SHIPPED_ATLAS, Atlas, phases_of
 from atlas_em.command import main
@@ -151,6 +153,24 @@ def test_training_resumes_to_the_same_weights_and_fine_tunes(dataset, sample, co
     assert "BY-NC-SA" in tuned.about["inherited_licence"]
     assert command(main, "segment", "--sample", "--model", tmp_path / "tuned.npz", "-o", tmp_path / "out")[0] == 0
     assert class_dice(read_labels(tmp_path / "out" / "labels.nii.gz").voxels, sample[1].voxels).mean() > 0.85
+
+
+def test_rewriting_a_graph_changes_none_of_its_answers(monkeypatch):
+    torch = pytest.importorskip("torch", reason="needs the `train` extra")
+    from atlas_em.training import export, unet
+
+    shipped, random = PriorModel.load().segmenter, np.random.default_rng(0)
+    network = unet.UNet(shipped.architecture, shipped.label_set, shipped.input.channels)
+    export.import_weights(network, shipped.weights)
+    inputs = {"images": random.normal(size=(3, 3, 48, 32)).astype("f4"), "depths": np.arange(3, dtype="f4")}
+    batch = SimpleNamespace(**{name: torch.from_numpy(value) for name, value in inputs.items()})
+    rewritten = export.export(network, [batch])[0]
+    monkeypatch.setattr(export, "quickened", lambda graph: graph)
+    plain = export.export(network, [batch])[0]
+    assert [b"DepthToSpace" in graph and b"nearest" in graph for graph in (plain, shipped.graph)] == [True, False]
+    for one, other in zip(*(InferenceSession(graph).run(None, inputs) for graph in (plain, rewritten)), strict=True):
+        assert np.array_equal(one, other)
+        assert np.ptp(one) > 0
 
 
 def test_the_long_axis_is_fine_tuned_by_the_same_command(command, tmp_path):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from atlas_em.command import main
 from atlas_em.examination import segment_examination
@@ -202,6 +203,12 @@ def test_real_views_agree_with_the_stack_and_move_smoothly(real):
         assert 9 < measured.values["mapse_mm"] < 17 < measured.values["tapse_mm"] < 32
         assert not {"valve_plane", "breath_hold", "jump", "tracking"} & {warning.code for warning in measured.warnings}
         assert measured.values["la_min_ml"] < measured.values["la_pre_contraction_ml"] < measured.values["la_max_ml"]
+
+
+def test_no_sliver_of_a_vein_is_left_on_a_real_atrium(real):
+    for labels in real.examinations()["mvnet"].labels.voxels[:, 0]:
+        body = ndimage.binary_opening((labels == LA) | (labels == LV), np.ones((3, 3)))
+        assert not (labels == LA)[~ndimage.binary_dilation(body, iterations=2)].any()
 
 
 def test_the_level_set_brings_walls_of_the_wrong_thickness_together(real, monkeypatch):

@@ -165,6 +165,15 @@ def test_real_frames_under_known_deformations(real):
         assert label_set or abs(across) < 5
 
 
+def test_a_real_frame_in_rigid_motion_has_no_strain(real):
+    result = real.results()["SCD0000401"]
+    box = bounding_box(result.labels.voxels, 25)
+    cine = replace(result.image, voxels=result.image.voxels[..., *box])
+    image, truth, _ = deformed(cine, result.labels.voxels[..., *box], 0, rigid_motions, 11, flow=0)
+    found = measure(Segmentation(image.labelled(truth, None), image=image), strain=True).values
+    assert max(abs(found["gcs_percent"]), abs(found["grs_percent"])) < 0.5
+
+
 def test_the_experts_endocardium_is_carried_to_es_by_the_images_alone(real):
     assert np.mean([carried_endocardium(study) for study in real.sunnybrook()]) >= 0.94
 

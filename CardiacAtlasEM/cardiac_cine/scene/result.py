@@ -9,7 +9,8 @@ import numpy as np
 
 from cardiac_cine.cine import Array, Cine, Examination, Segmentation, View
 from cardiac_cine.errors import CineError, QualityWarning
-from cardiac_cine.imaging.masks import bounding_box, differing_images
+from cardiac_cine.imaging.masks import differing_images
+from cardiac_cine.labels.cropped import Cropped
 from cardiac_cine.labels.structures import FOUR_CHAMBER, LV, LabelSet
 from cardiac_cine.labels.values import standard_labels, values_in
 from cardiac_cine.labels.valves import closed_at_valves, current_hinges, snapped
@@ -235,15 +236,13 @@ class Result:
     def baseline(self) -> Array:
         """The labels after the last automatic step. What differs from them is the user's edit."""
         self._check_ours()
-        stored, labels = nodes.stored(self.sequence, "Baseline"), np.zeros(self.cine.voxels.shape, np.uint8)
+        stored, shape = nodes.stored(self.sequence, "Baseline"), self.cine.voxels.shape
         if isinstance(stored, str):  # release 0.1.0 stored the whole image
-            stored = {"corner": [0, 0], "shape": labels.shape, "whole": labels.shape, "labels": stored}
+            stored = {"corner": [0, 0], "shape": shape, "whole": shape, "labels": stored}
         content = np.frombuffer(zlib.decompress(base64.b64decode(stored["labels"])), np.uint8)
-        if tuple(stored["whole"]) != labels.shape or content.size != np.prod(stored["shape"]):
+        if tuple(stored["whole"]) != shape or content.size != np.prod(stored["shape"]):
             raise CineError("The cine has changed size since it was segmented. Press Apply again.")
-        (row, column), (*_, rows, columns) = stored["corner"], stored["shape"]
-        labels[..., row : row + rows, column : column + columns] = content.reshape(stored["shape"])
-        return labels
+        return Cropped(content.reshape(stored["shape"]), stored["corner"], shape).whole()
 
     def is_edited(self) -> bool:
         """Tell whether the labels, once closed at any dragged hinge, have changed since the last automatic step."""
@@ -310,8 +309,7 @@ def _shown_frame(image: Node) -> int:
 
 def _store_baseline(sequence: Node, labels: Array) -> None:
     """Keep the part of the labels round the heart."""
-    box = bounding_box(labels)
-    part = labels[..., *box]
+    cropped = Cropped.of(labels)
+    part, corner = cropped.part, cropped.corner
     packed = base64.b64encode(zlib.compress(part.tobytes(), _QUICK_COMPRESSION)).decode()
-    corner = [axis.start for axis in box]
     nodes.store(sequence, "Baseline", {"corner": corner, "shape": part.shape, "whole": labels.shape, "labels": packed})

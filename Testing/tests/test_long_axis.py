@@ -118,6 +118,17 @@ def test_the_sample_has_both_views(segmented, views):
     assert not measured.warnings
 
 
+def test_a_small_heart_has_the_same_chambers():
+    voxels = synthetic_long_axis(FOUR)[0].voxels
+    adult, mouse = (
+        segment_examination(
+            Examination.of(Cine(voxels, Geometry.from_spacing(4 * mm, mm, mm), view=FOUR))
+        ).labels.voxels
+        for mm in (1.5, 0.15)
+    )
+    assert min(dice(adult == value, mouse == value) for value in (LV, LA, RA)) > 0.98
+
+
 def test_a_wrong_base_and_a_shifted_slice_are_warned_of(segmented):
     def warnings(voxels):
         spoilt = replace(segmented, labels=replace(segmented.labels, voxels=voxels))

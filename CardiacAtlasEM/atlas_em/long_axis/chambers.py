@@ -29,7 +29,8 @@ _STIFFNESS = 0.4
 _LEAST_PROBABILITY = 1e-4
 _VEIN_SHARE = 0.56
 """What is narrower than this share of the left atrium's own width is a vein or the appendage."""
-_SLIVER_MM = 6
+_SLIVER_PIXELS = 4
+"""A strip of left atrium that is thinner than this, in the segmenter's pixels, is none: about 6 mm in an adult."""
 _LEAST_SURENESS_WITHOUT_WARNING = 0.85
 _LEAST_ATRIUM = 0.08
 """A right atrium with less than this share of the LV's area, on most frames, is a speck."""
@@ -57,7 +58,7 @@ def segment_view(cine: Cine, sighting: Sighting, segmenter: Session, settings: S
     # What is a vein on most of its frames is one on all, or the atrium's volume would leap.
     veins = np.array([_veins(image, cine.geometry.pixel_mm) for image in labels[:, 0]])
     labels[(labels == LA) & (2 * veins.sum(0) > (labels == LA).sum(0))] = BACKGROUND
-    _drop_slivers(labels[:, 0], cine.geometry.pixel_mm)
+    _drop_slivers(labels[:, 0], _SLIVER_PIXELS * sighting.window.pixel_mm / max(cine.geometry.pixel_mm))
     found = cine.labelled(prior.uncrop(labels, cine.voxels.shape), label_set)
     corners, areas = hinges_of(found), np.count_nonzero(labels == LV, (1, 2, 3))
     if np.isnan(corners[:, MITRAL]).any():
@@ -93,9 +94,9 @@ def _prior(cine: Cine, sighting: Sighting, segmenter: Session, passes: int) -> P
     return Prior(np.concatenate([1 - chambers.sum(0, keepdims=True), chambers]), box, label_set)
 
 
-def _drop_slivers(labels: Array, pixel_mm: PixelSize) -> None:
+def _drop_slivers(labels: Array, width_pixels: float) -> None:
     """Take away, in (frame, row, column) labels, the thin strips of left atrium that are left beside a vein."""
-    steps = max(1, round(_SLIVER_MM / 2 / np.mean(pixel_mm)))
+    steps = max(1, round(width_pixels / 2))
     core = ~grown((labels != LA) & (labels != LV), steps)
     labels[(labels == LA) & ~grown(core, steps + 1)] = BACKGROUND
 

@@ -78,9 +78,8 @@ def _straight_shifts(cine: Cine, hinge: complex, mitral_shifts: Array, scale: fl
     box = box_round(points, _SURROUNDINGS_MM, cine.voxels.shape, pixel_mm)
     images = cine.voxels[:, 0][..., *box].astype(np.float32)
     images = ndimage.gaussian_filter(images, np.divide(_BLUR_MM * scale, pixel_mm), truncate=2, axes=(1, 2))
-    seen = sampler(images.shape, frames, (points - corner_of(box, pixel_mm)).astype(np.complex64), pixel_mm).read(
-        images
-    )
+    in_box = (points - corner_of(box, pixel_mm)).astype(np.complex64)
+    seen = sampler(images.shape, frames, in_box, pixel_mm).read(images)
     seen -= (seen @ weights)[..., None]
     seen /= np.sqrt(seen**2 @ weights)[..., None].clip(1e-20)
     likeness = seen.mean(0) ** 2 @ weights  # the mean correlation of every two frames

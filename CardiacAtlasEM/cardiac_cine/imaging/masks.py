@@ -8,8 +8,8 @@ from scipy import ndimage
 from cardiac_cine.cine import Array
 
 Box = tuple[slice, slice]
-_IN_ONE_GO = 4
-"""The axes of one frame's (class, slice, row, column) probabilities."""
+_AXES_OF_A_FRAME = 4
+"""Its probabilities are (class, slice, row, column)."""
 
 
 def bounding_box(mask: Array, margin: int = 0) -> Box:
@@ -54,7 +54,7 @@ def signed_distance(mask: Array, pixel_mm: tuple[float, float]) -> Array:
 
 def largest_class(probabilities: Array) -> Array:
     """Give the likeliest class of (class, ...) probabilities, as uint8. For a few classes this outruns `argmax`."""
-    if probabilities.ndim > _IN_ONE_GO:  # frame by frame, the working arrays stay in the processor's cache
+    if probabilities.ndim > _AXES_OF_A_FRAME:  # frame by frame, the working arrays stay in the processor's cache
         return np.array([largest_class(frame) for frame in probabilities.swapaxes(0, 1)])
     best = probabilities[0].copy()
     labels = np.zeros(best.shape, np.uint8)

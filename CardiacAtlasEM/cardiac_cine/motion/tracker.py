@@ -23,16 +23,17 @@ from cardiac_cine.imaging.plane import PixelSize, box_round, corner_of, cross, s
 from cardiac_cine.motion.lattice import INNER, OUTER, Lattice
 from cardiac_cine.motion.smoothing import smoothed
 
-_WALL_BLURS_MM, _PATCH_BLURS_MM, _STEPS = (1.5, 0.5), (2.0, 0.6), 2
-"""Each frame is registered on images with these blurs in turn, by this many steps on each."""
+_BLURS_MM, _RING_BLURS_MM, _STEPS = (2.0, 0.6), (1.5, 0.5), 2
+"""Each frame is registered on images with these blurs in turn, by this many steps on each. A ring moves least."""
 _FEW_FRAMES = 18
 """With fewer frames a beat, the tissue moves further between them, and a blur of twice the first comes before."""
 _REFERENCE_SHARE = 0.7
 """Of the template."""
 _MOMENTUM = 0.5
 """Without a guide, the search on a frame starts this share of the last frame's motion further on."""
-_OWN_SHARE = 0.65
-"""With one, it starts there, plus this share of the last frame's departure from it. So a lost wall is found again."""
+_WALL_OWN_SHARE, _PATCH_OWN_SHARE = 0.4, 0.65
+"""With one, it starts there, plus this share of the last frame's departure from it. So lost tissue is found again.
+A wall's guide is its contour, and a patch's is much rougher."""
 _OUTLIER_ERROR = 0.2
 """A point that is this far off the template has half its weight, so flowing blood does not drag the wall along."""
 _FLAT_SLOPE_PER_MM, _GAIN_DAMPING = 0.005, 0.03
@@ -106,7 +107,7 @@ def track(
     `guide` is a guess at the (frame, item, along, across) knots. Only the search on each frame starts from it.
     Where more than single points are used, take the result `unfolded`.
     """
-    blurs_mm: tuple[float, ...] = _WALL_BLURS_MM if lattice.is_wall else _PATCH_BLURS_MM
+    blurs_mm: tuple[float, ...] = _RING_BLURS_MM if lattice.is_ring else _BLURS_MM
     if cycle.beat_frames < _FEW_FRAMES:
         blurs_mm = (2 * blurs_mm[0], *blurs_mm)
     count, registration = len(images), _Registration(images, pixel_mm, lattice, reference, blurs_mm)
@@ -164,12 +165,13 @@ class _Registration:
         """Give the knots and the mismatch on each of some frames, which start at the reference."""
         knots = np.zeros((len(frames), *self._lattice.knot_shape), np.complex64)
         mismatch = np.zeros((len(frames), *self._lattice.points.shape[:2]), np.float32)
+        own_share = _WALL_OWN_SHARE if self._lattice.is_wall else _PATCH_OWN_SHARE
         for now in range(1, len(frames)):
             last = knots[now - 1]
             if guide is None:
                 knots[now] = last + _MOMENTUM * (last - knots[max(now - 2, 0)])
             else:
-                knots[now] = guide[frames[now]] + _OWN_SHARE * (last - guide[frames[now - 1]])
+                knots[now] = guide[frames[now]] + own_share * (last - guide[frames[now - 1]])
             before = self._sampler(last)
             for level, reference in zip(self._levels, self._references, strict=True):
                 values, slopes = self._read(before, level[frames[now - 1]])

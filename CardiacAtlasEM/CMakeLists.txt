@@ -105,6 +105,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/motion/carrying.py
   cardiac_cine/motion/constraints.py
   cardiac_cine/motion/lattice.py
+  cardiac_cine/motion/normal_equations.py
   cardiac_cine/motion/phases.py
   cardiac_cine/motion/smoothing.py
   cardiac_cine/motion/tracker.py

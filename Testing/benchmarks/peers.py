@@ -53,21 +53,23 @@ def myopari(study):
 
 
 def in_process(study):
-    """From DICOM to written results, once the libraries are loaded, as in the panel and in `batch`."""
+    """From DICOM to written results, once the libraries are loaded, in a process that is set up as `batch` does it."""
     from atlas_em.examination import ExaminationMethod
     from cardiac_cine.labels.structures import VENTRICLES
     from cardiac_cine.workflow.study import Job, Study, process
+    from cardiac_cine.workflow.tuning import tune_process
 
     def run():
         with tempfile.TemporaryDirectory() as out:
             process(Study(zip_of(study)), Job(ExaminationMethod(METHODS["learned"]), VENTRICLES), Path(out))
 
+    tune_process()
     run()
     return timed(run, 5)[0], "", ""
 
 
 def applied(study):
-    """From a cine in memory to its labels: the work that myopari does."""
+    """From a cine in memory to its labels, as in the panel. This is the work that myopari does."""
     from atlas_em.pipeline import segment
 
     segment(study.cine)

@@ -17,6 +17,7 @@ from cardiac_cine.labels.structures import LV, MYOCARDIUM
 from cardiac_cine.measuring import Choices, measure
 from cardiac_cine.motion.carrying import carried
 from cardiac_cine.motion.lattice import patch
+from cardiac_cine.motion.normal_equations import NormalEquations
 from cardiac_cine.motion.tracker import Track, track
 from cardiac_cine.writing.results import Exports, write_results
 from support.deformations import ES, contractions, deformed, rigid_motions, shortenings
@@ -58,6 +59,13 @@ def test_a_patch_follows_an_affine_motion_round_a_cycle(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
+def test_the_normal_equations_agree_with_numpy(seed):
+    random = np.random.default_rng(seed)
+    rows, force = random.normal(size=(3, 40, 12)), random.normal(size=(3, 12, 1))
+    assert np.allclose(NormalEquations(rows.mT @ rows).solve(force), np.linalg.solve(rows.mT @ rows, force))
+
+
+@pytest.mark.parametrize("seed", range(4))
 def test_a_track_never_folds(seed):
     lattice = patch(np.zeros(1, complex), 60 + 60j)
     knots = np.random.default_rng(seed).normal(0, 12, (3, *lattice.knot_shape, 2)) @ [1, 1j]

@@ -21,6 +21,7 @@ from cardiac_cine.cycle import Cycle
 from cardiac_cine.imaging.interpolation import Bilinear
 from cardiac_cine.imaging.plane import PixelSize, box_round, corner_of, cross, sampler
 from cardiac_cine.motion.lattice import INNER, OUTER, Lattice
+from cardiac_cine.motion.normal_equations import NormalEquations
 from cardiac_cine.motion.smoothing import smoothed
 
 _BLURS_MM, _RING_BLURS_MM, _STEPS = (2.0, 0.6), (1.5, 0.5), 2
@@ -196,7 +197,7 @@ class _Registration:
 
     def _register(self, images: Array, template: Array, slopes: Array, knots: Array) -> tuple[Array, Array]:
         """Move the knots until one frame's images match the template. Give them, and each point's last error."""
-        lattice, hessian = self._lattice, None
+        lattice, equations = self._lattice, None
         varying = (template - self._darkest).clip(0)  # blood and fat change their brightness, and muscle hardly does
         flat = varying / (1 + (slopes.real**2 + slopes.imag**2) / _FLAT_SLOPE_PER_MM**2)
         brightness = lattice.gain_along @ (flat * varying) @ lattice.gain_across + _GAIN_DAMPING
@@ -204,10 +205,10 @@ class _Registration:
             error = template - self._gain * self._sampler(knots).read(images)
             error -= varying * (lattice.gain_along @ (flat * error) @ lattice.gain_across) / brightness
             weights = lattice.weights / (1 + (error / _OUTLIER_ERROR) ** 2)
-            hessian = self._hessian(weights, slopes) if hessian is None else hessian
+            equations = equations or NormalEquations(self._hessian(weights, slopes))
             force = lattice.as_vectors(lattice.along.T @ (weights * error * slopes) @ lattice.across)[..., None]
             force -= lattice.stiffness @ lattice.as_vectors(knots)[..., None] / lattice.scale
-            knots = knots + lattice.scale * lattice.as_knots(np.linalg.solve(hessian, force)[..., 0])
+            knots = knots + lattice.scale * lattice.as_knots(equations.solve(force)[..., 0])
         return knots, error
 
     def _hessian(self, weights: Array, slopes: Array) -> Array:

@@ -30,6 +30,7 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/examination.py
   atlas_em/long_axis/__init__.py
   atlas_em/long_axis/chambers.py
+  atlas_em/long_axis/groove.py
   atlas_em/long_axis/hinges.py
   atlas_em/long_axis/locating.py
   atlas_em/long_axis/views.py

@@ -9,12 +9,13 @@ from scipy import ndimage
 
 from atlas_em.command import main
 from atlas_em.examination import segment_examination
+from atlas_em.long_axis import groove
 from cardiac_cine.cine import CHAMBERS, Cine, Examination, Geometry, Segmentation, View
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.structures import LA, LV, RA
-from cardiac_cine.labels.valves import closed_at_valves, current_hinges, hinges_of
+from cardiac_cine.labels.valves import MITRAL, TRICUSPID, closed_at_valves, current_hinges, hinges_of
 from cardiac_cine.measuring import Choices, measure
 from cardiac_cine.measuring.chambers import Chambers
 from cardiac_cine.measuring.long_axis import pre_contraction_frame
@@ -212,7 +213,9 @@ def test_real_views_agree_with_the_stack_and_move_smoothly(real):
     for result in real.examinations().values():
         measured = measure(result)
         assert 9 < measured.values["mapse_mm"] < 17 < measured.values["tapse_mm"] < 32
-        assert not {"valve_plane", "breath_hold", "jump", "tracking"} & {warning.code for warning in measured.warnings}
+        assert not {"valve_plane", "breath_hold", "jump", "lost_hinge"} & {
+            warning.code for warning in measured.warnings
+        }
         assert measured.values["la_min_ml"] < measured.values["la_pre_contraction_ml"] < measured.values["la_max_ml"]
 
 
@@ -261,8 +264,42 @@ def test_tapse_does_not_depend_on_how_a_cine_is_turned_or_sampled(real):
     geometry = Geometry.from_spacing(6, *image.geometry.pixel_mm)
     results = [segment_examination(Examination.of(Cine(voxels, geometry, view=FOUR))) for voxels in copies]
     found = [measure(result, strain=True).values for result in results]
-    assert all(17 < values["tapse_mm"] < 31 for values in found)
+    tapse = np.array([values["tapse_mm"] for values in found])
+    # The fat in the groove moves about 30 mm. A hinge that slides along the bright inflow instead gives 17 to 24.
+    assert np.median(tapse) == pytest.approx(30, abs=4)
+    assert tapse == pytest.approx(np.median(tapse), rel=0.25)
     assert found[3]["gls_percent"] == pytest.approx(found[0]["gls_percent"], abs=1.5)
+
+
+def test_the_groove_is_found_on_the_sample_and_not_in_noise(views):
+    image, truth = views[FOUR]
+    hinges = hinges_of(truth)
+    shifts, start = hinges - hinges[7], hinges[7, TRICUSPID, 1]
+    found, is_lost = groove.groove_shifts(image, start, shifts[:, MITRAL].mean(1), 1)
+    assert (np.abs(found - shifts[:, TRICUSPID, 1]).mean() < 2, is_lost) == (True, False)
+    noise = replace(image, voxels=np.random.default_rng(0).uniform(0, 300, image.voxels.shape))
+    assert groove.groove_shifts(noise, start, shifts[:, MITRAL].mean(1), 1)[1]
+
+
+def test_a_lost_hinge_gives_no_tapse_until_it_is_moved(command, views, monkeypatch, tmp_path):
+    monkeypatch.setattr(groove, "_LEAST_LIKENESS", 1)
+    write_nifti(views[FOUR][0], source := tmp_path / "cine.nii.gz")
+    out = tmp_path / "out"
+
+    def run():
+        return command(main, "segment", source, "--view", "4ch", "-o", out, "--overwrite")[3]
+
+    found = run()
+    assert ("mapse_mm" in found, "tapse_mm" in found) == (True, False)
+    assert "tricuspid hinge could not be followed" in " ".join(found["warnings"])
+    edit_labels(out / "labels-4ch.nii.gz", lambda voxels: np.put(voxels, np.flatnonzero(voxels == LV)[0], 0))
+    assert (run()["edited"], "tapse_mm" in run()) == (True, False)
+
+    hinges = json.loads((out / "hinges.json").read_text())
+    path = np.array(hinges["4ch"]["tricuspid_lateral"])
+    path[7] = path[0] + 15 * (path[7] - path[0]) / np.linalg.norm(path[7] - path[0])
+    (out / "hinges.json").write_text(json.dumps({"4ch": hinges["4ch"] | {"tricuspid_lateral": path.tolist()}}))
+    assert run()["tapse_mm"] == pytest.approx(15, abs=1)
 
 
 def test_a_three_chamber_view_that_is_called_four_chamber_is_warned_of(real):

@@ -19,7 +19,7 @@ from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.imaging.masks import bounding_box, grown
 from cardiac_cine.imaging.plane import PixelSize
 from cardiac_cine.labels.structures import BACKGROUND, LA, LV, RA
-from cardiac_cine.labels.valves import MITRAL, closed_at_valves, hinges_of, snapped
+from cardiac_cine.labels.valves import LOST_HINGE, MITRAL, closed_at_valves, hinges_of, snapped
 from cardiac_cine.measuring.images import still_slices
 from cardiac_cine.motion.lattice import ADULT_LV_MM
 from cardiac_cine.motion.smoothing import outliers, smoothed
@@ -67,8 +67,11 @@ def segment_view(cine: Cine, sighting: Sighting, segmenter: Session, settings: S
     hinges, is_lost = tracked_hinges(cine, corners, int(areas.argmin()), sighting.centres[0], scale)
     hinges, warnings = snapped(hinges), []
     if is_lost:
-        message = "A tricuspid hinge could not be followed in the images, so TAPSE and the right atrium are rough."
-        warnings.append(QualityWarning("tracking", message, view=cine.view))
+        message = (
+            "The lateral tricuspid hinge could not be followed, so the right atrium is rough. "
+            "TAPSE is left out until you have moved that hinge into place, at ED and ES."
+        )
+        warnings.append(QualityWarning(LOST_HINGE, message, view=cine.view))
     if corrupt.any():
         warnings.append(replace(corrupt_frames_warning(corrupt), view=cine.view))
     if sighting.sureness < _LEAST_SURENESS_WITHOUT_WARNING:

@@ -1,15 +1,15 @@
 """Follow the valves' hinge points through the cycle.
 
-The tracker follows a hinge finely, but may lose it, so a rougher path guides it. A mitral hinge is kept near the LV's
-corner. The right atrium has corners only while its valve is shut, so the tricuspid hinges start from those at ES. Their
-rough paths are in step with the mitral valve; the lateral one's is that along which its surroundings look most alike.
+The tracker follows a hinge finely, but may lose it, so each is kept near a rougher path. A mitral hinge's is the LV's
+corner. The right atrium has corners only while its valve is shut, so the tricuspid hinges start from those just before
+ES. Their rough paths are in step with the mitral valve. The lateral one's is found by `groove_shifts`.
 """
 
 import numpy as np
-from scipy import ndimage
 
+from atlas_em.long_axis.groove import groove_shifts
 from cardiac_cine.cine import Array, Cine
-from cardiac_cine.imaging.plane import box_round, corner_of, dot, sampler, unit
+from cardiac_cine.imaging.plane import unit
 from cardiac_cine.labels.valves import MITRAL, TRICUSPID
 from cardiac_cine.motion.lattice import patch
 from cardiac_cine.motion.smoothing import smoothed
@@ -21,69 +21,59 @@ _INTO_WALL_MM = 4
 """A mitral hinge's patches lie this far towards the apex: the LV's wall moves with it, and the atrium's lags."""
 _TOLERANCE_MM = 1.5
 """How far a mitral hinge may stray from the LV's corner."""
-_LATERAL_TOLERANCE_MM, _LOST_MM = 3, 8
-"""How far the lateral tricuspid hinge may lead or lag its rough path; and from how far at ED it is in doubt."""
+_LATERAL_TOLERANCE_MM = 3
+"""How far the lateral tricuspid hinge may stray from its rough path."""
 _SHUT_SHARE = 0.12
 """The tricuspid valve is surely shut for this share of the beat before ES."""
-_EXCURSIONS_MM = (np.arange(0, 42, 2)[:, None] + 1j * np.arange(-18, 19, 2)).ravel()
-"""The straight paths that are tried: along the mitral valve's motion, and across it."""
-_SURROUNDINGS_MM, _BLUR_MM = 4.0, 1.1
-_AS_ALIKE = 0.01
-"""Paths whose correlation is within about this of the best one's are averaged."""
-_STIFFNESS = 1.0
+_STIFFNESS, _PACE_STIFFNESS = 1.0, 0.3
+"""Of the LV's corners in time, and of the mitral valve's motion where that sets the tricuspid's pace."""
 
 
 def tracked_hinges(cine: Cine, corners: Array, es: int, ventricle: complex, scale: float) -> tuple[Array, bool]:
-    """Give (frame, valve, 2) hinges that move with the annulus, and tell whether a tricuspid one is in doubt.
+    """Give (frame, valve, 2) hinges that move with the annulus, and tell whether the lateral tricuspid one was lost.
 
     `ventricle` is a point in the middle of the LV, and `scale` its length over an adult's, at most 1.
     """
-    hinges = corners.copy()
+    hinges, is_lost = corners.copy(), False
     if not cine.cycle.is_film:
-        return hinges, False
-    into_wall = _INTO_WALL_MM * scale * unit(ventricle - corners[0, MITRAL].mean())
-    path = _followed(cine, corners[es, MITRAL] + into_wall, es, scale)
-    misses = smoothed(corners[:, MITRAL] - path, cine.cycle, _STIFFNESS)
-    unusual = misses - misses.mean(0)
-    hinges[:, MITRAL] = path + misses - unit(unusual) * np.abs(unusual).clip(max=_TOLERANCE_MM * scale)
-    if corners.shape[1] <= TRICUSPID or np.isnan(corners[es, TRICUSPID]).any():
+        return hinges, is_lost
+    hinges[:, MITRAL] = _mitral(cine, corners[:, MITRAL], es, ventricle, scale)
+    if corners.shape[1] > TRICUSPID and not np.isnan(corners[es, TRICUSPID]).any():
+        hinges[:, TRICUSPID], is_lost = _tricuspid(cine, corners[:, TRICUSPID], es, hinges[:, MITRAL], scale)
+    else:
         hinges[:, TRICUSPID:] = np.nan
-        return hinges, False
-    mitral = (hinges[:, MITRAL] - hinges[es, MITRAL]).mean(1)
-    first = corners[es, TRICUSPID]
-    rough = np.c_[mitral, _straight_shifts(cine, first[1], mitral, scale)]
-    path = _followed(cine, first, es, scale, rough)
-    at_ed = np.abs(mitral).argmax()
-    way = unit(rough[at_ed, 1])
-    strays = dot(way, path[:, 1] - first[1] - rough[:, 1])
-    path[:, 1] -= way * (strays - strays.clip(-_LATERAL_TOLERANCE_MM * scale, _LATERAL_TOLERANCE_MM * scale))
-    shut = np.arange(es - round(_SHUT_SHARE * min(len(path), cine.cycle.beat_frames)), es + 1)
-    misses = (corners[:, TRICUSPID] - path)[shut if cine.cycle.is_closed else shut.clip(0)]
-    hinges[:, TRICUSPID] = path + np.nanmean(misses, 0)
-    return hinges, bool(abs(strays[at_ed]) > _LOST_MM * scale)
+    return hinges, is_lost
 
 
-def _straight_shifts(cine: Cine, hinge: complex, mitral_shifts: Array, scale: float) -> Array:
-    """Give the (frame,) rough shifts of a hinge from its place at ES, given those of the mitral valve."""
-    furthest = mitral_shifts[np.abs(mitral_shifts).argmax()]
-    if not furthest:
-        return mitral_shifts
-    shares, way = dot(furthest, mitral_shifts) / abs(furthest) ** 2, scale * furthest / abs(furthest)
-    line = np.linspace(-2, 2, 7)
-    around = (line[:, None] + 1j * line).ravel()
-    weights = np.exp(-(np.abs(around) ** 2) / 2).astype(np.float32)
-    weights /= weights.sum()
-    pixel_mm, frames = cine.geometry.pixel_mm, np.arange(len(shares))[:, None, None]
-    points = hinge + way * (shares[:, None, None] * _EXCURSIONS_MM[:, None] + _SURROUNDINGS_MM * around)
-    box = box_round(points, _SURROUNDINGS_MM, cine.voxels.shape, pixel_mm)
-    images = cine.voxels[:, 0][..., *box].astype(np.float32)
-    images = ndimage.gaussian_filter(images, np.divide(_BLUR_MM * scale, pixel_mm), truncate=2, axes=(1, 2))
-    in_box = (points - corner_of(box, pixel_mm)).astype(np.complex64)
-    seen = sampler(images.shape, frames, in_box, pixel_mm).read(images)
-    seen -= (seen @ weights)[..., None]
-    seen /= np.sqrt(seen**2 @ weights)[..., None].clip(1e-20)
-    likeness = seen.mean(0) ** 2 @ weights  # the mean correlation of every two frames
-    return shares * way * np.average(_EXCURSIONS_MM, weights=np.exp((likeness - likeness.max()) / _AS_ALIKE))
+def _mitral(cine: Cine, corners: Array, es: int, ventricle: complex, scale: float) -> Array:
+    """Give the (frame, 2) mitral hinges, from the LV's corners."""
+    into_wall = _INTO_WALL_MM * scale * unit(ventricle - corners[0].mean())
+    path = _followed(cine, corners[es] + into_wall, es, scale)
+    misses = smoothed(corners - path, cine.cycle, _STIFFNESS)
+    return path + misses - _at_most(misses - misses.mean(0), _TOLERANCE_MM * scale)
+
+
+def _tricuspid(cine: Cine, corners: Array, es: int, mitral: Array, scale: float) -> tuple[Array, bool]:
+    """Give the (frame, 2) tricuspid hinges from the right atrium's corners, and tell whether the lateral was lost.
+
+    If so, the valve moves rigidly with the mitral valve. That closes the atrium, and gives no TAPSE.
+    """
+    pace = smoothed(mitral, cine.cycle, _PACE_STIFFNESS).mean(1)
+    pace -= pace[es]
+    shut = cine.cycle.frames_from(es, -1)[: 1 + round(_SHUT_SHARE * min(len(pace), cine.cycle.beat_frames))]
+    first = np.nanmean(corners[shut] - pace[shut, None], 0)
+    lateral, is_lost = groove_shifts(cine, first[1], pace, scale)
+    if is_lost:
+        return first + pace[:, None], True
+    path = _followed(cine, first, es, scale, np.c_[pace, lateral])
+    strays = path[:, 1] - first[1] - lateral
+    path[:, 1] += _at_most(strays, _LATERAL_TOLERANCE_MM * scale) - strays
+    return path, False
+
+
+def _at_most(shifts: Array, length_mm: float) -> Array:
+    """Shorten the shifts that are longer than this."""
+    return unit(shifts) * np.abs(shifts).clip(max=length_mm)
 
 
 def _followed(cine: Cine, hinges: Array, start: int, scale: float, guide: Array | None = None) -> Array:

@@ -13,6 +13,8 @@ from cardiac_cine.imaging.plane import PixelSize, corner_of, cross, dot, pixel_p
 from cardiac_cine.labels.structures import BACKGROUND, LA, LV, RA
 
 MITRAL, TRICUSPID = range(2)
+LOST_HINGE = "lost_hinge"
+"""The code of the warning that the lateral tricuspid hinge could not be followed."""
 _WIDEST_GAP_PIXELS = 6
 """The LV and the left atrium may be drawn this far apart."""
 _FEWEST_PIXELS = 6
@@ -77,6 +79,14 @@ def current_hinges(segmentation: Segmentation) -> Array:
     return np.where(
         np.isnan(tracked), corners, tracked + np.where(is_moved & ~np.isnan(off_line), across * off_line, 0)
     )
+
+
+def has_lost_hinge(segmentation: Segmentation) -> bool:
+    """Tell whether the lateral tricuspid hinge was lost, and its valve still has the rigid motion that stood in."""
+    if not any(warning.code == LOST_HINGE for warning in segmentation.warnings):
+        return False
+    spans = np.diff(current_hinges(segmentation)[:, TRICUSPID])
+    return bool(np.abs(spans - spans[0]).max() < 4 * _GRID_MM)
 
 
 def snapped(hinges: Array) -> Array:

@@ -43,6 +43,7 @@ SEVERITIES = {
     "stroke_volumes": 0.3,  # The two ventricles' stroke volumes disagree
     "valve_plane": 0.6,  # The short axis's base lies over a slice from the long axis's mitral valve
     "breath_hold": 0.4,  # A slice lies out of line with the long axis
+    "lost_hinge": 0.5,  # The lateral tricuspid hinge could not be followed
     "tracking": 0.5,  # Too little of the wall could be tracked for strain
     # Labels from elsewhere, or edited
     "unlabelled": 0.3,  # Some frames are unlabelled

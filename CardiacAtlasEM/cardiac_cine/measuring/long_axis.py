@@ -11,7 +11,7 @@ import numpy as np
 
 from cardiac_cine.cine import Array, View
 from cardiac_cine.cycle import Cycle
-from cardiac_cine.labels.valves import hinge_names
+from cardiac_cine.labels.valves import has_lost_hinge, hinge_names
 from cardiac_cine.measuring import function
 from cardiac_cine.measuring.chambers import Chambers
 from cardiac_cine.motion.alignment import Moments, aligned
@@ -192,6 +192,7 @@ def _add_excursions(result: LongAxis, views: Sequence[Chambers], leading: Chambe
         result.curves.setdefault("mitral_descent_mm", _onto(descent.mean(1), view, leading))
         names = hinge_names(view.segmentation.labels)[0]
         result.values |= {f"mapse_{name}_mm": peak for name, peak in zip(names, peaks, strict=True)}
-        if view.segmentation.view is View.FOUR_CHAMBER and np.isfinite(travel := view.tricuspid_travel_mm()).sum() > 1:
+        has_tricuspid = view.segmentation.view is View.FOUR_CHAMBER and not has_lost_hinge(view.segmentation)
+        if has_tricuspid and np.isfinite(travel := view.tricuspid_travel_mm()).sum() > 1:
             result.values["tapse_mm"] = np.nanmax(travel)
             result.curves["tricuspid_descent_mm"] = _onto(travel, view, leading)

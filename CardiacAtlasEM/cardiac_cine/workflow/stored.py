@@ -24,9 +24,9 @@ from cardiac_cine.writing.record import (
     MEASUREMENTS,
     RECORD,
     Record,
+    hinge_positions,
     label_files_in,
     labels_checksum,
-    labels_digest,
     labels_name,
     result_digest,
 )
@@ -37,6 +37,8 @@ LONE_LABEL = QualityWarning(
     "lone_label",
     "The labels hold only the value 1, which is taken as the LV's cavity. For an epicardium, declare epicardium=1.",
 )
+_LEAST_MOVE_MM = 0.1
+"""A hinge that lies further than this from where it was written was moved."""
 _SFORM_ROWS = ("srow_x", "srow_y", "srow_z")
 
 
@@ -130,15 +132,13 @@ def _unmeasured(view: Segmentation, meaning: Mapping[str, int]) -> tuple[Quality
 
 
 def _at_moved_hinges(view: Segmentation, record: Record) -> Segmentation:
-    """Close the chambers at the hinges, where those may have been edited and the view's labels were not."""
-    labels = view.labels
-    if view.hinges is None or not view.provenance.get("edited"):
+    """Close the chambers at each valve that the user has moved, on the frames where they moved it."""
+    labels, written = view.labels, np.array(record.written_hinges.get(view.view, []))
+    if view.hinges is None or written.shape[:-1] != view.hinges.shape:
         return view
-    if labels_digest(labels.voxels) != record.written_views.get(view.view):
-        return view
-    return replace(
-        view, labels=replace(labels, voxels=closed_at_valves(labels.voxels, view.hinges, labels.geometry.pixel_mm))
-    )
+    is_moved = np.abs(hinge_positions(view.hinges, labels) - written).max((2, 3))[..., None] > _LEAST_MOVE_MM
+    closed = closed_at_valves(labels.voxels, np.where(is_moved, view.hinges, np.nan), labels.geometry.pixel_mm)
+    return replace(view, labels=replace(labels, voxels=closed))
 
 
 def has_images(record: Record, cine: Cine) -> bool:

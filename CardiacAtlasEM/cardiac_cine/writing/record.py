@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cardiac_cine.cine import CHAMBERS, Array, Segmentation, View
+from cardiac_cine.cine import CHAMBERS, Array, Cine, Segmentation, View
 from cardiac_cine.errors import CineError
+from cardiac_cine.imaging.plane import to_patient
 from cardiac_cine.writing.folder import checksum
 from cardiac_cine.writing.origin import Origin, images_digest, short_digest
 
@@ -42,8 +43,8 @@ class Record:
         What the method knew of its labels. Measuring them again cannot bring this back.
     view_images
         A digest of each long-axis view's pixels, by which its cine is found again.
-    written_views
-        A digest of each long-axis view's labels, as this program wrote them.
+    written_hinges
+        The `hinge_positions` of each long-axis view as this program wrote them, which tell what was moved since.
     fingerprint
         A digest of the method's settings and model, where a batch ran it.
     choices, subject
@@ -69,7 +70,7 @@ class Record:
     confidence: list[list[float]] | None = None
     notes: list[str] = field(default_factory=list)
     view_images: dict[str, str] = field(default_factory=dict)
-    written_views: dict[str, str] = field(default_factory=dict)
+    written_hinges: dict[str, list[Any]] = field(default_factory=dict)
     fingerprint: str = ""
     choices: dict[str, Any] = field(default_factory=dict)
     subject: dict[str, Any] = field(default_factory=dict)
@@ -143,6 +144,11 @@ def result_digest(segmentation: Segmentation) -> str:
     parts = [labels_digest(view.labels.voxels) for view in segmentation.views]
     parts += [labels_digest(np.nan_to_num(view.hinges)) for view in segmentation.views if view.hinges is not None]
     return "".join(parts)
+
+
+def hinge_positions(hinges: Array, labels: Cine) -> Array:
+    """Give a view's hinges as (frame, valve, 2, 3) LPS positions, to 0.01 mm. One that is missing is at the origin."""
+    return np.nan_to_num(to_patient(hinges, 0, labels.geometry)).round(2)
 
 
 def labels_digest(labels: Array) -> str:

@@ -29,9 +29,9 @@ from cardiac_cine.writing.record import (
     VOLUMES,
     Record,
     Verdict,
+    hinge_positions,
     label_files_in,
     labels_checksum,
-    labels_digest,
     read_json,
     write_json,
 )
@@ -161,10 +161,12 @@ def write_results(
         progress(0, "Writing")
         if exports.labels:
             write_labels(segmentation, staged)
-            written = {
-                str(one.view): labels_digest(one.labels.voxels) for one in segmentation.views if one.has_chambers
+            hinges = {
+                str(one.view): hinge_positions(one.hinges, one.labels).tolist()
+                for one in segmentation.views
+                if one.hinges is not None
             }
-            record = replace(record.describing(segmentation, labels_checksum(staged)), written_views=written)
+            record = replace(record.describing(segmentation, labels_checksum(staged)), written_hinges=hinges)
         if wanted & {STRAIN, REPORT}:
             measurements = with_strain(measurements, segmentation)
         _write_numbers(staged, measurements, len(segmentation.labels.voxels))

@@ -14,6 +14,7 @@ from cardiac_cine.cine import CHAMBERS, Cine, Examination, Geometry, Segmentatio
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
+from cardiac_cine.imaging.plane import pixel_points
 from cardiac_cine.labels.structures import LA, LV, RA
 from cardiac_cine.labels.valves import MITRAL, TRICUSPID, closed_at_valves, current_hinges, hinges_of
 from cardiac_cine.measuring import Choices, measure
@@ -271,14 +272,16 @@ def test_tapse_does_not_depend_on_how_a_cine_is_turned_or_sampled(real):
     assert found[3]["gls_percent"] == pytest.approx(found[0]["gls_percent"], abs=1.5)
 
 
-def test_the_groove_is_found_on_the_sample_and_not_in_noise(views):
+def test_the_groove_is_found_on_the_sample_and_not_in_noise_or_a_void(views):
     image, truth = views[FOUR]
     hinges = hinges_of(truth)
     shifts, start = hinges - hinges[7], hinges[7, TRICUSPID, 1]
     found, is_lost = groove.groove_shifts(image, start, shifts[:, MITRAL].mean(1), 1)
     assert (np.abs(found - shifts[:, TRICUSPID, 1]).mean() < 2, is_lost) == (True, False)
-    noise = replace(image, voxels=np.random.default_rng(0).uniform(0, 300, image.voxels.shape))
-    assert groove.groove_shifts(noise, start, shifts[:, MITRAL].mean(1), 1)[1]
+    noise = np.random.default_rng(0).uniform(0, 300, image.voxels.shape)
+    is_near = np.abs(pixel_points(noise.shape, image.geometry.pixel_mm) - hinges[:, TRICUSPID, 1].mean()) < 12
+    for hidden in (noise, np.where(is_near, 0, image.voxels)):
+        assert groove.groove_shifts(replace(image, voxels=hidden), start, shifts[:, MITRAL].mean(1), 1)[1]
 
 
 def test_a_lost_hinge_gives_no_tapse_until_it_is_moved(command, views, monkeypatch, tmp_path):

@@ -25,6 +25,8 @@ _AS_ALIKE = 0.02
 """Paths whose correlation is within about this of the best one's are averaged."""
 _LEAST_LIKENESS = 0.22
 """With less, no path was seen. Copies of the two real cines reach 0.3 to 0.8, and noise over the groove up to 0.18."""
+_LEAST_TRAVEL = 0.25
+"""What moves less than this share of the mitral valve's way is a still artefact, such as the void round a wire."""
 
 
 def groove_shifts(cine: Cine, hinge: complex, mitral_shifts: Array, scale: float) -> tuple[Array, bool]:
@@ -37,9 +39,8 @@ def groove_shifts(cine: Cine, hinge: complex, mitral_shifts: Array, scale: float
     around = (line[:, None] + 1j * line).ravel()
     window = np.exp(-(np.abs(around) ** 2) / 2).astype(np.float32)
     window /= window.sum()
-    seen = _detail(
-        cine, hinge + way * (shares[:, None, None] * _EXCURSIONS_MM[:, None] + _SURROUNDINGS_MM * around), scale
-    )
+    offsets = shares[:, None, None] * _EXCURSIONS_MM[:, None] + _SURROUNDINGS_MM * around
+    seen = _detail(cine, hinge + way * offsets, scale)
     seen -= (seen @ window)[..., None]
     seen /= np.sqrt(seen**2 @ window)[..., None].clip(1e-20)
 
@@ -50,7 +51,8 @@ def groove_shifts(cine: Cine, hinge: complex, mitral_shifts: Array, scale: float
     travel = np.abs(shares[later] - shares[earlier])  # while the valve rests, every path looks alike
     likeness = np.average((seen[earlier] * seen[later]) @ window, 0, travel)
     excursion = np.average(_EXCURSIONS_MM, weights=np.exp((likeness - likeness.max()) / _AS_ALIKE))
-    return shares * way * excursion, bool(likeness.max() < _LEAST_LIKENESS)
+    is_guess = likeness.max() < _LEAST_LIKENESS or abs(way * excursion) < _LEAST_TRAVEL * abs(furthest)
+    return shares * way * excursion, bool(is_guess)
 
 
 def _detail(cine: Cine, points: Array, scale: float) -> Array:

@@ -39,8 +39,8 @@ def groove_shifts(cine: Cine, hinge: complex, mitral_shifts: Array, scale: float
     around = (line[:, None] + 1j * line).ravel()
     window = np.exp(-(np.abs(around) ** 2) / 2).astype(np.float32)
     window /= window.sum()
-    offsets = shares[:, None, None] * _EXCURSIONS_MM[:, None] + _SURROUNDINGS_MM * around
-    seen = _detail(cine, hinge + way * offsets, scale)
+    paths = (hinge + way * shares[:, None] * _EXCURSIONS_MM).astype(np.complex64)
+    seen = _detail(cine, paths[..., None] + (way * _SURROUNDINGS_MM * around).astype(np.complex64), scale)
     seen -= (seen @ window)[..., None]
     seen /= np.sqrt(seen**2 @ window)[..., None].clip(1e-20)
 
@@ -64,5 +64,5 @@ def _detail(cine: Cine, points: Array, scale: float) -> Array:
         ndimage.gaussian_filter(images, np.divide(blur * scale, pixel_mm), truncate=3, axes=(1, 2))
         for blur in _DETAIL_MM
     )
-    in_box = (points - corner_of(box, pixel_mm)).astype(np.complex64)
+    in_box = points - np.complex64(corner_of(box, pixel_mm))
     return sampler(images.shape, np.arange(len(images))[:, None, None], in_box, pixel_mm).read(fine - coarse)

@@ -19,10 +19,11 @@ def along_rays(masks: Array, centres: Array, angles: Array, radii: Array, pixel_
     """Give (image, angle, radius) samples of (image, row, column) masks. Beyond the image they are 0.
 
     The (image, 2) `centres` and the `radii` are in mm. `angles` are in radians, from the columns towards the rows.
+    They are the same for all images, or (image, angle).
     """
     rows, columns = (
         (1 + centres[:, axis, None, None] / pixel_mm[axis]).astype(np.float32)
-        + (trig(angles)[:, None] * radii / pixel_mm[axis]).astype(np.float32)
+        + (trig(angles)[..., None] * radii / pixel_mm[axis]).astype(np.float32)
         for axis, trig in enumerate((np.sin, np.cos))
     )
     padded = np.pad(masks, ((0, 0), (1, 1), (1, 1))).astype(np.float32)

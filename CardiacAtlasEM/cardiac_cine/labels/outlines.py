@@ -8,7 +8,7 @@ from scipy import ndimage
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.plane import PixelSize, corner_of, cross, evenly_spaced, unit
-from cardiac_cine.imaging.rays import along_rays, centroids
+from cardiac_cine.imaging.rays import along_rays, centroids, filled_length
 
 _POINTS, _RAYS, _STEP_PIXELS = 64, 96, 0.7
 _SMOOTHING_SIGMA_POINTS = 1.0
@@ -35,24 +35,6 @@ class Outline:
 
     points: Array
     centre: complex
-
-    @classmethod
-    def of(cls, mask: Array, hinges: Array, pixel_mm: PixelSize) -> "Outline":
-        """Trace a (row, column) mask along rays from its centre, the long way round between its two hinges."""
-        box = bounding_box(mask, 1)
-        within = centroids(mask[box][None], pixel_mm)
-        centre = corner_of(box, pixel_mm) + complex(*within[0, ::-1])
-        first, second = hinges - centre
-        turn = -np.sign(cross(first, second)) or 1
-        angles = np.angle(first) + turn * np.linspace(0, turn * np.angle(second / first) % (2 * np.pi), _RAYS)
-        step = _STEP_PIXELS * min(pixel_mm)
-        radii = np.arange(
-            step / 2, np.hypot(*np.maximum(within, mask[box].shape * np.array(pixel_mm) - within)[0]), step
-        )
-        inside = along_rays(mask[box][None], within, angles, radii[::-1], pixel_mm)[0]
-        points = centre + np.maximum.accumulate(inside, -1).sum(-1) * step * np.exp(1j * angles)
-        points = ndimage.gaussian_filter1d(evenly_spaced(points, _RAYS), _SMOOTHING_SIGMA_POINTS, mode="nearest")
-        return cls(evenly_spaced(np.r_[hinges[0], points[1:-1], hinges[1]], _POINTS), centre)
 
     @property
     def base(self) -> complex:
@@ -86,3 +68,21 @@ class Outline:
         before, after = local[crossings], local[crossings + 1]
         share = np.abs(before.imag) / np.abs(before.imag - after.imag).clip(1e-9)
         return float((before + share * (after - before)).real.max(initial=0))
+
+
+def traced(masks: Array, hinges: Array, pixel_mm: PixelSize) -> list[Outline]:
+    """Trace (frame, row, column) masks along rays from their centres, the long way round between (frame, 2) hinges."""
+    box = bounding_box(masks, 1)
+    masks = masks[..., *box]
+    within = centroids(masks, pixel_mm)
+    centres = corner_of(box, pixel_mm) + within[:, 1:] + 1j * within[:, :1]
+    first, second = np.split(hinges - centres, 2, 1)
+    turns = np.where(cross(first, second) > 0, -1, 1)
+    angles = np.angle(first) + turns * (turns * np.angle(second / first) % (2 * np.pi)) * np.linspace(0, 1, _RAYS)
+    step = _STEP_PIXELS * min(pixel_mm)
+    reach = np.hypot(*np.maximum(within, masks.shape[1:] * np.array(pixel_mm) - within).max(0))
+    inside = along_rays(masks, within, angles, np.arange(step / 2, reach, step)[::-1], pixel_mm)
+    borders = [evenly_spaced(one, _RAYS) for one in centres + filled_length(inside) * step * np.exp(1j * angles)]
+    smooth = ndimage.gaussian_filter1d(borders, _SMOOTHING_SIGMA_POINTS, mode="nearest")
+    smooth[:, [0, -1]] = hinges
+    return [Outline(evenly_spaced(one, _POINTS), centre) for one, centre in zip(smooth, centres[:, 0], strict=True)]

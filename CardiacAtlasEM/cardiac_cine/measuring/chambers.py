@@ -8,7 +8,7 @@ from scipy import ndimage
 from cardiac_cine.cine import Array, Segmentation
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.plane import corner_of, dot, sampler, unit
-from cardiac_cine.labels.outlines import Outline
+from cardiac_cine.labels.outlines import Outline, traced
 from cardiac_cine.labels.structures import LV
 from cardiac_cine.labels.valves import MITRAL, TRICUSPID, current_hinges
 
@@ -57,8 +57,8 @@ class Chambers:
             frames = np.flatnonzero(masks.any((1, 2)) & (np.abs(valve[:, 0] - valve[:, 1]) > 0))
             if not len(frames):
                 continue
-            traced = (Outline.of(masks[frame], valve[frame] - corner, pixel_mm) for frame in frames)
-            outlines = [Outline(one.points + corner, one.centre + corner) for one in traced]
+            in_box = traced(masks[frames], valve[frames] - corner, pixel_mm)
+            outlines = [Outline(one.points + corner, one.centre + corner) for one in in_box]
             found.outlines[key] = dict(zip(frames.tolist(), outlines, strict=True))
             found.areas_mm2[key], found.lengths_mm[key] = np.full((2, len(labels)), np.nan)
             found.areas_mm2[key][frames] = masks[frames].sum((1, 2)) * np.prod(pixel_mm)

@@ -221,7 +221,7 @@ class _Registration:
             .swapaxes(3, 4)
             .reshape(3, items, along * across, -1)
         )
-        return np.block([[xx, xy], [xy, yy]]) + self._prior
+        return np.concatenate([np.concatenate([xx, xy], 2), np.concatenate([xy, yy], 2)], 1) + self._prior
 
     def _sampler(self, knots: Array) -> Bilinear:
         points = self._lattice.moved(knots) - self._corner

@@ -56,7 +56,7 @@ class ResultsSection(VTKObservationMixin):
         """The `stamp` of the chosen result when it was last measured."""
         self._surface_steps: Iterator[None] = iter(())
         self.measurements: Measurements | None = None
-        self._timer, self._surface_timer = _timer(_SETTLE_MS, self._follow_edits), _timer(0, self._mesh)
+        self._timer, self._surface_timer = _timer(_SETTLE_MS, self._follow_edits), _timer(0, self._mesh_if_idle)
         for name in _BOXES.values():
             getattr(ui, name).connect("editingFinished()", self._choose)
         ui.sexComboBox.connect("activated(int)", self._choose)
@@ -151,8 +151,15 @@ class ResultsSection(VTKObservationMixin):
     def _mesh(self) -> None:
         """Take one step of the surfaces, and leave the rest for later turns of the event loop."""
         for _step in self._surface_steps:
-            self._surface_timer.start()
+            self._surface_timer.start(0)
             break
+
+    def _mesh_if_idle(self) -> None:
+        """Let the surfaces wait for any work under way, which they would slow down, and which may change them."""
+        if self._runner.busy:
+            self._surface_timer.start(_SETTLE_MS)
+        else:
+            self._mesh()
 
     def _dragged(self, points: Any, *_: object) -> None:
         """Follow a hinge once it is let go. Closing the labels at every place on its way would wear them away."""

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from cardiac_cine.cine import Array, Cine
     from cardiac_cine.labels.cropped import Cropped
     from cardiac_cine.measuring import Measurements
+    from cardiac_cine.scene.correcting import Correction
     from cardiac_cine.scene.result import Result
 
 Node = Any
@@ -248,9 +249,9 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         from cardiac_cine.imaging.masks import differing_images
         from cardiac_cine.scene.result import Result
 
-        def correct(result: "Result", labels: "Array", before: "Array") -> "tuple[Array, Array]":
+        def correct(result: "Result", cine: "Cine", labels: "Array", before: "Array") -> "tuple[Array, Array]":
             kept = result.note_edited_images(differing_images(before, labels))
-            corrected = propagate_edits(result.cine, before, labels, result.label_set, progress, kept)
+            corrected = propagate_edits(cine, before, labels, result.label_set, progress, kept)
             return corrected, corrected
 
         first, *others = Result(segmentation).views
@@ -300,7 +301,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         first = Result(segmentation).views[0].sequence
         last = max(number for number, step in enumerate(self._history) if step[0] is first)
         for sequence, change in self._history.pop(last)[1]:
-            Result(sequence).change(*(labels.whole() for labels in change))
+            Result(sequence).change(*change)
 
     def buildAtlas(
         self, dataset: FilePath, file: FilePath, labels: dict[str, int] | None = None, progress: Progress = silent
@@ -317,27 +318,23 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
 
         from cardiac_cine.scene.result import Result
 
-        def correct(result: "Result", labels: "Array", baseline: "Array") -> "tuple[Array, Array]":
+        def correct(result: "Result", cine: "Cine", labels: "Array", baseline: "Array") -> "tuple[Array, Array]":
             if result.cine.view.is_long_axis:
                 raise CineError(_("The result has no short axis. In a long-axis view, drag the hinge points."))
-            ended = move(result.cine, labels)
+            ended = move(cine, labels)
             return ended, np.where(ended != labels, ended, baseline)
 
         return self._correct(Result(segmentation).views[:1], correct)
 
-    def _correct(self, views: "list[Result]", correct: "Callable[[Result, Array, Array], tuple[Array, Array]]") -> bool:
-        """Apply a correction, from labels and their baseline to new ones. Tell whether the labels changed."""
-        from cardiac_cine.labels.cropped import Cropped
+    def _correct(self, views: "list[Result]", correct: "Correction") -> bool:
+        """Apply a correction to some views, or to none if it fails on one. Tell whether the labels changed."""
+        from cardiac_cine.scene.correcting import corrected
 
         if any(len(view.label_set.structures) == 1 for view in views):
             raise CineError(_("That is a result of the level set. Draw the frame there, and follow it."))
-        before = [(view, view.labels(), view.baseline) for view in views]
-        steps = [(view, labels, baseline, *correct(view, labels, baseline)) for view, labels, baseline in before]
-        changes = [view.change(labels, corrected, accepted) for view, labels, _, corrected, accepted in steps]
-        undoing = [
-            (view.sequence, [Cropped.of(one) for one in (corrected, labels, baseline)])
-            for view, labels, baseline, corrected, _ in steps
-        ]
+        steps = [(view, corrected(view, correct)) for view in views]
+        changes = [view.change(step.old, step.new, step.new_baseline) for view, step in steps]
+        undoing = [(view.sequence, [step.new, step.old, step.old_baseline]) for view, step in steps]
         if any(changes):
             self._history = [*self._history[1 - _UNDO_STEPS :], (views[0].views[0].sequence, undoing)]
         return any(changes)

@@ -11,9 +11,9 @@ from atlas_em.atlas.registration import register
 from atlas_em.contour_regression.outline import polar_distances, rv_angle, trace
 from atlas_em.postprocess.topology import one_solid_part
 from cardiac_cine.imaging.interpolation import Bilinear
-from cardiac_cine.imaging.masks import dice, grown, largest_class
+from cardiac_cine.imaging.masks import bounding_box, dice, grown, largest_class
 from cardiac_cine.imaging.window import Window
-from cardiac_cine.labels.cropped import Cropped
+from cardiac_cine.labels.cropped import Cropped, shared_box
 from cardiac_cine.measuring.images import is_blank
 
 SEEDS = pytest.mark.parametrize("seed", range(15))
@@ -62,6 +62,9 @@ def test_the_quick_operations_on_masks_agree_with_scipy(seed):
         areas = np.bincount(parts[mask])
         assert np.array_equal(solid, ndimage.binary_fill_holes((areas == areas.max())[parts]))
     assert np.array_equal(Cropped.of(masks[3:]).whole(), masks[3:])
+    one, other = Cropped.of(masks[3]), Cropped.of(masks[4])
+    assert (box := shared_box(one, other, 2)) == bounding_box(masks[3:], 2)
+    assert np.array_equal(Cropped.in_box(one.within(box), box, one.shape).whole(), masks[3])
 
 
 @SEEDS

@@ -112,7 +112,7 @@ def test_an_edit_survives_frames_runs_and_reopening_and_the_numbers_follow(ui, d
     assert ui.methodComboBox.currentIndex == 1
     reopened = result_in(ui)
     np.testing.assert_array_equal(reopened.labels(), edited)
-    np.testing.assert_array_equal(reopened.baseline, before)
+    np.testing.assert_array_equal(reopened.baseline.whole(), before)
     assert reopened.segmentation().provenance["edited"]
     wait_until(lambda: numbers_in(ui.numbersTable) == summary)
     assert ui.weightSpinBox.value == 80

@@ -78,8 +78,10 @@ def test_a_saved_scene_keeps_its_edit_its_choices_and_its_warnings(desk):
     assert slicer.mrmlScene.ReadFromMRB(str(RELEASE / "scene.mrb"), True)
     sequences = {node.GetName(): node for node in nodes.nodes_of("vtkMRMLSequenceNode")}
     ventricles, epicardium = Result(sequences["Ventricles"]), Result(sequences["Epicardium"])
-    np.testing.assert_array_equal(ventricles.baseline, read_labels(RELEASE / "results" / "labels.nii.gz").voxels)
-    assert np.argwhere((ventricles.labels() != ventricles.baseline).any((2, 3))).tolist() == [[0, 5]]
+    np.testing.assert_array_equal(
+        ventricles.baseline.whole(), read_labels(RELEASE / "results" / "labels.nii.gz").voxels
+    )
+    assert np.argwhere((ventricles.labels() != ventricles.baseline.whole()).any((2, 3))).tolist() == [[0, 5]]
     logic = CardiacAtlasEMLogic()
     found = logic.measure(ventricles.sequence)
     assert (found.values["bsa_m2"], found.provenance["method"], found.provenance["edited"]) == (2, "learned", True)
@@ -87,4 +89,4 @@ def test_a_saved_scene_keeps_its_edit_its_choices_and_its_warnings(desk):
     assert epicardium.label_set is EPICARDIA["heart"]
     assert "edited" not in logic.measure(epicardium.sequence).provenance
     logic.propagateEdits(ventricles.sequence)
-    np.testing.assert_array_equal(ventricles.labels(), ventricles.baseline)
+    np.testing.assert_array_equal(ventricles.labels(), ventricles.baseline.whole())

@@ -181,7 +181,7 @@ def test_a_left_handed_cine_is_reopened_as_it_was(desk, sample, tmp_path, releas
     result = Result(next(one for one in nodes.nodes_of("vtkMRMLSequenceNode") if nodes.stored(one, "Result")))
     assert "edited" not in result.segmentation().provenance
     np.testing.assert_array_equal(result.cine.voxels, cine.voxels)
-    np.testing.assert_array_equal(result.baseline, result.labels())
+    np.testing.assert_array_equal(result.baseline.whole(), result.labels())
     with pytest.raises(CineError, match="Nothing has been edited"):
         CardiacAtlasEMLogic().propagateEdits(result.sequence)
 

@@ -1,11 +1,11 @@
-"""Labels without their empty surroundings, for keeping. The heart fills about a tenth of an image."""
+"""Labels without their empty surroundings, to keep or to correct. The heart fills about a tenth of an image."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from cardiac_cine.cine import Array
-from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.masks import Box, bounding_box, whole_image
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +19,30 @@ class Cropped:
     @classmethod
     def of(cls, labels: Array) -> "Cropped":
         """Copy the part that holds any label."""
-        rows, columns = bounding_box(labels)
-        return cls(labels[..., rows, columns].copy(), (rows.start, columns.start), labels.shape)
+        box = bounding_box(labels)
+        return cls.in_box(labels[..., *box].copy(), box, labels.shape)
+
+    @classmethod
+    def in_box(cls, part: Array, box: Box, shape: tuple[int, ...]) -> "Cropped":
+        """Give labels that are empty outside a box."""
+        return cls(part, (box[0].start, box[1].start), shape)
+
+    def within(self, box: Box) -> Array:
+        """Give the labels in a box that holds all of the part."""
+        labels = np.zeros((*self.shape[:-2], *(side.stop - side.start for side in box)), self.part.dtype)
+        row, column = (start - side.start for start, side in zip(self.corner, box, strict=True))
+        labels[..., row : row + self.part.shape[-2], column : column + self.part.shape[-1]] = self.part
+        return labels
 
     def whole(self) -> Array:
         """Give the labels as they were."""
-        labels = np.zeros(self.shape, self.part.dtype)
-        (row, column), (*_, rows, columns) = self.corner, self.part.shape
-        labels[..., row : row + rows, column : column + columns] = self.part
-        return labels
+        return self.within(whole_image(self.shape))
+
+
+def shared_box(one: Cropped, other: Cropped, margin: int) -> Box:
+    """Give the box round both parts, with a margin in pixels."""
+    covered = np.zeros(one.shape[-2:], bool)
+    for labels in (one, other):
+        (row, column), (*_, rows, columns) = labels.corner, labels.part.shape
+        covered[row : row + rows, column : column + columns] = True
+    return bounding_box(covered, margin)

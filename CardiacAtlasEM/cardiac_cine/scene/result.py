@@ -10,7 +10,7 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine, Examination, Segmentation, View
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.imaging.masks import differing_images
-from cardiac_cine.labels.cropped import Cropped
+from cardiac_cine.labels.cropped import Cropped, shared_box
 from cardiac_cine.labels.structures import FOUR_CHAMBER, LV, LabelSet
 from cardiac_cine.labels.values import standard_labels, values_in
 from cardiac_cine.labels.valves import closed_at_valves, current_hinges, snapped
@@ -79,7 +79,7 @@ def _add_view(node: Node, name: str, segmentation: Segmentation) -> Node:
         "ijk_to_lps": cine.geometry.ijk_to_lps.tolist(),
     }
     nodes.store(sequence, "Result", record)
-    _store_baseline(sequence, labels)
+    _store_baseline(sequence, Cropped.of(labels))
     if points is not None:
         hinges.add_hinges(sequence, image, cine, points)
     display = nodes.proxy_of(sequence).GetDisplayNode()
@@ -223,7 +223,7 @@ class Result:
         closed = labels.voxels.copy()
         closed[dragged] = closed_at_valves(closed[dragged], points[dragged], labels.geometry.pixel_mm)
         hinges.settle(self.sequence, self.cine, points)
-        self.change(labels.voxels, closed, self.baseline)
+        self.change(Cropped.of(labels.voxels), Cropped.of(closed), self.baseline)
         return replace(labels, voxels=closed)
 
     @property
@@ -233,7 +233,7 @@ class Result:
         return bool(self.about and keys - set(self.label_set.keys))
 
     @property
-    def baseline(self) -> Array:
+    def baseline(self) -> Cropped:
         """The labels after the last automatic step. What differs from them is the user's edit."""
         self._check_ours()
         stored, shape = nodes.stored(self.sequence, "Baseline"), self.cine.voxels.shape
@@ -242,11 +242,11 @@ class Result:
         content = np.frombuffer(zlib.decompress(base64.b64decode(stored["labels"])), np.uint8)
         if tuple(stored["whole"]) != shape or content.size != np.prod(stored["shape"]):
             raise CineError("The cine has changed size since it was segmented. Press Apply again.")
-        return Cropped(content.reshape(stored["shape"]), stored["corner"], shape).whole()
+        return Cropped(content.reshape(stored["shape"]), stored["corner"], shape)
 
     def is_edited(self) -> bool:
         """Tell whether the labels, once closed at any dragged hinge, have changed since the last automatic step."""
-        return bool(differing_images(self.own_segmentation().labels.voxels, self.baseline).any())
+        return bool(differing_images(self.own_segmentation().labels.voxels, self.baseline.whole()).any())
 
     def note_edited_images(self, edited: Array) -> Array:
         """Add (frame, slice) marks to those of the images that the user has ever edited, and give the earlier ones."""
@@ -256,14 +256,15 @@ class Result:
         nodes.store(self.sequence, "EditedImages", np.argwhere(earlier | edited).tolist())
         return earlier
 
-    def change(self, old: Array, new: Array, baseline: Array) -> bool:
+    def change(self, old: Cropped, new: Cropped, baseline: Cropped) -> bool:
         """Turn `old` labels into `new`, but for voxels that the user has edited since. Tell whether the two differ."""
         self._check_ours()
-        frames = _frames(self.sequence, self.image, len(old))
-        differing = [number for number in frames if not np.array_equal(old[number], new[number])]
+        frames, box = _frames(self.sequence, self.image, old.shape[0]), shared_box(old, new, 0)
+        was, becomes = old.within(box), new.within(box)
+        differing = [number for number in frames if not np.array_equal(was[number], becomes[number])]
         for number in differing:
-            current = self._read(frames[number], np.zeros_like(old[number]))
-            np.copyto(current, new[number], where=current == old[number])
+            current = self._read(frames[number], np.zeros(old.shape[1:], np.uint8))
+            np.copyto(current[:, *box], becomes[number], where=current[:, *box] == was[number])
             segments.write_frame(frames[number], current, self.cine.geometry, self.label_set)
             frames[number].StorableModified()
         self.sequence.StorableModified()
@@ -307,9 +308,7 @@ def _shown_frame(image: Node) -> int:
     return max(int(browser.GetSelectedItemNumber()), 0) if browser else 0
 
 
-def _store_baseline(sequence: Node, labels: Array) -> None:
-    """Keep the part of the labels round the heart."""
-    cropped = Cropped.of(labels)
-    part, corner = cropped.part, cropped.corner
+def _store_baseline(sequence: Node, labels: Cropped) -> None:
+    part, corner = labels.part, labels.corner
     packed = base64.b64encode(zlib.compress(part.tobytes(), _QUICK_COMPRESSION)).decode()
     nodes.store(sequence, "Baseline", {"corner": corner, "shape": part.shape, "whole": labels.shape, "labels": packed})

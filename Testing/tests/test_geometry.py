@@ -63,8 +63,11 @@ def test_the_quick_operations_on_masks_agree_with_scipy(seed):
         assert np.array_equal(solid, ndimage.binary_fill_holes((areas == areas.max())[parts]))
     assert np.array_equal(Cropped.of(masks[3:]).whole(), masks[3:])
     one, other = Cropped.of(masks[3]), Cropped.of(masks[4])
-    assert (box := shared_box(one, other, 2)) == bounding_box(masks[3:], 2)
-    assert np.array_equal(Cropped.in_box(one.within(box), box, one.shape).whole(), masks[3])
+    box = shared_box(one, other, 2)
+    assert box == bounding_box(masks[3:], 2)
+    again = Cropped.in_box(one.within(box), box, one.shape)
+    assert np.array_equal(again.whole(), masks[3])
+    assert again.part.shape == one.part.shape
 
 
 @SEEDS

@@ -19,13 +19,13 @@ class Cropped:
     @classmethod
     def of(cls, labels: Array) -> "Cropped":
         """Copy the part that holds any label."""
-        box = bounding_box(labels)
-        return cls.in_box(labels[..., *box].copy(), box, labels.shape)
+        return cls.in_box(labels, whole_image(labels.shape), labels.shape)
 
     @classmethod
-    def in_box(cls, part: Array, box: Box, shape: tuple[int, ...]) -> "Cropped":
-        """Give labels that are empty outside a box."""
-        return cls(part, (box[0].start, box[1].start), shape)
+    def in_box(cls, labels: Array, box: Box, shape: tuple[int, ...]) -> "Cropped":
+        """Do the same for the labels in one box of a `shape`, which is empty elsewhere."""
+        rows, columns = bounding_box(labels)
+        return cls(labels[..., rows, columns].copy(), (box[0].start + rows.start, box[1].start + columns.start), shape)
 
     def within(self, box: Box) -> Array:
         """Give the labels in a box that holds all of the part."""

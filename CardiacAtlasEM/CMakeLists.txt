@@ -158,8 +158,8 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/sample/long_axis.py
   cardiac_cine/sample/short_axis.py
   cardiac_cine/scene/__init__.py
-  cardiac_cine/scene/dicom_plugin.py
   cardiac_cine/scene/correcting.py
+  cardiac_cine/scene/dicom_plugin.py
   cardiac_cine/scene/display.py
   cardiac_cine/scene/examinations.py
   cardiac_cine/scene/exhibits.py

@@ -67,6 +67,11 @@ class Cycle:
         return self.frames if self.is_closed else self.beat_frames
 
     @property
+    def seen_beat_frames(self) -> float:
+        """The length of one beat in frames, or that of the cine where it is shorter. It is never infinite."""
+        return min(self.frames, self.beat_frames)
+
+    @property
     def beat_offsets(self) -> NDArray[Any]:
         """The offsets, in frames, from any frame to the same phase of each beat that the cine may hold, its own too."""
         return np.arange(-self.frames, self.frames) * self.beat_frames if self.has_several_beats else np.zeros(1)

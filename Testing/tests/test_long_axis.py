@@ -214,9 +214,8 @@ def test_real_views_agree_with_the_stack_and_move_smoothly(real):
     for result in real.examinations().values():
         measured = measure(result)
         assert 9 < measured.values["mapse_mm"] < 17 < measured.values["tapse_mm"] < 32
-        assert not {"valve_plane", "breath_hold", "jump", "lost_hinge"} & {
-            warning.code for warning in measured.warnings
-        }
+        codes = {warning.code for warning in measured.warnings}
+        assert not {"valve_plane", "breath_hold", "jump", "tracking", "lost_hinge"} & codes
         assert measured.values["la_min_ml"] < measured.values["la_pre_contraction_ml"] < measured.values["la_max_ml"]
 
 

@@ -48,7 +48,7 @@ def propagate_edits(
     pixel_mm = cine.geometry.pixel_mm
     box = np.s_[..., *bounding_box(before.max((0, 1)) | edited.max((0, 1)), round(_MARGIN_MM / min(pixel_mm)))]
     voxels, count = cine.voxels[box], len(edited)
-    furthest = round(_FURTHEST_SHARE * min(count, cine.cycle.beat_frames))
+    furthest = round(_FURTHEST_SHARE * cine.cycle.seen_beat_frames)
     old, classes = (label_set.classes_of(labels[box]) for labels in (before, edited))
     for done, (frame, index) in enumerate(np.argwhere(touched)):
         progress(0.9 * done / touched.sum(), "Carrying edits")

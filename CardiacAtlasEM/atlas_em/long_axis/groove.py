@@ -45,7 +45,7 @@ def groove_shifts(cine: Cine, hinge: complex, mitral_shifts: Array, scale: float
     seen /= np.sqrt(seen**2 @ window)[..., None].clip(1e-20)
 
     count = len(shares)
-    apart = max(1, round(_APART_SHARE * min(count, cine.cycle.beat_frames)))
+    apart = max(1, round(_APART_SHARE * cine.cycle.seen_beat_frames))
     earlier = np.arange(count if cine.cycle.is_closed else count - apart)
     later = (earlier + apart) % count
     travel = np.abs(shares[later] - shares[earlier])  # while the valve rests, every path looks alike

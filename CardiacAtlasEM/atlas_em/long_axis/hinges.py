@@ -1,8 +1,8 @@
 """Follow the valves' hinge points through the cycle.
 
-The tracker follows a hinge finely, but may lose it, so each is kept near a rougher path. A mitral hinge's is the LV's
+The tracker follows a hinge finely, but may lose it, so a rougher path guides it. A mitral hinge is kept near the LV's
 corner. The right atrium has corners only while its valve is shut, so the tricuspid hinges start from those just before
-ES. Their rough paths are in step with the mitral valve. The lateral one's is found by `groove_shifts`.
+ES. Their rough paths are in step with the mitral valve. The lateral one is kept near that from `groove_shifts`.
 """
 
 import numpy as np
@@ -60,7 +60,7 @@ def _tricuspid(cine: Cine, corners: Array, es: int, mitral: Array, scale: float)
     """
     pace = smoothed(mitral, cine.cycle, _PACE_STIFFNESS).mean(1)
     pace -= pace[es]
-    shut = cine.cycle.frames_from(es, -1)[: 1 + round(_SHUT_SHARE * min(len(pace), cine.cycle.beat_frames))]
+    shut = cine.cycle.frames_from(es, -1)[: 1 + round(_SHUT_SHARE * cine.cycle.seen_beat_frames)]
     first = np.nanmean(corners[shut] - pace[shut, None], 0)
     lateral, is_lost = groove_shifts(cine, first[1], pace, scale)
     if is_lost:

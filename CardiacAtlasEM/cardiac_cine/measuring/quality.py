@@ -113,7 +113,7 @@ def jump(name: str, amounts: Array, cycle: Cycle) -> Iterator[QualityWarning]:
     padded = np.pad(amounts, ((1, 1), (0, 0)), "wrap" if cycle.is_closed else "edge")
     spikes = amounts - np.median([padded[:-2], amounts, padded[2:]], axis=0)
     curve, off = amounts.sum(1), spikes.sum(1)
-    frame, beat = int(np.abs(off).argmax()), min(cycle.frames, cycle.beat_frames)
+    frame, beat = int(np.abs(off).argmax()), cycle.seen_beat_frames
     if (
         abs(off[frame])
         > max(_JUMP_OF_STROKE, _SHARPEST_TURN / beat**2) * np.ptp(curve) + _JUMP_OF_LARGEST * curve.max()

@@ -1,4 +1,4 @@
-"""The limits that docs/measurements.md states, each from both sides; and the other numbers that a cohort publishes."""
+"""The limits of the quality checks, each from both sides; and the other numbers that a cohort publishes."""
 
 from dataclasses import replace
 

@@ -123,6 +123,17 @@ def test_transfer_syntaxes(clean, tmp_path, syntax):
     assert_same(read_cine(dicom.save(datasets, tmp_path)), clean)
 
 
+@pytest.mark.parametrize("is_implicit", [False, True])
+def test_files_that_state_the_wrong_transfer_syntax(clean, tmp_path, is_implicit):
+    for number, image in enumerate(dicom.images(clean).ravel()):
+        image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian if is_implicit else uid.ImplicitVRLittleEndian
+        image.preamble = bytes(128)
+        pydicom.dcmwrite(
+            tmp_path / str(number), image, implicit_vr=is_implicit, little_endian=True, force_encoding=True
+        )
+    assert_same(read_cine(tmp_path), clean)
+
+
 @pytest.mark.parametrize("compressor", ["JPEG", "JPEG2000"])
 def test_lossless_jpeg(clean, tmp_path, compressor):
     import SimpleITK as sitk

@@ -5,16 +5,20 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pydicom
+from pydicom.datadict import keyword_for_tag
+from pydicom.filereader import data_element_generator
+from pydicom.pixels import get_decoder
 from pydicom.uid import UID, ImplicitVRLittleEndian
 
 from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
 from cardiac_cine.reading.checks import check_size
 from cardiac_cine.reading.dicom.files import StoredFile
-from cardiac_cine.reading.dicom.planes import Plane
+from cardiac_cine.reading.dicom.planes import Encoding, Plane
 
 _BITS_ALLOCATED = (8, 16, 32)
 _NO_RESCALE = (1, 0)
@@ -73,14 +77,35 @@ def _stored_type(plane: Plane) -> np.dtype[np.integer]:
 def _decode(plane: Plane) -> Array:
     """Return all (frame, row, column) images of a plane's file."""
     check_size((plane.encoding.frames, *plane.shape))
-    content, shape = plane.file.read(), (plane.encoding.frames, *plane.shape)
-    dataset = pydicom.dcmread(io.BytesIO(content), force=True)
-    if not plane.encoding.syntax:
-        dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+    content, encoding = plane.file.read(), plane.encoding
+    syntax, shape = UID(encoding.syntax or ImplicitVRLittleEndian), (encoding.frames, *plane.shape)
     try:
-        return dataset.pixel_array.reshape(shape)
+        decoder, element = get_decoder(syntax), _pixel_element(content, syntax, encoding)
+        pixels, _ = decoder.as_array(
+            element.value,
+            pixel_keyword=keyword_for_tag(element.tag),
+            pixel_vr=element.VR,
+            rows=plane.shape[0],
+            columns=plane.shape[1],
+            number_of_frames=encoding.frames,
+            samples_per_pixel=encoding.samples,
+            bits_allocated=encoding.bits_allocated,
+            bits_stored=encoding.bits_stored,
+            pixel_representation=encoding.signed,
+            photometric_interpretation=encoding.photometric,
+        )
     except (RuntimeError, NotImplementedError):
-        return _decode_with_itk(content, UID(plane.encoding.syntax)).reshape(shape)
+        pixels = _decode_with_itk(content, syntax)
+    return pixels.reshape(shape)
+
+
+def _pixel_element(content: bytes, syntax: UID, encoding: Encoding) -> Any:
+    """Return the element that holds a file's pixels, without parsing its header again."""
+    file = io.BytesIO(content)
+    if syntax.is_deflated:  # its elements have no place in the file
+        return pydicom.dcmread(file, force=True)["PixelData"]
+    file.seek(encoding.offset)
+    return next(data_element_generator(file, encoding.is_implicit_vr, syntax.is_little_endian))
 
 
 def _decode_with_itk(content: bytes, syntax: UID) -> Array:

@@ -48,13 +48,25 @@ class PatientDay(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoding:
-    """How a file stores its pixels."""
+    """How a file stores its pixels.
+
+    Attributes
+    ----------
+    offset
+        The byte at which their element starts.
+    is_implicit_vr
+        As the header's elements were found to be, which `syntax` does not always say truly.
+    """
 
     syntax: str = ""
     frames: int = 1
     bits_allocated: int = 16
     signed: int = 0
     photometric: str = "MONOCHROME2"
+    bits_stored: int = 16
+    samples: int = 1
+    offset: int = 0
+    is_implicit_vr: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +195,10 @@ def read_planes(stored: StoredFile) -> list[Plane]:
         top.value("BitsAllocated"),
         top.value("PixelRepresentation"),
         top.text("PhotometricInterpretation"),
+        top.value("BitsStored"),
+        top.value("SamplesPerPixel"),
+        header_bytes,
+        dataset.get_item("Rows").is_implicit_VR,  # type: ignore[union-attr]
     )
     if header_bytes >= stored.size and encoding.syntax != pydicom.uid.DeflatedExplicitVRLittleEndian:
         raise EOFError

@@ -60,10 +60,10 @@ neighbours differ by at most 0.37, and two long-axis views of one heart by 0.41 
 _REMEDY = "Convert the study again, as slices by frames, or give its DICOM files."
 
 
-def check_axes(cine: Cine) -> tuple[QualityWarning, ...]:
+def check_axes(cine: Cine, *, is_in_step: bool = False) -> tuple[QualityWarning, ...]:
     """Return the warnings of slices or frames out of order or out of step. Refuse a mix-up of time and space.
 
-    Labels, noise and very small images pass unjudged.
+    Labels, noise and very small images pass unjudged. `is_in_step` says that the caller has seen to the slices' timing.
     """
     voxels = cine.voxels
     frames, slices = voxels.shape[:2]
@@ -96,7 +96,7 @@ def check_axes(cine: Cine) -> tuple[QualityWarning, ...]:
         )
     if films:
         _check_frames(films, stacks, shows_chest=shows_chest)
-    return (*order_warnings(stacks, films), *_step_warnings(voxels))
+    return (*order_warnings(stacks, films), *(() if is_in_step else _step_warnings(voxels)))
 
 
 def is_film_along_slices(cine: Cine) -> bool:

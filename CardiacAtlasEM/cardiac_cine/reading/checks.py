@@ -62,17 +62,17 @@ def too_many_axes() -> CineError:
     return CineError("The image has other axes than those of space and one of time. Export one cine alone.")
 
 
-def checked(cine: Cine) -> Cine:
+def checked(cine: Cine, *, is_in_step: bool = False) -> Cine:
     """Return a cine with its slices on the second axis, and without times or patient's data that cannot be right.
 
-    Refuse values, axes or spacing that no cine has.
+    Refuse values, axes or spacing that no cine has. For `is_in_step`, see `check_axes`.
     """
     cine = slices_first(cine)
     if cine.voxels.dtype.kind not in "buif":
         raise CineError("The voxels are not real numbers. Use the magnitude images.")
     cine = without_missing_values(cine)
     known = {warning.code for warning in cine.warnings}
-    if new := [warning for warning in check_axes(cine) if warning.code not in known]:
+    if new := [warning for warning in check_axes(cine, is_in_step=is_in_step) if warning.code not in known]:
         cine = replace(cine, warnings=(*cine.warnings, *new))
     _check_spacing(cine)
     if cine.times_ms:

@@ -88,7 +88,7 @@ def assemble(stack: Stack, *, progress: Progress = silent) -> tuple[Cine, dict[A
     )
     if cine.times_ms is None and len(times) >= FEWEST_CYCLE_FRAMES:
         cine = without_times(cine, f"The trigger times span {times[-1] - times[0]:.3g} ms")
-    return checked(cine), _verdicts(plan, used, rejections)
+    return checked(cine, is_in_step=True), _verdicts(plan, used, rejections)
 
 
 def _brought_into_step(slices: list[int]) -> QualityWarning:

@@ -55,7 +55,10 @@ def largest_class(probabilities: Array) -> Array:
     """Give the (...) uint8 index of the likeliest class in (class, ...) probabilities. The first wins a tie."""
     if probabilities.ndim > _AXES_OF_A_FRAME:  # `argmax` copies its input, which for a whole cine is hundreds of MB
         return np.array([largest_class(frame) for frame in probabilities.swapaxes(0, 1)])
-    return probabilities.argmax(0).astype(np.uint8)
+    classes = np.zeros(probabilities.shape[1:], np.uint8)
+    others = np.flatnonzero(probabilities[0] < probabilities.max(0))  # `argmax` is slow, and most voxels are background
+    classes.put(others, probabilities.reshape(len(probabilities), -1).take(others, axis=1).argmax(0))
+    return classes
 
 
 def largest_part(mask: Array, touching: Array | None = None) -> Array:

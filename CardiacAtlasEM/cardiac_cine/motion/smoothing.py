@@ -1,7 +1,7 @@
 """The one smoother in time. It passes over corrupt images, and wraps round only a closed cycle."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
 from cardiac_cine.cine import Array
 from cardiac_cine.cycle import Cycle
@@ -35,7 +35,8 @@ def outliers(images: Array, cycle: Cycle) -> Array:
     for index in range(images.shape[1]):
         values = thinned(images[:, index, None])[:, 0]
         padded = values[around]
-        medians = np.median(sliding_window_view(padded, 5, axis=0), axis=-1)
+        # SciPy's running median is quick in one dimension only, so the pixels' padded films are laid end to end.
+        medians = ndimage.median_filter(padded.T.ravel(), 5).reshape(padded.T.shape).T[2:-2]
         distances[:, index] = np.abs(values - medians).sum(-1)
         across[:, index] = np.abs(padded[4:] - padded[:-4]).sum(-1)
         steps[:, index] = np.abs(np.diff(values, axis=0)).sum(-1)

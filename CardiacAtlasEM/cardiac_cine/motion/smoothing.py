@@ -50,7 +50,7 @@ def outliers(images: Array, cycle: Cycle) -> Array:
 
 def thinned(images: Array) -> Array:
     """Give a sample of each of (frame, slice, row, column) images, as (frame, slice, pixel) float32."""
-    stride = max(1, min(images.shape[2:]) // _SAMPLES)
+    stride = max(1, round(min(images.shape[2:]) / _SAMPLES))
     return images[..., ::stride, ::stride].reshape(*images.shape[:2], -1).astype(np.float32)
 
 

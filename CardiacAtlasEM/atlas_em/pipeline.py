@@ -80,7 +80,8 @@ def refined(
     result = classify(
         images, prior.maps, em, cycle=cine.cycle, background=prior.background, trusted=found.trusted, progress=progress
     )
-    labels = label_set.values[result.labels]
+    labels, confidence = label_set.values[result.labels], result.confidence()
+    del result  # as large as the labels of the whole image, which come next
     labels = clean(labels) if settings.valid_anatomy else labels
     provenance = Provenance(settings.method, asdict(settings), found.model)
     if settings.papillary == "myocardium" and (
@@ -88,7 +89,7 @@ def refined(
     ):
         labels[muscle.mask] = MYOCARDIUM
     whole = cine.labelled(prior.uncrop(labels, cine.voxels.shape), label_set)
-    return Segmentation(whole, result.confidence(), found.warnings, provenance, cine)
+    return Segmentation(whole, confidence, found.warnings, provenance, cine)
 
 
 @dataclass(frozen=True, eq=False)

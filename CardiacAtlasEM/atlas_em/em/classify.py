@@ -131,50 +131,48 @@ def classify(
         raise ValueError(f"The settings give subclasses for {len(settings.subclasses)} classes, not {classes}.")
     levels = grey_levels(voxels)
     labels = largest_class(prior)
-    free = np.flatnonzero(prior.max(0) < settings.certainty)
+    free = np.flatnonzero([frame.max(0) < settings.certainty for frame in prior.swapaxes(0, 1)])
     # A voxel's bin is its grey level and, where the background is mapped, the subclass that lies there.
     organs = 1 if background is None else settings.subclasses[BACKGROUND]
     bins = levels if background is None else levels + background.astype(np.uint16) * np.uint16(LEVELS)
     mixtures = _first_mixtures(bins, organs, prior, settings)
-    free_prior = prior.reshape(classes, -1).take(free, axis=1)
-    free_bins, ignored = bins.ravel()[free].astype(np.intp), organs * LEVELS
-    fixed = _histograms(bins, labels, classes, ignored) - _histograms(free_bins, labels.ravel()[free], classes, ignored)
+    free_bins, ignored = bins.ravel()[free].astype(np.uint16), organs * LEVELS
+    fixed = sum(_histograms(*frame, classes, ignored) for frame in zip(bins, labels, strict=True))
+    fixed -= _histograms(free_bins, labels.ravel()[free], classes, ignored)
     if trusted is not None:  # a bin beyond the last is as likely in every class, and counts in no histogram
         free_bins[~trusted.ravel()[free // levels[0, 0].size]] = ignored
 
     # The posterior has a column for each free voxel, then one certain column for each class.
-    column = labels.ravel() + np.int32(len(free))
-    column[free] = np.arange(len(free))
-    around = mrf.neighbours(free.astype(np.int32), levels.shape, cycle if settings.temporal_weight else None)
-    for neighbour in around:
-        neighbour[:] = column.take(neighbour)
-    del column
-    current = np.concatenate([free_prior, np.eye(classes, dtype=np.float32)], 1)
+    blocks = [slice(start, min(start + _BLOCK, len(free))) for start in range(0, len(free), _BLOCK)]
+    around = _neighbour_columns(labels, free, blocks, cycle if settings.temporal_weight else None)
+    flat_prior = prior.reshape(classes, -1)
+    current = np.concatenate([flat_prior.take(free, axis=1), np.eye(classes, dtype=np.float32)], 1)
     following = current.copy()
-    hard = largest_class(current)
+    hard = np.concatenate([labels.ravel()[free], np.arange(classes, dtype=np.uint8)])
     weights = np.repeat([settings.spatial_weight, settings.temporal_weight], classes)
     interactions = np.zeros((classes, 2 * classes))
 
-    def step(block: slice) -> Array:
+    def step(number: int) -> Array:
+        block = blocks[number]
         energy = None
         if interactions.any():
-            near = current.take(around[:, block], axis=1)
+            near = current.take(around[number], axis=1)
             counts = np.concatenate([near[:, :SPATIAL_NEIGHBOURS].sum(1), near[:, SPATIAL_NEIGHBOURS:].sum(1)])
             energy = mrf.energy((interactions * weights).astype(np.float32), counts)
-        result = posterior(free_prior[:, block], table.take(free_bins[block], axis=1), energy)
+        own_bins = free_bins[block].astype(np.intp)
+        result = posterior(flat_prior.take(free[block], axis=1), table.take(own_bins, axis=1), energy)
         following[:, block], hard[block] = result, largest_class(result)
-        return np.array([np.bincount(free_bins[block], part, ignored + 1)[:ignored] for part in result])
+        return np.array([np.bincount(own_bins, part, ignored + 1)[:ignored] for part in result])
 
-    blocks = [slice(start, min(start + _BLOCK, len(free))) for start in range(0, len(free), _BLOCK)]
     done = 0
     while done < settings.iterations and blocks:
         progress(done / settings.iterations, "Classifying")
         if done and weights.any():
-            spatial, temporal = np.split(np.array([hard.take(one) for one in around]), [SPATIAL_NEIGHBOURS])
+            spatial, temporal = np.split(np.hstack([hard.take(one) for one in around]), [SPATIAL_NEIGHBOURS])
             interactions = mrf.estimate_interactions(hard[: len(free)], spatial, temporal, classes)
         likelihoods = np.array([mixture.likelihood(best=settings.best_subclass) for mixture in mixtures])
         table = np.c_[np.tile(likelihoods**settings.likelihood_power, organs), np.ones(classes)].astype(np.float32)
-        histograms = (fixed + sum(in_threads(step, blocks))).reshape(classes, organs, LEVELS)
+        histograms = (fixed + sum(in_threads(step, range(len(blocks))))).reshape(classes, organs, LEVELS)
         current, following = following, current
         before = mixtures
         mixtures = [m.refit(h.sum(0)) for m, h in zip(before, histograms, strict=True)]
@@ -185,6 +183,14 @@ def classify(
             break
     labels.ravel()[free] = hard[: len(free)]
     return Classification(labels, levels, free, current[:, : len(free)], mixtures, interactions)
+
+
+def _neighbour_columns(labels: Array, free: Array, blocks: list[slice], cycle: Cycle | None) -> list[Array]:
+    """Give, for each block of the `free` voxels, the (neighbour, voxel) columns of the posterior that lie round them."""
+    column = labels.ravel() + np.int32(len(free))
+    column[free] = np.arange(len(free), dtype=np.int32)
+    voxels = free.astype(np.int32)
+    return list(in_threads(lambda block: column.take(mrf.neighbours(voxels[block], labels.shape, cycle)), blocks))
 
 
 def _histograms(bins: Array, labels: Array, classes: int, size: int) -> Array:
@@ -199,8 +205,9 @@ def _first_mixtures(bins: Array, organs: int, prior: Array, settings: EMSettings
     """
     mixtures = []
     for value, count in enumerate(settings.subclasses):
-        mask = prior[value] >= min(_FIRST_MASK, _FIRST_MASK_OF_PEAK * prior[value].max())
-        histograms = np.bincount(bins[mask], minlength=organs * LEVELS).reshape(organs, LEVELS)
+        least = min(_FIRST_MASK, _FIRST_MASK_OF_PEAK * prior[value].max())
+        by_frame = (frame[chances >= least] for frame, chances in zip(bins, prior[value], strict=True))
+        histograms = np.sum([np.bincount(one, minlength=organs * LEVELS) for one in by_frame], 0).reshape(organs, LEVELS)
         if value == BACKGROUND and organs > 1:
             mixture = Mixture.estimate(histograms)
         else:

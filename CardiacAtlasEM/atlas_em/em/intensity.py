@@ -21,11 +21,10 @@ def grey_levels(voxels: Array) -> Array:
     """Give uint8 levels in the voxels' shape: 0 to 255 spans all but the outermost thousandth at either end."""
     step = max(1, round((voxels.size / _SAMPLED_VOXELS) ** 0.5))
     low, high = np.quantile(voxels[..., ::step, ::step].astype(np.float32), [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE])
-    levels = voxels.astype(np.float32)
-    levels -= np.float32(low)
-    levels *= np.float32((LEVELS - 1) / max(high - low, 1e-20))
-    levels += 0.5
-    return levels.clip(0, LEVELS - 1, out=levels).astype(np.uint8)
+    scale, levels = np.float32((LEVELS - 1) / max(high - low, 1e-20)), np.empty(voxels.shape, np.uint8)
+    for number, frame in enumerate(voxels):
+        levels[number] = ((frame.astype(np.float32) - np.float32(low)) * scale + 0.5).clip(0, LEVELS - 1)
+    return levels
 
 
 @dataclass(frozen=True, eq=False)

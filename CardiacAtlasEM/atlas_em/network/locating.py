@@ -118,15 +118,27 @@ def _starts(
     """
     frames, slices = sorted({0, *distant_frames(cine)}), tuple(range(cine.voxels.shape[1]))
     for whole in locator.network.input.search_windows(cine.voxels.shape, cine.geometry.pixel_mm):
-        maps = np.array([found.maps for found in predictions(cine, frames, Placement(whole, slices), locator)])
-        cavities = maps[:, LV].sum((1, 2, 3))
-        chosen = 0 if cavities[0] >= _ED_CAVITY_SHARE * cavities.max() else int(cavities.argmax())
-        projections = maps[chosen].sum(1) * cine.geometry.slice_mm / whole.pixel_mm
+        frame, projections, left = _at_ed(cine, frames, Placement(whole, slices), locator)
         point = None if near_mm is None else np.linalg.solve(whole.to_mm, [*near_mm, 1])[:2]
-        for left, right in _ventricles(projections, point):
-            areas = (maps[chosen, [LV, MYOCARDIUM]] * (left > 0)).sum((0, 2, 3))
-            window = segmenter_input.heart_window(left, right, whole.to_mm)
-            yield frames[chosen], Placement(window, slices[:: apex_direction(np.rint(areas), cine.geometry)])
+        for lv, rv in _ventricles(projections, point):
+            areas = left[:, lv > 0].sum(1)
+            window = segmenter_input.heart_window(lv, rv, whole.to_mm)
+            yield frame, Placement(window, slices[:: apex_direction(np.rint(areas), cine.geometry)])
+
+
+def _at_ed(cine: Cine, frames: list[int], placement: Placement, locator: Session) -> tuple[int, Array, Array]:
+    """Run the locator on some frames, and choose the one nearest ED.
+
+    Returns
+    -------
+    That frame; each class's (class, row, column) depth through the stack, in pixels; and the (slice, row, column)
+    probability of the LV with its wall.
+    """
+    found = [one.maps for one in predictions(cine, frames, placement, locator)]
+    cavities = np.array([maps[LV].sum() for maps in found])
+    chosen = 0 if cavities[0] >= _ED_CAVITY_SHARE * cavities.max() else int(cavities.argmax())
+    maps = found[chosen]
+    return frames[chosen], maps.sum(1) * cine.geometry.slice_mm / placement.window.pixel_mm, maps[LV] + maps[MYOCARDIUM]
 
 
 def _ventricles(projections: Array, point: Array | None) -> Iterator[tuple[Array, Array]]:

@@ -57,14 +57,14 @@ class Session:
         The stack is shown once for each of `mirrorings`, as it is or as its mirror image, and the logits are averaged.
         """
         images = self.network.input.standardise(images)
-        images = images[self.network.input.neighbour_slices(len(images), slice_step)]
+        neighbours = self.network.input.neighbour_slices(len(images), slice_step)
         depths = np.arange(len(images), dtype=np.float32) * np.float32(slice_step)
         inputs = {"depths": depths} if self.network.architecture.sees_stack else {}
         answers, presence = [], []
         classes = self.network.label_set.class_count
         for mirrored in mirrorings:
-            rows = np.s_[:, :, :: -1 if mirrored else 1]
-            logits, *odds = self._run({"images": np.ascontiguousarray(images[rows]), **inputs})
+            rows = np.s_[..., :: -1 if mirrored else 1, :]
+            logits, *odds = self._run({"images": images[rows].take(neighbours, axis=0), **inputs})
             if mirrored:
                 logits[:, classes:] = logits[:, classes:][:, mirrored_order(self.network.landmarks)]
             answers.append(np.ascontiguousarray(logits[rows]))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from cardiac_cine.cine import Array
+from cardiac_cine.parallel import in_threads
 
 Box = tuple[slice, slice]
 """Some rows, and some columns."""
@@ -54,7 +55,7 @@ def signed_distance(mask: Array, pixel_mm: tuple[float, float]) -> Array:
 def largest_class(probabilities: Array) -> Array:
     """Give the (...) uint8 index of the likeliest class in (class, ...) probabilities. The first wins a tie."""
     if probabilities.ndim > _AXES_OF_A_FRAME:  # `argmax` copies its input, which for a whole cine is hundreds of MB
-        return np.array([largest_class(frame) for frame in probabilities.swapaxes(0, 1)])
+        return np.array(list(in_threads(largest_class, probabilities.swapaxes(0, 1))))
     classes = np.zeros(probabilities.shape[1:], np.uint8)
     others = np.flatnonzero(probabilities[0] < probabilities.max(0))  # `argmax` is slow, and most voxels are background
     classes.put(others, probabilities.reshape(len(probabilities), -1).take(others, axis=1).argmax(0))

@@ -35,9 +35,11 @@ def valid_anatomy(labels: Array, geometry: Geometry | None = None) -> Array:
 
 def _clean(labels: Array) -> Array:
     """Clean one frame's (slice, row, column) labels, whose slices run from base to apex."""
-    left = _main_parts(inside_epicardium(labels))
-    cavity = _without_specks(one_solid_part((labels == LV) & left))
-    left = _filled(_with_closed_wall(left | cavity, cavity))
+    left, cavity = inside_epicardium(labels), np.zeros(labels.shape, bool)
+    box = np.s_[:, *bounding_box(left, 1)]
+    main = _main_parts(left[box])
+    cavity[box] = _without_specks(one_solid_part((labels[box] == LV) & main))
+    left[box] = _filled(_with_closed_wall(main | cavity[box], cavity[box]))
     right = _main_parts(_rv_beside((labels == RV) & ~left, left), _SECOND_RV_PART)
     right = _filled(right | left)  # a gap between the RV and the septum is a hole too
     return np.select([cavity, left, right], [LV, MYOCARDIUM, RV]).astype(np.uint8)

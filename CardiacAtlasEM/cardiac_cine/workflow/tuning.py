@@ -4,8 +4,8 @@ import atexit
 import gc
 import os
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""Importing makes many objects and no garbage, so Python's usual 700 is far too often."""
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+"""Importing makes a few hundred thousand objects and no garbage, and a study leaves a few hundred."""
 
 
 def tune_process() -> None:

@@ -14,8 +14,8 @@ from cardiac_cine.errors import CineError
 MOST_FILES = 200_000
 MOST_UNPACKED_BYTES = 16 * 2**30
 LARGEST_FILE_BYTES = 4 * 2**30
-_HEADER_BUFFER_BYTES = 16384
-"""Enough for most headers, so that a zip unpacks little more than them."""
+_HEADER_BUFFER_BYTES = 4096
+"""Small, so that a zip unpacks little more than the header."""
 _ENCRYPTED_FLAG = 1
 
 

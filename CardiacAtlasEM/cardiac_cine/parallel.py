@@ -1,10 +1,11 @@
 """Threads for the array work that releases the interpreter's lock."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+
+_MOST_THREADS = 8
 
 
 def core_count() -> int:
@@ -15,16 +16,31 @@ def core_count() -> int:
 
 
 def in_threads[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Map in order on up to eight cores. The caller's thread stays free to report progress, and to cancel."""
+    """Map in order on up to eight cores. Between results, the caller can report progress, and cancel.
+
+    The caller's thread is one of those that work. So calls may nest, and one thread less holds memory of its own.
+    """
     work = list(items)
-    if len(work) < 2 or core_count() < 2 or threading.current_thread().name.startswith(__name__):
-        return map(function, work)
-    return _pool().map(function, work)
+    if len(work) < 2 or core_count() < 2:
+        yield from map(function, work)
+        return
+    tasks = {number: _pool().submit(function, item) for number, item in enumerate(work)}
+    untried, own = iter(range(len(work))), {}
+    try:
+        for number in range(len(work)):
+            while not tasks[number].done() and (other := next(untried, None)) is not None:
+                if other >= number and tasks[other].cancel():  # which succeeds only if no thread has begun it
+                    own[other] = function(work[other])
+            yield own.pop(number) if number in own else tasks[number].result()
+            del tasks[number]
+    finally:
+        for task in tasks.values():
+            task.cancel()
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(core_count(), 8), thread_name_prefix=__name__)
+    return ThreadPoolExecutor(min(core_count(), _MOST_THREADS) - 1, thread_name_prefix=__name__)
 
 
 if hasattr(os, "register_at_fork"):  # a forked child has the pool, but none of its threads

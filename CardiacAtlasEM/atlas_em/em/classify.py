@@ -207,7 +207,9 @@ def _first_mixtures(bins: Array, organs: int, prior: Array, settings: EMSettings
     for value, count in enumerate(settings.subclasses):
         least = min(_FIRST_MASK, _FIRST_MASK_OF_PEAK * prior[value].max())
         by_frame = (frame[chances >= least] for frame, chances in zip(bins, prior[value], strict=True))
-        histograms = np.sum([np.bincount(one, minlength=organs * LEVELS) for one in by_frame], 0).reshape(organs, LEVELS)
+        histograms = np.sum([np.bincount(one, minlength=organs * LEVELS) for one in by_frame], 0).reshape(
+            organs, LEVELS
+        )
         if value == BACKGROUND and organs > 1:
             mixture = Mixture.estimate(histograms)
         else:

@@ -10,6 +10,7 @@ from atlas_em.network.landmarks import mirrored_order
 from atlas_em.network.model import Network, PriorModel
 from atlas_em.prior import presence_from_maps
 from cardiac_cine.cine import Array
+from cardiac_cine.imaging.reorientation import in_memory_order
 from cardiac_cine.packages import require
 
 _NO_LOG = 4
@@ -67,18 +68,24 @@ class Session:
             logits, *odds = self._run({"images": images[rows].take(neighbours, axis=0), **inputs})
             if mirrored:
                 logits[:, classes:] = logits[:, classes:][:, mirrored_order(self.network.landmarks)]
-            answers.append(np.ascontiguousarray(logits[rows]))
+            answers.append(logits[rows])
             presence += odds
         logits, landmarks = np.split(answers[0] if len(answers) == 1 else np.mean(answers, 0), [classes], 1)
-        logits -= logits.max(1, keepdims=True)
-        maps = np.exp(logits.clip(_LEAST_LOGIT, 0, out=logits), out=logits).swapaxes(0, 1)
-        maps /= maps.sum(0)
+        maps = logits.swapaxes(0, 1)
+        _softmax(in_memory_order(maps))
         mean_odds = np.mean(presence, 0) if presence else presence_from_maps(maps, self.network.label_set)
         return Prediction(maps, mean_odds, landmarks)
 
     def _run(self, inputs: dict[str, Array]) -> list[Array]:
         with _memory_errors():
             return self._session.run(None, inputs)
+
+
+def _softmax(logits: Array) -> None:
+    """Turn (class, ...) logits into probabilities, in place."""
+    logits -= logits.max(0)
+    np.exp(logits.clip(_LEAST_LOGIT, 0, out=logits), out=logits)
+    logits /= logits.sum(0)
 
 
 def sessions(model: PriorModel) -> tuple[Session, Session]:

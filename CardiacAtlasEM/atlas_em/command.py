@@ -89,9 +89,13 @@ def _method(options: argparse.Namespace) -> "ExaminationMethod":
 
 
 def _segment(options: argparse.Namespace, progress: Progress) -> str:
+    from cardiac_cine.parallel import in_advance
     from cardiac_cine.structures import VENTRICLES
 
-    return commands.segment_command(options, progress, _method(options), VENTRICLES)
+    method = _method(options)
+    if options.output:
+        in_advance(method.prepare)  # while the headers are read, which takes one core
+    return commands.segment_command(options, progress, method, VENTRICLES)
 
 
 def _batch(options: argparse.Namespace, progress: Progress) -> str:

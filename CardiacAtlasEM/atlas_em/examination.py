@@ -7,7 +7,7 @@ from pathlib import Path
 from atlas_em.atlas.model import Atlas
 from atlas_em.long_axis.choosing import long_axis_views
 from atlas_em.network.model import PriorModel
-from atlas_em.network.session import Session
+from atlas_em.network.session import Session, sessions
 from atlas_em.pipeline import segment
 from atlas_em.postprocess.annulus import within_annuli
 from atlas_em.settings import DEFAULT_METHOD, METHODS, Settings
@@ -34,6 +34,11 @@ class ExaminationMethod:
         """Segment an examination."""
         files = {"atlas": self.atlas, "model": self.model, "long_axis_model": self.long_axis_model}
         return segment_examination(examination, self.settings, **files, progress=progress)
+
+    def prepare(self) -> None:
+        """Load the short axis's networks, which are then kept."""
+        if self.settings.prior == "network":
+            sessions(PriorModel.load(self.model))
 
     def fingerprint(self) -> str:
         """Give text that changes with the settings or the files. Refuse a missing file or package."""

@@ -38,6 +38,12 @@ def in_threads[Item, Result](function: Callable[[Item], Result], items: Iterable
             task.cancel()
 
 
+def in_advance(function: Callable[[], object]) -> None:
+    """Begin, on a spare core, work whose result is kept for later. An error is left for the later call to raise."""
+    if core_count() > 1:
+        _pool().submit(function)
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(min(core_count(), _MOST_THREADS) - 1, thread_name_prefix=__name__)

@@ -186,7 +186,7 @@ def classify(
 
 
 def _neighbour_columns(labels: Array, free: Array, blocks: list[slice], cycle: Cycle | None) -> list[Array]:
-    """Give, for each block of the `free` voxels, the (neighbour, voxel) columns of the posterior that lie round them."""
+    """Give, for each block of the `free` voxels, their neighbours' (neighbour, voxel) columns in the posterior."""
     column = labels.ravel() + np.int32(len(free))
     column[free] = np.arange(len(free), dtype=np.int32)
     voxels = free.astype(np.int32)

@@ -1,5 +1,6 @@
 """Run one network in onnxruntime, on a stack of slices."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ _NO_LOG = 4
 """onnxruntime raises its errors too."""
 _LEAST_LOGIT = -30
 _kept: dict[str, tuple["Session", "Session"]] = {}
+_keeping = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,11 +92,12 @@ def _softmax(logits: Array) -> None:
 
 def sessions(model: PriorModel) -> tuple[Session, Session]:
     """Give a model's locator and segmenter. Those of the last two models are kept, for the next study."""
-    if model.identity not in _kept or model.identity == PriorModel.identity:
-        for identity in list(_kept)[:-1]:
-            del _kept[identity]
-        _kept[model.identity] = Session(model.locator), Session(model.segmenter)
-    return _kept[model.identity]
+    with _keeping:
+        if model.identity not in _kept or model.identity == PriorModel.identity:
+            for identity in list(_kept)[:-1]:
+                del _kept[identity]
+            _kept[model.identity] = Session(model.locator), Session(model.segmenter)
+        return _kept[model.identity]
 
 
 @contextmanager

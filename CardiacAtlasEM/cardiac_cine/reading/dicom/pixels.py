@@ -11,7 +11,7 @@ import numpy as np
 import pydicom
 from pydicom.datadict import keyword_for_tag
 from pydicom.filereader import data_element_generator
-from pydicom.pixels import get_decoder
+from pydicom.pixels import get_decoder  # type: ignore[attr-defined]
 from pydicom.uid import UID, ImplicitVRLittleEndian
 
 from cardiac_cine.cine import Array
@@ -80,7 +80,8 @@ def _decode(plane: Plane) -> Array:
     content, encoding = plane.file.read(), plane.encoding
     syntax, shape = UID(encoding.syntax or ImplicitVRLittleEndian), (encoding.frames, *plane.shape)
     try:
-        decoder, element = get_decoder(syntax), _pixel_element(content, syntax, encoding)
+        decoder: Any = get_decoder(syntax)  # pydicom's annotation of the options is wrong
+        element = _pixel_element(content, syntax, encoding)
         pixels, _ = decoder.as_array(
             element.value,
             pixel_keyword=keyword_for_tag(element.tag),

@@ -198,7 +198,7 @@ def read_planes(stored: StoredFile) -> list[Plane]:
         top.value("BitsStored"),
         top.value("SamplesPerPixel"),
         header_bytes,
-        dataset.get_item("Rows").is_implicit_VR,  # type: ignore[union-attr]
+        dataset.get_item("Rows").is_implicit_VR,  # type: ignore[attr-defined]
     )
     if header_bytes >= stored.size and encoding.syntax != pydicom.uid.DeflatedExplicitVRLittleEndian:
         raise EOFError

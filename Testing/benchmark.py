@@ -30,7 +30,7 @@ if __name__ == "__main__":
         "methods",
         nargs="*",
         help="for accuracy and robustness: learned, atlas, published; for review: a seed; for papers: atlas, levelset; "
-        "for strain: peers; for speed: commands, slicer, others",
+        "for strain: peers; for peers: one Sunnybrook study; for speed: commands, slicer, growth, others",
     )
     options = parser.parse_args()
     if real_data.FOLDER is None:

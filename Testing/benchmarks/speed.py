@@ -8,18 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from atlas_em.examination import segment_examination
 from benchmarks import table, timed
 from cardiac_cine.cine import Examination, Geometry
 from cardiac_cine.measuring import measure
-from cardiac_cine.reading import list_series, read_examination
+from cardiac_cine.reading import list_series, read_cine, read_examination
 from cardiac_cine.sample import synthetic_sample
 from support import dicom
 from support.processes import ENVIRONMENT, MODULES, ROOT, measured
 from support.real_data import FOLDER
 
 _REPEATS = 3
+_GROWTH = 10
 
 
 def large_study(folder):
@@ -42,6 +44,33 @@ def commands(study, out):
     for exports in ("--strain", "--strain --report", "--meshes", "--dicom-seg", "--dicom-sr"):
         yield f"`segment {exports}`", run("atlas_em", "segment", study, *exports.split())
     yield "`measure`", run("atlas_em", "measure", out / "labels.nii.gz")
+
+
+def growth(folder):
+    """`segment` on a real study, and on the same with ten times the pixels, and ten times the frames."""
+    cine = read_cine(FOLDER / "sunnybrook" / "SCD0000401" / "dicom.zip")
+    zoom = _GROWTH**0.5
+    finer = np.array([[ndimage.zoom(image, zoom, order=1) for image in frame] for frame in cine.voxels])
+    frames = _GROWTH * len(cine.voxels)
+    between = np.array(
+        [
+            (now + (then - now.astype(np.float32)) * step / _GROWTH).astype(now.dtype)
+            for now, then in zip(cine.voxels, np.roll(cine.voxels, -1, 0), strict=True)
+            for step in range(_GROWTH)
+        ]
+    )
+    cines = {
+        "As it is": cine,
+        "Finer pixels": replace(
+            cine, voxels=finer, geometry=Geometry(cine.geometry.ijk_to_lps @ np.diag([1 / zoom, 1 / zoom, 1, 1]))
+        ),
+        "More frames": replace(cine, voxels=between, times_ms=tuple(np.arange(frames) * cine.frame_ms / _GROWTH)),
+    }
+    for title, one in cines.items():
+        study = dicom.save(dicom.images(one), folder / title)
+        seconds, peak, _ = measured("atlas_em", "segment", study, "-o", folder / "grown", "--overwrite")
+        yield title, " x ".join(map(str, one.voxels.shape)), f"{seconds:.1f}", f"{peak:.0f}"
+        shutil.rmtree(study)
 
 
 def in_slicer(study, out):
@@ -167,5 +196,7 @@ def main(part=""):
             if part in ("", title):
                 columns = [dict(measuring(study, folder / f"{title}{n}")) for n, study in enumerate(studies.values())]
                 table(title.capitalize(), ["", *studies], ((key, *(c[key] for c in columns)) for key in columns[0]))
+        if part in ("", "growth"):
+            table("At ten times the size", ["", "Frames, slices, rows, columns", "Seconds", "MB"], growth(folder))
         if part in ("", "others"):
             table("Others", ["", ""], others(folder))

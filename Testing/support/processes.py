@@ -13,6 +13,7 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(str(ROOT / module) for
 
 _MEASURED = """
 import atexit, runpy, sys
+sys.modules["pytest"] = None  # as for a user, who has none: SciPy has NumPy import it wherever it is installed
 atexit.register(lambda: print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]))
 runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)
 """

@@ -8,6 +8,7 @@ from support import real_data
 NAMES = (
     "accuracy",
     "base",
+    "basal_slice",
     "robustness",
     "stages",
     "postprocessing",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from atlas_em.network.calibration import calibrated_presence
 from atlas_em.network.locating import POSSIBLE_ODDS, Placement, heart_box, placements, predictions
 from atlas_em.network.model import PriorModel
 from atlas_em.network.session import Session, sessions
@@ -33,12 +34,13 @@ def _prior(cine: Cine, placement: Placement, segmenter: Session, passes: int, pr
     window, label_set = placement.window, segmenter.network.label_set
     pixel_mm, count = cine.geometry.pixel_mm, len(cine.voxels)
     presence = np.full((*cine.voxels.shape[:2], len(label_set.chambers)), _UNSEEN_ODDS, np.float32)
+    tells_presence = segmenter.network.architecture.sees_stack
     slices, heart = list(placement.slices), np.zeros(window.shape, np.uint16)
     found = np.empty((count, label_set.class_count - 1, len(slices), *window.shape), np.uint8)
     for frame, prediction in enumerate(predictions(cine, range(count), placement, segmenter, passes)):
         for levels, probabilities in zip(found[frame], prediction.maps[1:], strict=True):
             levels[:] = probabilities * np.float32(_LEVELS) + np.float32(0.5)
-        presence[frame, slices] = prediction.presence
+        presence[frame, slices] = calibrated_presence(prediction) if tells_presence else prediction.presence
         for odds, classes in zip(prediction.presence.T, label_set.chambers.values(), strict=True):
             chamber = sum(found[frame, number - 1, odds > POSSIBLE_ODDS].astype(np.uint16) for number in classes)
             heart = np.maximum(heart, np.max(chamber, 0, initial=0))

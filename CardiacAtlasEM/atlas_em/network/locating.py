@@ -71,10 +71,10 @@ def predictions(
 ) -> Iterator[Prediction]:
     """Run a network on some frames. Each prediction holds the placement's slices, in the placement's order.
 
-    With two `passes`, each frame is shown as it is and mirrored. In a film of many frames it is enough to mirror every
+    With two `passes`, each frame is shown as it is and mirrored. With many frames a beat it is enough to mirror every
     second one, since the smoothing in time then averages the two.
     """
-    alternates = len(frames) >= _FEWEST_FRAMES_TO_MIRROR_ALTERNATELY
+    alternates = cine.cycle.is_film and cine.cycle.beat_frames >= _FEWEST_FRAMES_TO_MIRROR_ALTERNATELY
     window, slices = placement.window, list(placement.slices)
     into_window = window.sampler(cine.voxels.shape, cine.geometry.pixel_mm)
     step = session.network.input.slice_step(cine.geometry.slice_mm, window.pixel_mm)

@@ -21,7 +21,10 @@ _ATRIAL_ODDS = 2.0
 _CERTAIN, _NO_OPINION = 1e6, -1e-3
 """Log-odds that nothing outweighs; and those of a blank image, which is left out unless its neighbours take it in."""
 _END_PHASE = 0.08
-"""Frames this near in phase to ED or ES share its slices. Further frames' evidence for it fades on the same scale."""
+"""Frames this near in phase to ED or ES share its slices. Further frames' evidence for ES fades on the same scale."""
+_EARLY_PHASE = 0.25
+"""The valves may be highest anywhere from ED to this phase: the deeper slices, which set ED, can be full before the atria
+have pulled the base up. So the base at ED is judged on whichever of these frames shows most of it."""
 _BASE_DESCENT, _DESCENT_SPREAD = 0.12, 0.15
 """The mean and the deviation of the base's descent, as shares of the ventricle's length. In the training subjects the
 RV's is 0.1 and 0.09; but most of their stacks begin inside the ventricle and hide a part of it. The apex stays."""
@@ -44,7 +47,8 @@ def atrial_odds(cavity: Array, contraction: Contraction) -> Array:
     """
     phase, ejection = contraction.steady_phase, contraction.ejection
     halfway = ejection[np.abs(phase[ejection] - 0.5) < _HALFWAY_PHASE]
-    at_ed, later = cavity[contraction.ed], cavity[halfway if len(halfway) else [contraction.es]].mean(0)
+    at_ed = cavity[_since_ed(contraction) <= _EARLY_PHASE].max(0)
+    later = cavity[halfway if len(halfway) else [contraction.es]].mean(0)
     lost = (at_ed - later) / at_ed.clip(1e-9)
     odds = np.zeros(len(lost))
     if (lost > 0).any():
@@ -70,6 +74,12 @@ def ventricle_slices(evidence: Array, contraction: Contraction) -> Array:
     return (offsets >= -before[:, None]) & (offsets <= after[:, None]) & (evidence > 0).any(1, keepdims=True)
 
 
+def _since_ed(contraction: Contraction) -> Array:
+    """Give each frame's phase, but infinity while the LV fills. In diastasis it is nearly full, yet its base is low."""
+    phase, ejection = contraction.steady_phase, contraction.ejection
+    return np.where(np.isin(np.arange(len(phase)), ejection) | (not len(ejection)), phase, np.inf)
+
+
 def _core_slice(evidence: Array) -> int:
     """Give the middle of the run of slices for which (frame, slice) log-odds speak most on average."""
     sums = np.r_[0, evidence.mean(0).cumsum()]
@@ -83,9 +93,7 @@ def _reach(evidence: Array, contraction: Contraction, usual: float, spread: floa
 
     `evidence` runs outward from the core. `usual` and `spread` are the prior on the slices that leave by ES.
     """
-    phase, ejection = contraction.steady_phase, contraction.ejection
-    # In diastasis the LV is nearly full, but the atria have yet to pull the valves up. So ED is judged from ED on.
-    since_ed = np.where(np.isin(np.arange(len(phase)), ejection) | (not len(ejection)), phase, np.inf)
+    phase, since_ed = contraction.steady_phase, _since_ed(contraction)
     at_ed, at_es = _reach_at_ed_and_es(evidence, since_ed, 1 - phase, usual, spread)
     reach = np.full(len(phase), at_es)
     for index in range(at_es + 1, at_ed + 1):
@@ -107,8 +115,8 @@ def _reach_at_ed_and_es(
     `from_ed` and `from_es` are each frame's distance in phase. ES has no say at ED: by ES the left atrium is full
     and round, and looks most like a ventricle.
     """
-    by_reach = evidence.cumsum(1)
-    at_ed, at_es = (np.average(by_reach, 0, np.exp(-distance / _END_PHASE)) for distance in (from_ed, from_es))
+    at_ed = evidence[from_ed <= _EARLY_PHASE].max(0).cumsum()
+    at_es = np.average(evidence, 0, np.exp(-from_es / _END_PHASE)).cumsum()
     ed = int(at_ed.argmax())
     if from_es.all():  # there is no ES, as with a single frame
         return ed, ed

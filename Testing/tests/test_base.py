@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 import pytest
 
+from atlas_em.network.calibration import calibrated_presence
+from atlas_em.network.session import Prediction
 from atlas_em.pipeline import segment
 from atlas_em.postprocess.annulus import within_annuli
 from atlas_em.postprocess.right_atrium import without_right_atrium
@@ -60,6 +62,29 @@ def test_an_atrium_beyond_an_empty_slice_is_dropped_and_a_short_collapse_is_brid
 def test_a_basal_cavity_that_fills_in_systole_counts_as_atrium():
     cavity = np.outer(sizes(20, 20), [-0.2, 0.7, 1, 0.9, 0.6, 0]) + np.array([2, 0, 0, 0, 0, 0.5])
     assert atrial_odds(cavity, Contraction.of(sizes(20, 20), Cycle(20, 20))).round().tolist() == [2, 0, 0, 0, 0, 0]
+
+
+def test_a_slice_that_joins_the_lv_only_as_it_begins_to_eject_is_in_it_at_ed():
+    contraction = Contraction.of(sizes(20, 20), Cycle(20, 20))
+    evidence = np.full((20, 6), 4.0)
+    evidence[:, 0] = -3
+    assert not ventricle_slices(evidence, contraction)[0, 0]
+    evidence[2:5, 0] = 3
+    assert ventricle_slices(evidence, contraction)[[0, 10], 0].tolist() == [True, False]
+
+
+def rings(edge_widths):
+    """A prediction of an LV in every slice, with odds of 3, whose outlines have edges of these widths in pixels."""
+    radius = np.hypot(*(np.indices((64, 64)) - 32))
+    cavity, lv = (0.5 - 0.5 * np.tanh((radius - r) / np.reshape(edge_widths, (-1, 1, 1))) for r in (14, 22))
+    return Prediction(np.array([1 - lv, cavity, lv - cavity, 0 * lv]), np.full((len(lv), 2), 3.0), np.empty(0))
+
+
+def test_a_blurred_outline_counts_against_the_lv_only_at_the_base_and_only_beside_sharp_ones():
+    odds = calibrated_presence(rings([1.5, 0.7, 0.7, 0.7, 0.7, 0.7, 1.5]))
+    assert odds[0, 0] < 0
+    assert odds.ravel()[1:] == pytest.approx(3)
+    assert calibrated_presence(rings([1.5] * 7)) == pytest.approx(3)
 
 
 def test_with_two_frames_the_prior_joins_them():

@@ -114,6 +114,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/measuring/long_axis.py
   cardiac_cine/measuring/measurements.py
   cardiac_cine/measuring/names.py
+  cardiac_cine/measuring/other_heart.py
   cardiac_cine/measuring/quality.py
   cardiac_cine/measuring/reference_ranges.py
   cardiac_cine/measuring/strain/__init__.py
@@ -187,11 +188,13 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/volumes.py
   cardiac_cine/reading/wording.py
   cardiac_cine/report/__init__.py
+  cardiac_cine/report/columns.py
   cardiac_cine/report/comparison.py
   cardiac_cine/report/figures.py
   cardiac_cine/report/page.py
   cardiac_cine/report/pictures.py
   cardiac_cine/report/plots.py
+  cardiac_cine/report/preview.py
   cardiac_cine/report/review.py
   cardiac_cine/report/templating.py
   cardiac_cine/result.py
@@ -243,9 +246,11 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/workflow/dataset.py
   cardiac_cine/workflow/flags.py
   cardiac_cine/workflow/label_files.py
+  cardiac_cine/workflow/matching.py
   cardiac_cine/workflow/methods.py
   cardiac_cine/workflow/naming.py
   cardiac_cine/workflow/ranking.py
+  cardiac_cine/workflow/readers.py
   cardiac_cine/workflow/reference.py
   cardiac_cine/workflow/reruns.py
   cardiac_cine/workflow/signals.py
@@ -288,11 +293,18 @@ set(MODULE_PYTHON_RESOURCES
   atlas_em/models/long-axis.npz
   atlas_em/models/prior.npz
   cardiac_cine/report/templates/base.html
+  cardiac_cine/report/templates/comparison.css
   cardiac_cine/report/templates/comparison.html
+  cardiac_cine/report/templates/comparison.js
   cardiac_cine/report/templates/methods.html
   cardiac_cine/report/templates/page.css
   cardiac_cine/report/templates/report.html
+  cardiac_cine/report/templates/review.css
   cardiac_cine/report/templates/review.html
+  cardiac_cine/report/templates/review.js
+  cardiac_cine/report/templates/studies.css
+  cardiac_cine/report/templates/studies.html
+  cardiac_cine/report/templates/studies.js
   cardiac_cine/ui/cohort.ui
   cardiac_cine/ui/run.ui
   cardiac_cine/ui/series.ui

@@ -18,6 +18,8 @@ NAMES = (
     "papers",
     "checks",
     "review",
+    "compare",
+    "cohort_pages",
     "peers",
     "speed",
     "desktop",

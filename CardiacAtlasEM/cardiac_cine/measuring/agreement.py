@@ -33,7 +33,7 @@ class Overlap:
 
 @dataclass(frozen=True)
 class Agreement:
-    """One measurement by two readers, compared over a cohort. What too few studies cannot give is NaN.
+    """One measurement by two readers, or of two scans, compared over a cohort. What too few studies cannot give is NaN.
 
     Attributes
     ----------
@@ -41,6 +41,8 @@ class Agreement:
         The mean and the standard deviation of result less reference, and Bland and Altman's 95% limits of agreement.
     icc, icc_lower, icc_upper
         See `intraclass_correlation`.
+    cv_percent
+        See `coefficient_of_variation`.
     """
 
     n: int
@@ -52,6 +54,9 @@ class Agreement:
     icc: float
     icc_lower: float
     icc_upper: float
+    cv_percent: float
+    mean_result: float
+    mean_reference: float
 
 
 def overlap(one: Array, other: Array, geometry: Geometry, *, whole: bool = True) -> Overlap:
@@ -77,7 +82,27 @@ def agreement(results: Array, references: Array) -> Agreement:
     differences = pairs[:, 0] - pairs[:, 1]
     bias, sd = float(differences.mean()), float(differences.std(ddof=1)) if len(pairs) > 1 else math.nan
     limits = bias - _LIMITS_SD * sd, bias + _LIMITS_SD * sd
-    return Agreement(len(pairs), bias, sd, *limits, float(np.abs(differences).mean()), *intraclass_correlation(pairs))
+    return Agreement(
+        len(pairs),
+        bias,
+        sd,
+        *limits,
+        float(np.abs(differences).mean()),
+        *intraclass_correlation(pairs),
+        coefficient_of_variation(pairs),
+        *pairs.mean(0).tolist(),
+    )
+
+
+def coefficient_of_variation(pairs: Array) -> float:
+    """Give the within-subject standard deviation of (study, 2) values, in percent of their mean.
+
+    That deviation is sqrt(mean(difference²) / 2), so a bias counts. Values of both signs, as of a rotation, have a mean
+    that may lie anywhere near 0, and give NaN.
+    """
+    if len(pairs) < 2 or pairs.min() < 0 < pairs.max() or not pairs.any():
+        return math.nan
+    return float(100 * np.sqrt(pairs.var(1, ddof=1).mean()) / abs(pairs.mean()))
 
 
 def intraclass_correlation(ratings: Array) -> tuple[float, float, float]:

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from cardiac_cine.structures import EPICARDIUM_COLOUR, FOUR_CHAMBER, VENTRICLES
 
@@ -25,6 +27,7 @@ _UNITS = {
     "_mm": ("mm", 1),
     "_ms": ("ms", 0),
     "_g": ("g", 0),
+    "": ("", 2),
 }
 """Each unit, and the decimals that the method's precision allows."""
 _FEWEST_FIGURES, _SIZES = 2, ("ml", "g", "l/min", "mm²")
@@ -86,6 +89,11 @@ def curve_colour(key: str) -> tuple[int, int, int]:
     """Give a curve its structure's colour."""
     key = key.replace("mitral", "lv").replace("tricuspid", "rv")
     return next((s.colour for s in (*VENTRICLES, *FOUR_CHAMBER) if key.startswith(f"{s.key}_")), EPICARDIUM_COLOUR)
+
+
+def numbers_in(published: Mapping[str, Any]) -> dict[str, float]:
+    """Give every measurement in the content of a `measurements.json`. The number of a frame is none."""
+    return {key: one for key, one in published.items() if type(one) in (int, float) and not key.endswith("_frame")}
 
 
 def main_values(values: dict[str, float]) -> dict[str, float]:

@@ -20,13 +20,12 @@ _BLACK_AND_WHITE = (0.002, 0.995)
 """Quantiles of the intensities round the heart."""
 _GAMMA = 0.8
 """Below 1, which lightens the dark myocardium."""
-_REPORT_PIXELS, _PREVIEW_PIXELS = 200, 150
+_REPORT_PIXELS = 200
 """The side of one slice's picture."""
 _OUTLINE_STEPS = (-2, 1)
 """A pixel is on the outline if one this far away lies outside. The line is then 1.5 pixels wide on average."""
-_WEBP = {"format": "WEBP", "quality": 88, "method": 0}
 _JPEG = {"format": "JPEG", "quality": 85, "subsampling": 0}
-"""A high quality keeps thin lines sharp. A cohort keeps thousands of previews, and WebP is small; JPEG is quick."""
+"""A high quality keeps thin lines sharp. JPEG is quick."""
 
 
 class Painter:
@@ -75,19 +74,6 @@ class Painter:
         )
         inside = (np.minimum(rows, columns) >= 0) & (np.maximum(rows, columns) < self._side)
         picture[rows[inside], columns[inside]] = colour
-
-
-def preview(segmentation: Segmentation) -> bytes:
-    """Give one WebP strip of four pictures: the basal and the middle slice at ED, and then both at ES.
-
-    The basal slice is the last one that holds the LV on that frame. Where there is no ES, the strip has two pictures.
-    """
-    painter = Painter(segmentation, _PREVIEW_PIXELS)
-    areas = np.count_nonzero(inside_epicardium(segmentation.cropped), (2, 3))
-    from_base = {frame: np.flatnonzero(areas[frame])[:: segmentation.to_apex] for frame in segmentation.phases}
-    middle = int(np.median(next(iter(from_base.values()))))
-    pictures = [one for frame, slices in from_base.items() for one in painter.frame(frame, [int(slices[0]), middle])]
-    return _encoded(np.concatenate(pictures, 1), _WEBP)
 
 
 def data_url(picture: Array) -> str:

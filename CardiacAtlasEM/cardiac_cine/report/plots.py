@@ -3,17 +3,13 @@
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cardiac_cine.cine import Array
-from cardiac_cine.measuring.names import curve_colour, name_and_unit
 from cardiac_cine.measuring.timeline import Timeline
 from cardiac_cine.packages import require
-
-if TYPE_CHECKING:  # scipy.stats is slow to import, and the report does without it
-    from cardiac_cine.measuring.agreement import Agreement
 
 _SIZE_INCHES = (4.6, 2.9)
 _MARGINS = {"left": 0.14, "right": 0.97, "bottom": 0.16, "top": 0.84}
@@ -23,8 +19,6 @@ _JUST_ABOVE = 1.01
 """In heights of the plot."""
 _PHASES = 2
 """So few frames are ED and ES alone, with no curve between them."""
-_DOT_OPACITY, _SCATTER_WIDTH = 0.6, 0.4
-"""Dots show through one another, and spread over this share of a column's width."""
 _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "cardiac-cine"}
 """Text stays text, and the same plot gives the same bytes."""
 
@@ -55,29 +49,6 @@ def curves_plot(
     axes.set(xlabel=timeline.title, ylabel=unit)
     axes.xaxis.get_major_locator().set_params(integer=True)
     figure.legend(loc="upper center", ncols=len(lines), frameon=False, columnspacing=1, handlelength=1.5)
-    return inline_svg(figure)
-
-
-def bland_altman_plot(pairs: Array, agreed: "Agreement", key: str) -> str:
-    """Draw the measurement `key`: the difference of (study, 2) values, result less reference, against their mean."""
-    figure, axes = _new_plot()
-    name, unit = name_and_unit(key)
-    axes.plot(pairs.mean(1), pairs[:, 0] - pairs[:, 1], "o", color=_rgb(curve_colour(key)), alpha=_DOT_OPACITY)
-    for level, style in ((agreed.bias, "-"), (agreed.lower_limit, "--"), (agreed.upper_limit, "--")):
-        if np.isfinite(level):
-            axes.axhline(level, color="black", linestyle=style, linewidth=_GUIDE_POINTS)
-    axes.set(title=name, xlabel=f"Mean of both, {unit}", ylabel=f"Result less reference, {unit}")
-    return inline_svg(figure)
-
-
-def scores_plot(scores: Sequence[Array], names: Sequence[str], colours: Sequence[tuple[int, ...]], title: str) -> str:
-    """Draw a column of dots for each structure's (study,) scores."""
-    figure, axes = _new_plot()
-    for column, (values, colour) in enumerate(zip(scores, colours, strict=True)):
-        across = column + _SCATTER_WIDTH * ((np.arange(len(values)) + 0.5) / len(values) - 0.5)
-        axes.plot(across, values, "o", color=_rgb(colour), alpha=_DOT_OPACITY)
-    axes.set_xticks(range(len(names)), names)
-    axes.set(title=title, xlim=(-0.5, len(names) - 0.5))
     return inline_svg(figure)
 
 

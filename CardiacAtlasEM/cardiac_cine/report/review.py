@@ -1,8 +1,4 @@
-"""Gather what a cohort's review page shows. `templates/review.html` lays it out.
-
-The page has no script. Its pictures are files beside the results, which the browser loads as they come into view, so
-it opens quickly with thousands of studies.
-"""
+"""Gather what a cohort's review page shows. `templates/review.html` lays it out."""
 
 import os
 from collections import Counter
@@ -11,10 +7,23 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-from cardiac_cine.measuring.names import curve_colour, digits, is_size, main_values, name_and_unit
+from cardiac_cine.measuring.names import curve_colour, digits, is_size, main_values, name_and_unit, numbers_in
+from cardiac_cine.report.columns import Column, css_colour, grouped, measurement_column
 from cardiac_cine.report.templating import render
+from cardiac_cine.structures import Structure
+from cardiac_cine.writing.file_names import PREVIEW
 
-_KEY_NUMBERS = ("lv_edv_ml", "lv_esv_ml", "lv_ef_percent", "lv_mass_g", "rv_edv_ml", "rv_esv_ml", "rv_ef_percent")
+_KEY_NUMBERS = (
+    *("lv_edv_ml", "lv_esv_ml", "lv_ef_percent", "lv_mass_g", "rv_edv_ml", "rv_esv_ml", "rv_ef_percent"),
+    *("la_max_ml", "gls_percent"),
+)
+"""The table's columns, as far as any study has them."""
+_NARROW = ("lv_edv_ml", "lv_ef_percent")
+"""Those that a narrow window has room for."""
+_FROM_LONG_AXIS = {
+    f"lv_{end}": (f"lv_biplane_{end}", f"lv_single_plane_{end}") for end in ("edv_ml", "esv_ml", "ef_percent")
+}
+"""What stands in a column for a study that has no short axis, so that sorting does not pass over that study."""
 _PLOT_WIDTH, _PLOT_HEIGHT = 160, 120
 """In pixels, as in the template."""
 
@@ -29,8 +38,10 @@ class CohortRow:
         Why it has no result, or "".
     measurements, frames
         The content of its `measurements.json`, and the rows of its `volumes.csv`.
-    preview, report
-        The names of those files in its folder, or "" where it has none.
+    structures, captions
+        What its views label, and what each square of its preview shows. See `report.preview`.
+    report
+        The name of that file in its folder, or "" where it has none.
     rank, suspicion, outliers
         Its place in the review, from 1, and the reasons for it. See `workflow.ranking`.
     """
@@ -42,7 +53,8 @@ class CohortRow:
     edited: bool = False
     verdict: str = ""
     indicators: dict[str, float] = field(default_factory=dict)
-    preview: str = ""
+    structures: list[Structure] = field(default_factory=list)
+    captions: list[str] = field(default_factory=list)
     report: str = ""
     carried: dict[str, str] = field(default_factory=dict)
     """The study's cells in the further columns of the table of subjects, by title."""
@@ -69,27 +81,48 @@ class CohortRow:
 
 def review_page(rows: Sequence[CohortRow]) -> bytes:
     """Give the page for rows in order of rank, in UTF-8."""
+    numbers = [numbers_in(row.measurements) for row in rows]
+    stand_ins = [_stand_ins(own) for own in numbers]
+    numbers = [own | more for own, more in zip(numbers, stand_ins, strict=True)]
+    keys = dict.fromkeys((key for own in numbers for key in own), 0.0)
+    shown = [key for key in _KEY_NUMBERS if key in keys]
+    if "lv_ef_percent" not in keys:  # such as the level set's epicardia
+        shown = list(main_values(keys))[: len(_KEY_NUMBERS)]
+    columns = {key: measurement_column(key, [own.get(key) for own in numbers]) for key in keys}
+    warnings = [[row.failure] if row.failure else row.measurements.get("warnings", []) for row in rows]
+    counts = [len(own) + len(row.outliers) for row, own in zip(rows, warnings, strict=True)]
     return render(
         "review.html",
         image_sources="file: 'self'",
         rows=rows,
+        studies=list(zip(rows, numbers, stand_ins, warnings, strict=True)),
+        has_stand_ins=any(stand_ins),
+        columns=columns
+        | {"rank": Column(name="Rank", unit="", decimals=0, values=[row.rank for row in rows])}
+        | {"warnings": Column(name="Warnings", unit="", decimals=0, values=counts)},
+        choices=grouped(keys),
+        shown=shown,
+        narrow=[key for key in shown if key in _NARROW] or shown[: len(_NARROW)],
+        legend={one.name: css_colour(one.colour) for row in rows for one in row.structures},
         counts=Counter(group for row in rows for group in row.groups),
-        numbers=_numbers,
+        preview=PREVIEW,
+        digits=digits,
         curves=_curves,
         link=lambda row, name: f"./{quote(os.fsencode(row.name), safe='')}/{name}",
     )
 
 
-def _numbers(row: CohortRow) -> list[tuple[str, str, str]]:
-    """Give the name, unit and digits of each key number."""
-    keys = [key for key in _KEY_NUMBERS if key in row.measurements]
-    if "lv_ef_percent" not in keys:
-        keys = list(main_values(row.measurements))
-    return [(*name_and_unit(key), digits(key, row.measurements[key])) for key in keys]
+def _stand_ins(numbers: dict[str, float]) -> dict[str, float]:
+    return {
+        key: numbers[other]
+        for key, others in _FROM_LONG_AXIS.items()
+        for other in others
+        if other in numbers and key not in numbers
+    }
 
 
 def _curves(row: CohortRow) -> tuple[str, list[tuple[str, str]]]:
-    """Give the top of the volume axis as text, and each curve's colour and SVG points. One frame has no curves."""
+    """Give the top of the axis as text, and each curve's colour and SVG points. One frame has no curves."""
     keys = [key for key in row.frames[0] if is_size(key)] if len(row.frames) > 1 else []
     curves = {key: [(n, value) for n, frame in enumerate(row.frames) if (value := frame[key])] for key in keys}
     top = max((value for curve in curves.values() for _, value in curve), default=0)
@@ -98,8 +131,8 @@ def _curves(row: CohortRow) -> tuple[str, list[tuple[str, str]]]:
     across, up = _PLOT_WIDTH / (len(row.frames) - 1), _PLOT_HEIGHT / top
     return f"{digits(keys[0], top)} {name_and_unit(keys[0])[1]}", [
         (
-            "#{:02x}{:02x}{:02x}".format(*curve_colour(key)),
-            " ".join(f"{frame * across:.0f},{_PLOT_HEIGHT - value * up:.0f}" for frame, value in curve),
+            css_colour(curve_colour(key)),
+            " ".join(f"{round(frame * across)},{round(_PLOT_HEIGHT - value * up)}" for frame, value in curve),
         )
         for key, curve in curves.items()
     ]

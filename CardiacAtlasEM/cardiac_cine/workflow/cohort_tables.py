@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from cardiac_cine.measuring.checks import SEVERITIES
+from cardiac_cine.measuring.names import main_values
+from cardiac_cine.report.preview import captions_in
 from cardiac_cine.report.review import CohortRow, review_page
 from cardiac_cine.workflow.cohort import COHORT_RECORD, CURVES, REVIEW, SEGMENTS, TABLE
 from cardiac_cine.workflow.ranking import suspicions
 from cardiac_cine.writing import folder as files
-from cardiac_cine.writing.file_names import MEASUREMENTS, PREVIEW, REPORT, VOLUMES
+from cardiac_cine.writing.file_names import LABELS, MEASUREMENTS, PREVIEW, REPORT, VOLUMES
 from cardiac_cine.writing.folder import read_json, write_json
 from cardiac_cine.writing.record import CARRIED_COLUMN, Record
 from cardiac_cine.writing.tables import write_rows, write_table
@@ -81,6 +83,7 @@ def read_row(folder: Path, name: str, failure: str) -> CohortRow:
         frames = []
     if record is None or not measurements:
         return CohortRow(name, "Its result is missing or damaged. Run `batch` again.")
+    is_stack = LABELS in record.views and not all(key.endswith("_area_mm2") for key in main_values(measurements))
     return CohortRow(
         name,
         measurements=measurements,
@@ -88,7 +91,8 @@ def read_row(folder: Path, name: str, failure: str) -> CohortRow:
         edited=record.edited,
         verdict=record.verdict,
         indicators=record.indicators,
-        preview=PREVIEW if PREVIEW in record.files else "",
+        structures=[structure for view in record.views.values() for structure in view.label_set],
+        captions=captions_in(folder / PREVIEW, is_stack=is_stack) if PREVIEW in record.files else [],
         report=REPORT if REPORT in record.files else "",
         carried={
             key.removeprefix(CARRIED_COLUMN): text

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from cardiac_cine.structures import LabelSet
     from cardiac_cine.workflow.methods import Method
 
+_MOST_NAMES = 5
+"""The studies that one note in the terminal names."""
+
 
 def segment_command(
     options: argparse.Namespace,
@@ -128,7 +131,7 @@ def batch_command(
 
 def compare_command(options: argparse.Namespace, progress: Progress) -> str:
     """Score the results that the options name against their reference."""
-    from cardiac_cine.workflow.comparison import PAGE, TABLE, compare_folders
+    from cardiac_cine.workflow.comparison import PAGE, TABLE, UNMATCHED, compare_folders
 
     comparisons, unmatched = compare_folders(
         options.results,
@@ -141,8 +144,16 @@ def compare_command(options: argparse.Namespace, progress: Progress) -> str:
     )
     failed = sum(bool(comparison.failure) for comparison in comparisons)
     lines = [f"{len(comparisons) - failed} studies compared, {failed} failed. See {TABLE} and {PAGE}."]
-    lines += [f"Note: {unmatched} results or references have no counterpart of the same name."] * bool(unmatched)
-    return "\n".join(lines + [f"Note: {note}" for note in sorted({n for c in comparisons for n in c.notes})])
+    studies: dict[str, list[str]] = {}
+    for comparison in comparisons:
+        for note in [comparison.failure] if comparison.failure else comparison.notes:
+            studies.setdefault(note, []).append(comparison.name)
+    for name, side in unmatched:
+        studies.setdefault(f"A {side} has no counterpart of the same name. See {UNMATCHED}.", []).append(name)
+    for note, names in studies.items():
+        more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+        lines.append(f"Note on {', '.join(names[:_MOST_NAMES])}{more}: {note}")
+    return "\n".join(lines)
 
 
 def summary(measurements: "Measurements") -> str:

@@ -1,42 +1,45 @@
-"""Score one result, or a cohort's, against another reader's labels."""
+"""Compare one result, or a cohort's, with another reader's labels or with the results of a second scan."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cine import Cine, View
 from cardiac_cine.errors import CineError
-from cardiac_cine.labels.ventricles import inside_epicardium
-from cardiac_cine.measuring import measure
-from cardiac_cine.measuring.agreement import Agreement, Overlap, agreement, overlap
-from cardiac_cine.measuring.names import main_values
+from cardiac_cine.measuring.agreement import Agreement, Overlap, agreement
+from cardiac_cine.measuring.names import main_values, name_and_unit, numbers_in
+from cardiac_cine.measuring.other_heart import contours_are_of_two_hearts, sizes_are_of_two_hearts
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading.volumes import image_name, volumes_in
 from cardiac_cine.report.comparison import Comparison, comparison_page
-from cardiac_cine.result import Segmentation
-from cardiac_cine.structures import EPICARDIUM, MYOCARDIUM, VENTRICLES, LabelSet
-from cardiac_cine.workflow.reference import Reference, is_labelled_study, read_own, read_reference
+from cardiac_cine.result import ExaminationResult, Segmentation
+from cardiac_cine.workflow.matching import EmptySlices, Match, match
+from cardiac_cine.workflow.readers import TRACKED, Reader
+from cardiac_cine.workflow.reference import Reference, is_labelled_study, placed_on, read_own, read_reference
 from cardiac_cine.workflow.stored import is_result
 from cardiac_cine.writing import folder as files
-from cardiac_cine.writing.file_names import LABELS
+from cardiac_cine.writing.file_names import LABELS, labels_name
 from cardiac_cine.writing.folder import read_json, write_json
 from cardiac_cine.writing.record import Record
-from cardiac_cine.writing.tables import write_rows
+from cardiac_cine.writing.tables import write_rows, write_table
 
 TABLE, AGREEMENT, OVERLAP, PAGE = "comparison.csv", "agreement.csv", "overlap.csv", "comparison.html"
-_FILES = (AGREEMENT, OVERLAP, PAGE, TABLE)
+UNMATCHED = "unmatched.csv"
+_FILES = (AGREEMENT, OVERLAP, PAGE, TABLE, UNMATCHED)
 _RECORD = "cardiac-cine-comparison.json"
+_OF_THE_SCAN = ("heart_rate_bpm", "bsa_m2")
+"""Two readers of one scan cannot differ in these."""
+_SAME_GRID_MM = 0.01
 
-EmptySlices = Literal["auto", "background", "unlabelled"]
-"""What a slice without any label means, on a frame that the reference has labelled."""
-_MOST_SLICES_APART, _MOST_SHARE_APART = 2, 0.3
-"""Readers differ by a slice at the base and one at the apex. A reference that lacks more of the result's slices than
-both of these was drawn only in part."""
+Pairs = dict[str, tuple[float, float]]
+"""Each measurement, by the result and by the reference."""
+Unmatched = list[tuple[str, str]]
+"""Each study without a counterpart, and the side that has it: "result" or "reference"."""
 
 
 def compare_folders(
@@ -48,8 +51,8 @@ def compare_folders(
     empty_slices: EmptySlices = "auto",
     overwrite: bool = False,
     progress: Progress = silent,
-) -> tuple[list[Comparison], int]:
-    """Compare, and write the tables and the page. Give each study's comparison, and how many had no counterpart.
+) -> tuple[list[Comparison], Unmatched]:
+    """Compare, and write the tables and the page. Give each study's comparison, and those that had no counterpart.
 
     Parameters
     ----------
@@ -61,8 +64,7 @@ def compare_folders(
 
     def compare_one(name: str) -> Comparison:
         try:
-            result = read_own(pairs[name][0])
-            return compare(name, result, read_reference(pairs[name][1], result, values), empty_slices)
+            return _compare_study(name, *pairs[name], values, empty_slices)
         except CineError as error:
             return Comparison(name, failure=str(error))
 
@@ -78,39 +80,9 @@ def compare_folders(
 
 
 def compare(name: str, result: Segmentation, reference: Reference, empty_slices: EmptySlices = "auto") -> Comparison:
-    """Compare a result with a reference, only on the frames, slices and structures that the reference has labelled."""
-    grid, label_set = result.labels.geometry, _common_label_set(result, reference.labels)
-    ours, theirs, as_drawn = (_as(label_set, cine) for cine in (result.labels, reference.labels, reference.as_drawn))
-    frames = np.flatnonzero(theirs.any((1, 2, 3)))
-    if not frames.size:
-        raise CineError("The reference holds no structure that the result has. Check what each of them labels.")
-    ours, theirs, as_drawn = ours[frames], theirs[frames], as_drawn[frames]
-    whole = empty_slices == "background" or (empty_slices == "auto" and not _is_drawn_in_part(theirs, ours))
-    overlaps, scored = {}, np.zeros_like(ours)
-    for number, frame in enumerate(frames.tolist()):
-        for structure in label_set:
-            found, drawn = ours[number] == structure.value, theirs[number] == structure.value
-            if drawn.any():
-                if not whole:  # a reader may draw the wall on fewer slices than the cavity
-                    found &= (drawn if structure.value == MYOCARDIUM else theirs[number]).any((1, 2), keepdims=True)
-                overlaps[frame, structure.key] = overlap(found, drawn, grid, whole=whole)
-                scored[number][found] = structure.value
-
-    like_result = replace(result.labels, label_set=label_set, height_cm=None, weight_kg=None)
-    if len(frames) < len(result.labels.voxels):
-        like_result = replace(like_result, times_ms=None, beat_frames=None)
-    drawn_cine = replace(like_result, voxels=theirs)
-    if whole:
-        drawn_cine = replace(like_result, voxels=as_drawn, geometry=reference.as_drawn.geometry)
-    numbers = [_numbers(cine, whole=whole) for cine in (replace(like_result, voxels=scored), drawn_cine)]
-    partly = [] if whole else ["The reference labels only some slices. All numbers are for those slices alone."]
-    return Comparison(
-        name,
-        overlaps=overlaps,
-        values={key: (value, numbers[1][key]) for key, value in numbers[0].items() if key in numbers[1]},
-        whole=whole,
-        notes=[*reference.notes, *partly],
-    )
+    """Compare one view with a reference that is already on its grid."""
+    matches = {labels_name(result.view): match(result, reference, empty_slices)}
+    return _of_one_scan(name, matches, _measured_alike(Reader(ExaminationResult((result,))), matches))
 
 
 def agreements(comparisons: Sequence[Comparison]) -> dict[str, Agreement]:
@@ -119,14 +91,141 @@ def agreements(comparisons: Sequence[Comparison]) -> dict[str, Agreement]:
     return {key: agreement(*np.transpose([c.values[key] for c in comparisons if key in c.values])) for key in keys}
 
 
-def _pairs(results: Path, references: Path) -> tuple[dict[str, tuple[Path, Path]], int]:
-    """Match results and references by the study's name. Give the pairs, and the number of either that has no match."""
+def _compare_study(
+    name: str, result: Path, reference: Path, values: Mapping[str, int] | None, empty_slices: EmptySlices
+) -> Comparison:
+    """Compare the views that both sides have, so that a biplane volume never stands against a single-plane one."""
+    ours = read_own(result)
+    theirs = read_reference(reference, ours.result.first, values)
+    shared = {key: (view, theirs.views[key]) for key, view in ours.views.items() if key in theirs.views}
+    if not shared:
+        raise CineError("The result and the reference have no view in common. Check what each of them labels.")
+    are_both_results = bool(ours.record.views and theirs.record.views) and all(
+        own.label_set == other.label_set for own, other in shared.values()
+    )
+    is_rescan = are_both_results and ours.has_other_scan_than(theirs)
+    notes = _unshared_views(ours, theirs) if theirs.folder else []
+
+    matches = {}
+    for key, (own, other) in shared.items():
+        if is_rescan and not _lie_together(own.labels, other.labels):
+            continue
+        placed = placed_on(own.labels, other.labels, reference)
+        # A method looks at every slice, so one that it leaves empty holds no heart.
+        is_background = empty_slices == "auto" and not other.is_users_work
+        matches[key] = match(own, placed, "background" if is_background else empty_slices)
+        notes += [note for note in placed.notes if note not in notes]
+
+    if is_rescan or (are_both_results and all(one.has_every_frame for one in matches.values())):
+        strain = ours.has_strain or theirs.has_strain
+        numbers = _paired(*(reader.numbers(list(shared), strain=strain) for reader in (ours, theirs)))
+        notes += _lost_measurements(ours, theirs, numbers) if len(shared) == len(ours.views) else []
+    else:
+        numbers = _measured_alike(ours, matches)
+    found = _of_two_scans(name, matches, numbers) if is_rescan else _of_one_scan(name, matches, numbers)
+    return replace(found, notes=found.notes + notes)
+
+
+def _of_one_scan(name: str, matches: Mapping[str, Match], numbers: Pairs) -> Comparison:
+    first, notes = next(iter(matches.values())), []
+    if is_other_heart := contours_are_of_two_hearts(first.overlaps):
+        notes.append("The reference seems to be of another heart, or else one of the two contours has failed.")
+    if not first.whole:
+        notes.append("The reference labels only some slices. All numbers are for those slices alone.")
+    elif first.partial_frames:
+        notes.append(
+            f"Frames that the reference labels on only some slices: {', '.join(map(str, first.partial_frames))}. "
+            "They are scored on those slices, and are not measured."
+        )
+    return Comparison(
+        name,
+        overlaps=_overlaps(matches),
+        values={key: pair for key, pair in numbers.items() if key not in _OF_THE_SCAN},
+        whole=first.whole,
+        is_other_heart=is_other_heart,
+        notes=notes,
+    )
+
+
+def _of_two_scans(name: str, matches: Mapping[str, Match], numbers: Pairs) -> Comparison:
+    notes = []
+    if is_other_heart := sizes_are_of_two_hearts(numbers):
+        notes.append("The reference seems to be of another heart: it differs greatly in size.")
+    if matches:
+        notes.append("The two scans lie on one grid. Their overlap includes any movement between them.")
+    return Comparison(
+        name, overlaps=_overlaps(matches), values=numbers, is_rescan=True, is_other_heart=is_other_heart, notes=notes
+    )
+
+
+def _overlaps(matches: Mapping[str, Match]) -> dict[tuple[int, str], Overlap]:
+    return {place: scores for one in matches.values() for place, scores in one.overlaps.items()}
+
+
+def _lie_together(own: Cine, other: Cine) -> bool:
+    """Tell whether the labels of two scans have one grid and the same frames, and meet on it."""
+    return (
+        own.voxels.shape == other.voxels.shape
+        and np.allclose(own.geometry.ijk_to_lps, other.geometry.ijk_to_lps, atol=_SAME_GRID_MM)
+        and bool(np.logical_and(own.voxels, other.voxels).any())
+    )
+
+
+def _measured_alike(ours: Reader, matches: Mapping[str, Match]) -> Pairs:
+    """Measure both sides from their labels alone, without one side's hinges or choice of frames.
+
+    If the result has strain, a reference with every frame is tracked on the same images.
+    """
+    tracked = [key for key, one in matches.items() if one.has_every_frame and one.is_on_one_grid and ours.has_strain]
+    images = {key: cine for key, cine in ours.images().items() if key in tracked} if tracked else {}
+    sides = [{key: one.result for key, one in matches.items()}, {key: one.reference for key, one in matches.items()}]
+    results, references = (ours.measured(views, images, strain=bool(images)) for views in sides)
+    if not all(one.whole for one in matches.values()):  # of a few slices, only the volumes mean anything
+        return _paired(main_values(results), references)
+    pairs = _paired(results, references)
+    for key, (result, reference) in list(pairs.items()):
+        if f"{key}_per_m2" in ours.published and (area := ours.published.get("bsa_m2")):
+            pairs.setdefault(f"{key}_per_m2", (result / area, reference / area))
+    return pairs
+
+
+def _paired(results: Mapping[str, float], references: Mapping[str, float]) -> Pairs:
+    pairs = {key: (float(value), float(references[key])) for key, value in results.items() if key in references}
+    return {key: pair for key, pair in pairs.items() if math.isfinite(sum(pair))}
+
+
+def _unshared_views(ours: Reader, theirs: Reader) -> list[str]:
+    return [
+        f"Only the {side} has the {(view.view if view.view.is_long_axis else View.SHORT_AXIS).words} view, which is "
+        "left out."
+        for side, reader, other in (("result", ours, theirs), ("reference", theirs, ours))
+        for key, view in reader.views.items()
+        if key not in other.views
+    ]
+
+
+def _lost_measurements(ours: Reader, theirs: Reader, numbers: Pairs) -> list[str]:
+    """Say so if measurements that both results had, or the strain of either, could not be taken again."""
+    own, others = (numbers_in(reader.published) for reader in (ours, theirs))
+    expected = [key for key in own if key in others]
+    expected += TRACKED & {*own, *others} if ours.has_strain != theirs.has_strain else ()
+    lost = [key for key in expected if key not in numbers]
+    if not lost:
+        return []
+    return [
+        f"Some measurements are left out, such as {name_and_unit(lost[0])[0]}. To bring both results up to date, run "
+        "`batch` on each, with the same options."
+    ]
+
+
+def _pairs(results: Path, references: Path) -> tuple[dict[str, tuple[Path, Path]], Unmatched]:
+    """Match results and references by the study's name. Give the pairs, and the studies that have no match."""
     if not results.exists() or not references.exists():
         raise CineError(f"The {'reference' if results.exists() else 'results'} cannot be found. Check the path.")
     results = results.parent if results.name == LABELS and is_result(results.parent) else results
     ours = _by_name(results)
     if _is_one_study(results) and _is_one_study(references):
-        return {next(iter(ours)): (results, references)}, 0
+        return {next(iter(ours)): (results, references)}, []
     theirs = _by_name(references)
     # Case is ignored, except where it alone tells two results or two references apart.
     uses = Counter(map(str.casefold, ours)) | Counter(map(str.casefold, theirs))
@@ -138,7 +237,9 @@ def _pairs(results: Path, references: Path) -> tuple[dict[str, tuple[Path, Path]
             "No result has a reference of the same name. Name each reference after its study, as a folder NAME or a "
             "file such as NAME_gt.nii.gz."
         )
-    return pairs, len(ours) + len(theirs) - 2 * len(pairs)
+    paired = {keys[name] for name in pairs}
+    sides = (("result", ours), ("reference", theirs))
+    return pairs, [(name, side) for side, names in sides for name in names if keys[name] not in paired]
 
 
 def _is_one_study(path: Path) -> bool:
@@ -164,51 +265,13 @@ def _by_name(path: Path) -> dict[str, Path]:
     return dict(sorted((found | {folder.name: folder for folder in folders}).items()))
 
 
-def _common_label_set(result: Segmentation, reference: Cine) -> LabelSet:
-    """Give the ventricles if both label those, and else the epicardium, which the ventricles have too."""
-    return next((s for s in (result.label_set, reference.label_set) if s and s.name == EPICARDIUM), VENTRICLES)
-
-
-def _as(label_set: LabelSet, labels: Cine) -> Array:
-    """Give labels as those of a label set. The epicardium is unlabelled on a frame without myocardium."""
-    if label_set.name != EPICARDIUM or (labels.label_set and labels.label_set.name == EPICARDIUM):
-        return labels.voxels
-    inside = inside_epicardium(labels.voxels) if label_set.structures[0].chamber == "lv" else labels.voxels > 0
-    return (inside & (labels.voxels == MYOCARDIUM).any((1, 2, 3), keepdims=True)).view(np.uint8)
-
-
-def _is_drawn_in_part(reference: Array, result: Array) -> bool:
-    """Tell whether most frames of a reference skip slices, or lack far more of them than two readers differ by."""
-    verdicts = []
-    for drawn, found in zip(reference, result, strict=True):
-        slices = np.flatnonzero(drawn.any((1, 2)))
-        expected = np.flatnonzero(np.isin(found, np.unique(drawn[drawn > 0])).any((1, 2)))
-        lacking = len(np.setdiff1d(expected, slices))
-        skips = np.ptp(slices) >= len(slices)
-        verdicts.append(skips or lacking > max(_MOST_SLICES_APART, _MOST_SHARE_APART * len(expected)))
-    return bool(2 * sum(verdicts) >= len(verdicts))
-
-
-def _numbers(labels: Cine, *, whole: bool) -> dict[str, float]:
-    """Measure labels. Of a few slices, only the volumes and what follows from them mean anything."""
-    try:
-        values = measure(Segmentation(labels)).values
-    except CineError:  # such as a reference of the RV alone, whose overlap still counts
-        return {}
-    return {
-        key: float(value)
-        for key, value in (values if whole else main_values(values)).items()
-        if key != "heart_rate_bpm"
-    }
-
-
 def _check_output(output: Path, *, overwrite: bool) -> tuple[set[str], list[str]]:
     if (output / _RECORD).exists() and not overwrite:
         raise CineError("The output folder already holds a comparison. Choose another folder, or add --overwrite.")
     return files.owners(output, _FILES, read_json(output / _RECORD).get("files", {}), overwrite=overwrite)
 
 
-def _write(output: Path, comparisons: Sequence[Comparison], unmatched: int, *, overwrite: bool) -> None:
+def _write(output: Path, comparisons: Sequence[Comparison], unmatched: Unmatched, *, overwrite: bool) -> None:
     agreed = agreements(comparisons)
     by_frame = [
         {"study": comparison.name, "frame": frame, "structure": structure, **asdict(scores)}
@@ -221,6 +284,7 @@ def _write(output: Path, comparisons: Sequence[Comparison], unmatched: int, *, o
             staged / AGREEMENT, [{"measurement": key, **asdict(a)} for key, a in agreed.items()], ["measurement"]
         )
         write_rows(staged / OVERLAP, by_frame, ["study", "frame", "structure"])
+        write_table(staged / UNMATCHED, ["study", "only_in"], unmatched)
         (staged / PAGE).write_bytes(comparison_page(comparisons, agreed, unmatched))
         write_json(staged / _RECORD, {"files": files.checksums(staged)})
         ours, users = _check_output(output, overwrite=overwrite)
@@ -234,7 +298,7 @@ def _row(comparison: Comparison) -> dict[str, object]:
     row: dict[str, object] = {"study": comparison.name, "status": "ok", "notes": " | ".join(comparison.notes)}
     row["slices"] = "all" if comparison.whole else "some"
     for structure, scores in comparison.mean_overlaps.items():
-        row |= {f"{structure}_{score.name}": getattr(scores, score.name) for score in fields(Overlap)}
+        row |= {f"{structure}_{score}": value for score, value in asdict(scores).items()}
     for key, (result, reference) in comparison.values.items():
         row |= {f"{key}_result": result, f"{key}_reference": reference, f"{key}_difference": result - reference}
-    return row
+    return row | {"rescan": comparison.is_rescan, "other_heart": comparison.is_other_heart}

@@ -7,18 +7,19 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from cardiac_cine.cine import Array, Cine
+from cardiac_cine.cine import CHAMBERS, Array, Cine, View
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.grid import onto_grid
 from cardiac_cine.labels.values import values_in, whole_numbers
 from cardiac_cine.reading import read_labels
 from cardiac_cine.reading.volumes import frame_number, stem, volumes_in
-from cardiac_cine.result import Segmentation
-from cardiac_cine.structures import ATRIA, DRAWINGS, EPICARDIUM, LV, MYOCARDIUM, VENTRICLES
+from cardiac_cine.result import ExaminationResult, Segmentation
+from cardiac_cine.structures import EPICARDIUM, LV, MYOCARDIUM, VENTRICLES
 from cardiac_cine.workflow.label_files import interpreted
-from cardiac_cine.workflow.stored import is_result, read_result
-from cardiac_cine.writing.record import Record
+from cardiac_cine.workflow.readers import Reader
+from cardiac_cine.workflow.stored import is_result
+from cardiac_cine.writing.file_names import VIEW_FILES, label_files_in, labels_name
 
 _ENDOCARDIUM_NAME, _EPICARDIUM_NAME = "endo", "epi"
 _CLEARLY_BETTER_DICE = 0.1
@@ -48,20 +49,44 @@ class Reference:
 def is_labelled_study(folder: Path) -> bool:
     """Tell whether a folder holds one study's labels, and not those of a cohort."""
     files = volumes_in(folder, labels=True)
-    return is_result(folder) or bool(_outline_files(folder)) or len(files) == 1 or _are_frames(files)
+    return _holds_views(folder) or bool(_outline_files(folder)) or len(files) == 1 or _are_frames(files)
 
 
-def read_own(path: Path) -> Segmentation:
+def read_own(path: Path) -> Reader:
     """Read the labels that are to be scored: a result folder, or any label file."""
-    found = read_result(path, Record.of(path), None)[0].first if is_result(path) else interpreted(read_labels(path))
-    if found.has_chambers or found.label_set in (DRAWINGS[key] for key in ("rv", *ATRIA)):
-        raise CineError("Only the short axis's ventricles, or an epicardium, can be compared.")
-    return found
+    return Reader.of_folder(path) if _holds_views(path) else _reader_of(interpreted(_read_file(path)))
 
 
-def read_reference(path: Path, result: Segmentation, values: Mapping[str, int] | None = None) -> Reference:
-    """Read a label file, a result folder, a folder of labelled frames, or a folder with `endo` and `epi` masks."""
-    drawn, grid = _read(path, result, values), result.labels
+def read_reference(path: Path, result: Segmentation, values: Mapping[str, int] | None = None) -> Reader:
+    """Read a label file, a result folder, a folder of labelled frames, or a folder with `endo` and `epi` masks.
+
+    `result` is the first view of what they are compared with. `values` are those of one label file.
+    """
+    if _holds_views(path) and not values:
+        return Reader.of_folder(path)
+    if path.is_dir() and (outlines := _outline_files(path)):
+        cavity, outer = (read_labels(file) for file in outlines)
+        outer = onto_grid(outer, cavity)
+        if len(outer.voxels) != len(cavity.voxels):
+            raise CineError("The masks endo and epi have different frames. Leave unlabelled frames empty.")
+        voxels = np.select([cavity.voxels > 0, outer.voxels > 0], [LV, MYOCARDIUM]).astype(np.uint8)
+        return _reader_of(Segmentation(replace(cavity, voxels=voxels, label_set=VENTRICLES, view=result.view)))
+    files = sorted(volumes_in(path, labels=True), key=frame_number) if path.is_dir() else []
+    if _are_frames(files):  # they may be any few, which the reader of a cine would refuse
+        frames = [read_labels(file) for file in files]
+        voxels = np.concatenate([onto_grid(frame, frames[0]).voxels for frame in frames])
+        labels = replace(frames[0], voxels=voxels, view=result.view)
+    else:
+        labels = _read_file(path / label_files_in(path)[0] if _holds_views(path) else path, result.view)
+    voxels, values = _as_bytes(labels.voxels, values)
+    present = values_in(voxels)
+    if not values and result.label_set.name == EPICARDIUM and len(present) == 1:
+        values = {EPICARDIUM: present[0]}
+    return _reader_of(interpreted(replace(labels, voxels=voxels), values))
+
+
+def placed_on(grid: Cine, drawn: Cine, path: Path) -> Reference:
+    """Bring the labels that were read from `path` onto a result's grid and frames."""
     if len(drawn.voxels) != len(grid.voxels):
         drawn = _on_frames(drawn, path, len(grid.voxels))
     notes = []
@@ -75,31 +100,27 @@ def read_reference(path: Path, result: Segmentation, values: Mapping[str, int] |
         drawn = labels = replace(labels, voxels=labels.voxels[:, ::-1])
         notes.append("The reference's slices fit only in reverse order, against its header. They were reversed.")
     elif not in_order:
-        raise CineError("The reference lies elsewhere in the patient. Check that it is this study's, and its header.")
+        raise CineError(
+            "The reference lies elsewhere in the patient, and may be of another heart. Check its name and its header."
+        )
     return Reference(labels, drawn, notes)
 
 
-def _read(path: Path, result: Segmentation, values: Mapping[str, int] | None) -> Cine:
-    if is_result(path) and not values:
-        return read_own(path).labels
-    if path.is_dir() and (outlines := _outline_files(path)):
-        cavity, outer = (read_labels(file) for file in outlines)
-        outer = onto_grid(outer, cavity)
-        if len(outer.voxels) != len(cavity.voxels):
-            raise CineError("The masks endo and epi have different frames. Leave unlabelled frames empty.")
-        voxels = np.select([cavity.voxels > 0, outer.voxels > 0], [LV, MYOCARDIUM]).astype(np.uint8)
-        return replace(cavity, voxels=voxels, label_set=VENTRICLES)
-    files = sorted(volumes_in(path, labels=True), key=frame_number) if path.is_dir() else []
-    if _are_frames(files):  # they may be any few, which the reader of a cine would refuse
-        frames = [read_labels(file) for file in files]
-        labels = replace(frames[0], voxels=np.concatenate([onto_grid(frame, frames[0]).voxels for frame in frames]))
-    else:
-        labels = read_labels(path)
-    voxels, values = _as_bytes(labels.voxels, values)
-    present = values_in(voxels)
-    if not values and result.label_set.name == EPICARDIUM and len(present) == 1:
-        values = {EPICARDIUM: present[0]}
-    return interpreted(replace(labels, voxels=voxels), values).labels
+def _reader_of(view: Segmentation) -> Reader:
+    return Reader(ExaminationResult((view,)))
+
+
+def _holds_views(folder: Path) -> bool:
+    """Tell whether a folder is a result, or has long-axis labels that are named as a result's."""
+    return is_result(folder) or any((folder / labels_name(view)).is_file() for view in CHAMBERS)
+
+
+def _read_file(path: Path, expected: View = View.UNKNOWN) -> Cine:
+    """Read labels with their view. That is the `expected` one, unless their name or their header tells a long axis."""
+    named = VIEW_FILES.get(path.name, View.UNKNOWN)
+    view = named if named.is_long_axis else expected
+    labels = read_labels(path, view=view)
+    return replace(labels, view=next((one for one in CHAMBERS if CHAMBERS[one] == labels.label_set), view))
 
 
 def _as_bytes(voxels: Array, values: Mapping[str, int] | None) -> tuple[Array, Mapping[str, int] | None]:

@@ -324,9 +324,9 @@ def _write_export(path: Path, measurements: Measurements, name: str) -> None:
     """Write one export. Each imports its own libraries, which are slow to load."""
     result = measurements.result
     if path.name == PREVIEW:
-        from cardiac_cine.report.pictures import preview
+        from cardiac_cine.report.preview import preview
 
-        path.write_bytes(preview(result.first))
+        path.write_bytes(preview(measurements.measured_views))
     elif path.name == REPORT:
         write_report(path, measurements, name)
     elif path.name == STRAIN and measurements.strain:

@@ -80,6 +80,7 @@ def comparison_page(
         columns[f"{key}_reference"] = result | {"values": both[1]}
     return render(
         "comparison.html",
+        script="studies.js comparison.js",
         studies=studies,
         unmatched=unmatched,
         views=views,

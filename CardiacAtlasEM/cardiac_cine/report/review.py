@@ -93,6 +93,7 @@ def review_page(rows: Sequence[CohortRow]) -> bytes:
     counts = [len(own) + len(row.outliers) for row, own in zip(rows, warnings, strict=True)]
     return render(
         "review.html",
+        script="studies.js review.js",
         image_sources="file: 'self'",
         rows=rows,
         studies=list(zip(rows, numbers, stand_ins, warnings, strict=True)),

@@ -144,4 +144,4 @@ for (const button of document.querySelectorAll(".scrolling button")) {
     document.getElementById("by-study").scrollIntoView();
   });
 }
-table.filter();
+table.list();

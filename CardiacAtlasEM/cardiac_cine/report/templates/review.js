@@ -11,18 +11,27 @@ function prepare(body) {
     return value ? `${name} ${value} ${unit}`.replaceAll(" ", "\u00a0") : [];
   });
   body.rows[1].cells[0].prepend(element("p", {className: "numbers"}, numbers.join(" · ")));
-  const strip = body.querySelector("img"), captions = strip?.alt.split("; ") ?? [];
-  strip?.replaceWith(...captions.flatMap((caption, place) => {
+  const strip = body.querySelector("noscript"), captions = strip?.dataset.captions.split("; ");
+  strip?.after(...captions.flatMap((caption, place) => {
     const style = `object-position: ${100 * place / Math.max(captions.length - 1, 1)}%`;
-    const picture = element("img", {loading: "lazy", src: strip.src, alt: "Contours", style});
-    return caption ? element("figure", {}, picture, element("figcaption", {}, caption)) : [];
+    const picture = () => element("img", {src: strip.dataset.source, alt: "Contours", style});
+    return caption ? element("figure", {}, picture(), element("figcaption", {}, caption)) : [];
   }));
 }
 
 function open(body, isOpen) {
-  if (isOpen) prepare(body);
+  if (isOpen && body.isConnected) prepare(body);
   body.classList.toggle("open", isOpen);
   body.querySelector(".opener").ariaExpanded = isOpen;
+}
+
+// A browser waits only briefly for pictures when it prints. So those on a disk are read beforehand, one at a time.
+const readAhead = [];
+async function readAll() {
+  for (const {body} of table.studies) {
+    const src = body.querySelector("noscript")?.dataset.source;
+    if (src) await new Promise(done => readAhead.push(element("img", {onload: done, onerror: done, src})));
+  }
 }
 
 function sortBy(key, descending) {
@@ -32,6 +41,7 @@ function sortBy(key, descending) {
   sorter.value = key;
 }
 
+table.onShow = body => body.matches(".open") && prepare(body);
 table.table.addEventListener("click", ({target}) => {
   const row = target.closest("tbody tr:first-child");
   const isSelecting = !target.closest("button") && !getSelection().isCollapsed;
@@ -41,9 +51,7 @@ table.table.addEventListener("click", ({target}) => {
 table.table.addEventListener("keydown", event => {
   const way = {ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling"}[event.key];
   if (!way || !event.target.matches(".opener")) return;
-  let next = event.target.closest("tbody")[way];
-  while (next?.hidden) next = next[way];
-  const opener = next?.querySelector(".opener");
+  const opener = event.target.closest("tbody")[way]?.querySelector(".opener");
   if (opener) event.preventDefault();
   opener?.focus();
 });
@@ -51,19 +59,19 @@ sorter.addEventListener("change", () => sortBy(sorter.value, sorter.value === "w
 openAll.addEventListener("change", () => table.studies.forEach(({body}) => open(body, openAll.checked)));
 document.querySelector("fieldset").addEventListener("change", ({target}) => {
   table.group = target.value;
-  table.filter();
+  table.list();
 });
 addEventListener("beforeprint", () => {
   if (document.getElementById("print-pictures").checked) table.listed.forEach(({body}) => prepare(body));
-  for (const picture of table.table.querySelectorAll("tbody:not([hidden]) figure img")) picture.loading = "eager";
 });
+if (location.protocol === "file:") addEventListener("load", readAll);
 
 // A browser may refuse a local file any storage. The page then starts afresh.
 addEventListener("pagehide", () => {
   const opened = table.studies.filter(({body}) => body.matches(".open")).map(({name}) => name);
-  const {order, group, search} = table;
+  const {order, group, search, count} = table;
   try {
-    sessionStorage[location.pathname] = JSON.stringify({order, group, search: search.value, opened, top: scrollY});
+    sessionStorage[location.pathname] = JSON.stringify({order, group, count, search: search.value, opened, top: scrollY});
   } catch {}
 });
 let left = null;
@@ -78,5 +86,5 @@ if (left) {
   table.studies.filter(({name}) => opened.has(name)).forEach(({body}) => open(body, true));
   if (left.order.key in columns || left.order.key === "name") sortBy(left.order.key, left.order.descending);
 }
-table.filter();
+table.list(Math.max(left?.count ?? 0, ROWS_AT_ONCE));
 if (left) scrollTo(0, left.top);

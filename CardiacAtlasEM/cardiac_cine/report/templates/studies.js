@@ -20,25 +20,46 @@ function writer({decimals}) {
 // Case and accents do not count in a search.
 const folded = text => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
+// A browser takes seconds to lay out thousands of rows. So the screen gets this many, and as many more each time that
+// their end comes near. Print gets them all.
+const ROWS_AT_ONCE = 100;
+
 class StudyTable {
   constructor(table) {
     this.table = table;
     this.search = document.getElementById("search");
-    this.studies = [...table.tBodies].map((body, index) => ({body, index, name: body.dataset.name}));
+    this.more = document.getElementById("more");
     this.headings = [...table.tHead.rows[0].cells];
+    // In the order of the columns' values; and in that on show.
+    this.studies = this.sorted = [...table.tBodies].map((body, index) => ({body, index, name: body.dataset.name}));
     this.order = null;
     this.group = "";
-    this.search.addEventListener("input", () => this.filter());
-    addEventListener("resize", () => this.fit());
-    matchMedia("print").addEventListener("change", () => this.fit());
+    this.chosen = [];
+    // Called with each study's tbody when that is put on the page.
+    this.onShow = () => {};
+
+    this.list(0);
+    table.classList.add("ready");
+    this.search.addEventListener("input", () => this.list());
     table.tHead.addEventListener("click", ({target}) => {
       const key = target.closest("th")?.dataset.key;
       if (key) this.sort(key, key === this.order?.key ? !this.order.descending : key === "warnings");
     });
-  }
-
-  get listed() {
-    return this.studies.filter(({body}) => !body.hidden);
+    this.more.addEventListener("click", () => {
+      const next = this.listed[this.count].body;
+      this.show(Infinity);
+      next.querySelector("button")?.focus();
+    });
+    new IntersectionObserver(entries => {
+      if (entries.at(-1).isIntersecting) this.show(this.count + ROWS_AT_ONCE);
+    }, {rootMargin: "600px"}).observe(this.more);
+    addEventListener("resize", () => this.fit());
+    matchMedia("print").addEventListener("change", () => this.fit());
+    addEventListener("beforeprint", () => {
+      const count = this.count;
+      this.show(Infinity);
+      addEventListener("afterprint", () => this.show(count), {once: true});
+    });
   }
 
   // A study without the value comes last, whichever way the others run.
@@ -47,51 +68,63 @@ class StudyTable {
     const values = columns[key]?.values, sign = descending ? -1 : 1;
     const byName = new Intl.Collator("en", {numeric: true}).compare;
     const byValue = (one, other) => (one === null) - (other === null) || sign * (one - other);
-    const sorted = this.studies.toSorted(
+    this.sorted = this.studies.toSorted(
       (one, other) => values ? byValue(values[one.index], values[other.index]) : sign * byName(one.name, other.name));
-    this.table.append(...sorted.map(({body}) => body));
-    for (const heading of this.headings) heading.ariaSort = null;
-    for (const heading of this.headings.filter(({dataset}) => dataset.key === key)) {
-      heading.ariaSort = descending ? "descending" : "ascending";
+    for (const heading of this.headings) {
+      heading.ariaSort = heading.dataset.key !== key ? null : descending ? "descending" : "ascending";
     }
+    this.list();
   }
 
   // Lists the studies of the chosen group that have every word of the search.
-  filter() {
+  list(count = ROWS_AT_ONCE) {
     const words = folded(this.search.value).split(/\s+/).filter(Boolean);
-    for (const study of this.studies) {
-      if (words.length) {
-        study.text ??= folded([study.name, ...study.body.querySelectorAll("li, mark")].map(
-          part => part.textContent ?? part).join("\n"));
-      }
-      const isInGroup = !this.group || study.body.classList.contains(this.group);
-      study.body.hidden = !(isInGroup && words.every(word => study.text.includes(word)));
-    }
+    const text = study => study.text ??= folded(
+      [study.name, ...[...study.body.querySelectorAll("li, mark")].map(part => part.textContent)].join("\n"));
+    this.listed = this.sorted.filter(study =>
+      (!this.group || study.body.classList.contains(this.group)) && words.every(word => text(study).includes(word)));
     document.getElementById("count").textContent = `${this.listed.length} of ${this.studies.length} studies`;
+    for (const body of [...this.table.tBodies]) body.remove();
+    this.count = 0;
+    this.show(count);
+  }
+
+  // Keeps the first so many of the listed studies on the page.
+  show(count) {
+    for (const {body} of this.listed.slice(count, this.count)) body.remove();
+    const added = this.listed.slice(this.count, count);
+    for (const study of added) {
+      this.fill(study);
+      this.onShow(study.body);
+    }
+    this.table.append(...added.map(({body}) => body));
+    this.count = Math.min(count, this.listed.length);
+    this.more.hidden = this.count === this.listed.length;
     this.fit();
   }
 
-  // Fills the columns that are set aside for the reader's choice. Each choice has a key, and may have a title.
+  // Sets the columns that are kept for the reader's choice. Each choice has a key, and may have a title.
   choose(choices) {
-    this.headings.filter(heading => heading.matches(".chosen")).forEach((heading, number) => {
-      const {key, title} = choices[number], column = columns[key], write = writer(column);
+    this.chosen = this.headings.filter(heading => heading.matches(".chosen")).map((heading, number) => {
+      const {key, title} = choices[number], column = columns[key];
       heading.dataset.key = key;
       heading.firstChild.replaceChildren(title ?? column.name, " ", element("small", {}, column.unit));
       heading.hidden = false;
-      for (const {body, index} of this.studies) {
-        const cell = body.rows[0].cells[heading.cellIndex];
-        cell.textContent = write(column.values[index]);
-        cell.hidden = false;
-      }
+      return {place: heading.cellIndex, values: column.values, write: writer(column)};
     });
+    for (const study of this.listed.slice(0, this.count)) this.fill(study);
     this.fit();
+  }
+
+  fill({body, index}) {
+    for (const {place, values, write} of this.chosen) {
+      Object.assign(body.rows[0].cells[place], {textContent: write(values[index]), hidden: false});
+    }
   }
 
   // A cell under a study's numbers spans the columns that are on show. One more would take room from them.
   fit() {
     const span = this.headings.filter(heading => getComputedStyle(heading).display !== "none").length;
-    if (span === this.span) return;
-    this.span = span;
-    for (const {body} of this.studies) if (body.rows[1]) body.rows[1].cells[0].colSpan = span;
+    for (const cell of this.table.querySelectorAll(`tr + tr > td:not([colspan="${span}"])`)) cell.colSpan = span;
   }
 }

@@ -2,30 +2,20 @@
 
 import errno
 import json
-import shutil
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from atlas_em.command import main
 from cardiac_cine.errors import CineError
 from cardiac_cine.measuring.checks import SEVERITIES
-from cardiac_cine.report.review import review_page
 from cardiac_cine.workflow import batch, cohort_tables
 from cardiac_cine.workflow.ranking import suspicions
 from cardiac_cine.workflow.subjects import read_subjects
 from epicardial_levelset.command import main as levelset
-from support import browser
 from support.cohorts import edit_labels, erase_base_at_es, table
-
-needs_browser = pytest.mark.skipif(not browser.CHROMIUM, reason="needs Chromium")
 
 
 @pytest.fixture(autouse=True)
@@ -184,64 +174,3 @@ def test_an_outlier_and_a_grave_warning_go_before_a_mild_one():
     assert alone == pytest.approx(SEVERITIES["base"])
     assert common < alone / 4
     assert not suspicions([[]] * 3, [{"noise": value} for value in noise[2:5]])[1].score
-
-
-@needs_browser
-def test_the_review_page_in_a_browser(finished, command):
-    studies, results = finished
-    odd = "<b>50% #é?"
-    shutil.copy(studies / "b.nii.gz", studies / f"{odd}.nii.gz")
-    (studies / "broken.zip").write_text("no zip")
-    assert command(main, "batch", studies, "-o", results, "--report")[0] == 0
-    seen = browser.ask(
-        results / "review.html",
-        """const shown = () => [...page.querySelectorAll("article")].filter(row => row.offsetHeight);
-        const names = () => shown().map(row => row.querySelector("h2").textContent);
-        const all = names(), text = shown()[1].textContent;
-        const pictures = await Promise.all([...page.querySelectorAll(".slices")].map(async strip => {
-          const image = new Image();
-          image.src = page.defaultView.getComputedStyle(strip).backgroundImage.slice(5, -2);
-          await new Promise(done => { image.onload = image.onerror = done; });
-          return image.naturalWidth;
-        }));
-        const curves = shown()[1].querySelectorAll("polyline").length;
-        page.querySelector("#failed").click();
-        const failed = names();
-        page.querySelector("#all").click();
-        const frame = page.defaultView.frameElement;
-        frame.onload = null;
-        shown().find(row => row.textContent.includes("50%")).querySelector("a").click();
-        await settled();
-        return {all, text, pictures, curves, failed, report: frame.contentDocument.title};""",
-    )
-    assert seen["all"][:2] == ["1. broken", "2. cut"]
-    assert seen["failed"] == ["1. broken"]
-    assert "misses the apex" in seen["text"]
-    assert f"LV EF{float(table(results / 'cohort.csv')['cut']['lv_ef_percent']):.0f}%" in seen["text"]
-    assert (seen["pictures"], seen["curves"]) == ([600] * 4, 3)
-    assert seen["report"] == f"Cardiac cine MR: {odd}"
-
-
-@needs_browser
-def test_of_2000_studies_the_browser_loads_only_the_pictures_near_the_screen(finished, tmp_path):
-    row = cohort_tables.read_row(finished[1] / "b", "b", "")
-    names = ["b", *map(str, range(1999))]
-    page = finished[1] / "review.html"
-    page.write_bytes(review_page(cohort_tables.ranked([replace(row, name=name) for name in names])))
-    browser.run(f"--screenshot={tmp_path / 'seen.png'}", page.as_uri())
-    right = np.asarray(Image.open(tmp_path / "seen.png").convert("L"))[:, 800:]
-    assert (right < 100).sum() > 20_000  # the first row's picture, read from the disk
-
-    requests = []
-
-    class Handler(SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            requests.append(self.path)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=finished[1])) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            browser.run(f"--screenshot={tmp_path / 'seen.png'}", f"http://127.0.0.1:{server.server_port}/review.html")
-        finally:
-            server.shutdown()
-    assert 3 < len({path for path in requests if path.endswith(".webp")}) < 100

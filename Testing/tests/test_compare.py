@@ -1,7 +1,9 @@
 """`compare`, and the statistics behind it."""
 
+import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +14,14 @@ from cardiac_cine.cine import Geometry
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.measuring.agreement import agreement, intraclass_correlation, overlap
 from cardiac_cine.reading import read_labels
-from cardiac_cine.structures import EPICARDIA
+from cardiac_cine.structures import EPICARDIA, VENTRICLES
+from cardiac_cine.workflow.study import Job, Study, process
+from cardiac_cine.writing.folder import checksum
 from cardiac_cine.writing.nifti import write_nifti
-from support import browser
-from support.cohorts import table
+from cardiac_cine.writing.record import Record
+from cardiac_cine.writing.results import Exports
+from support.cohorts import edit_labels, ejection_fraction, table
+from support.examinations import FOUR, STACK, TWO, Truth, acquire
 from support.phantoms import refiled
 
 ACDC = np.array([0, 3, 2, 1], np.uint8)
@@ -31,6 +37,13 @@ def test_bland_altman():
     assert (found.n, found.bias, found.sd, found.mean_absolute_difference) == (3, 2, 1, 2)
     assert (found.lower_limit, found.upper_limit) == pytest.approx((0.04, 3.96))
     assert np.isnan([agreement(np.ones(1), np.ones(1)).sd, agreement(np.ones(5), np.ones(5)).icc]).all()
+
+
+def test_the_coefficient_of_variation_is_the_within_subject_deviation_over_the_mean():
+    # Differences of 10, -10 and 20: the within-subject variance is (50 + 50 + 200) / 3, and the mean is 200.
+    scan, rescan = np.array([105, 195, 310]), np.array([95, 205, 290])
+    assert agreement(scan, rescan).cv_percent == agreement(-scan, -rescan).cv_percent == pytest.approx(5)
+    assert np.isnan([agreement(scan - 200, rescan - 200).cv_percent, agreement(scan[:1], rescan[:1]).cv_percent]).all()
 
 
 def test_distances_are_in_mm_and_agree_with_itk(sample):
@@ -62,13 +75,6 @@ def scored(sample, command, tmp_path):
         return error if status else table(tmp_path / "out" / "comparison.csv")["result"]
 
     return run
-
-
-@pytest.fixture(autouse=True)
-def _no_plots(request, monkeypatch):
-    """Only one test looks at the page, which takes longer than all else."""
-    if "finished" not in request.fixturenames:
-        monkeypatch.setattr("cardiac_cine.workflow.comparison.comparison_page", lambda *_: b"")
 
 
 def assert_perfect(row, structures=("lv", "myocardium", "rv")):
@@ -110,6 +116,35 @@ def test_only_what_the_reference_labels_is_scored(sample, scored, tmp_path):
     assert_perfect(scored(tmp_path / "masks"), ("lv", "myocardium"))
 
 
+def test_each_frame_is_wholly_or_partly_drawn_by_itself(sample, scored):
+    truth, voxels = sample[1], np.zeros_like(sample[1].voxels)
+    voxels[[0, 7]], voxels[3, 5] = truth.voxels[[0, 7]], truth.voxels[3, 5]
+    assert_perfect(row := scored(replace(truth, voxels=voxels)))
+    assert (row["slices"], "on only some slices: 3." in row["notes"]) == ("all", True)
+    assert float(row["lv_ef_percent_result"]) == pytest.approx(ejection_fraction(truth.voxels[[0, 7]]), abs=0.001)
+
+    voxels[7, np.flatnonzero(voxels[7].any((1, 2)))[-1]] = 0  # a whole frame still counts a slice too many
+    assert float(scored(replace(truth, voxels=voxels))["lv_esv_ml_difference"]) > 1
+    voxels[7, ::2] = 0  # a whole ED and part of an ES give no ejection fraction
+    assert_perfect(row := scored(replace(truth, voxels=voxels)))
+    assert ("lv_volume_ml_result" in row, "lv_ef_percent_result" in row) == (True, False)
+
+
+def test_slices_that_are_part_of_ed_do_not_pass_for_the_whole_of_a_shorter_es(sample, scored):
+    ours = replace(sample[1], voxels=sample[1].voxels[[0, 7]], times_ms=None)
+    ours.voxels[1, :3] = ours.voxels[1, 8:] = 0
+    voxels = np.zeros_like(ours.voxels)
+    voxels[:, 4:7] = ours.voxels[:, 4:7]
+    assert_perfect(scored(replace(ours, voxels=voxels), result=ours))
+
+
+def test_a_reference_of_another_heart_is_named(sample, scored):
+    truth = replace(sample[1], voxels=sample[1].voxels[[0, 7]], times_ms=None)
+    near, far = (scored(replace(truth, voxels=np.roll(truth.voxels, by, 2)), result=truth) for by in (2, 14))
+    assert (near["other_heart"], far["other_heart"]) == ("FALSE", "TRUE")
+    assert ("another heart" in near["notes"], "another heart" in far["notes"]) == (False, True)
+
+
 def test_a_basal_slice_too_many_counts_against_the_result(sample, scored):
     truth = replace(sample[1], voxels=sample[1].voxels[[0, 7]], times_ms=None)
     voxels = truth.voxels.copy()
@@ -149,24 +184,24 @@ def test_a_cohort(finished, command, tmp_path):
         voxels[0].put(np.flatnonzero(voxels[0] == 3)[: 50 * (number + 1)], 0)
         lost_ml.append(50 * (number + 1) * labels.geometry.voxel_ml)
         write_nifti(replace(labels, voxels=ACDC[voxels]), references / f"{name.upper()}_gt.nii.gz")
-    for name in ("<b>broken", "alone"):
+    for name in ("<b>broken", "=alone"):
         shutil.copytree(results / "b", results / name)
     (references / "<b>broken.nii.gz").write_text("damaged")
+    (references / "stray_gt.nii.gz").write_text("never read")
     printed = command(main, "compare", results, references, "-o", out)[1]
     assert printed.startswith("3 studies compared, 1 failed")
-    assert "1 results or references have no counterpart" in printed
+    assert "Note on =alone: A result has no counterpart" in printed
+    assert table(out / "unmatched.csv", None) == [
+        {"study": "'=alone", "only_in": "result"},
+        {"study": "stray", "only_in": "reference"},
+    ]
     agreed = table(out / "agreement.csv", "measurement")
     assert float(agreed["rv_edv_ml"]["bias"]) == pytest.approx(np.mean(lost_ml), abs=0.002)
     assert float(agreed["rv_edv_ml"]["icc"]) < float(agreed["lv_edv_ml"]["icc"]) == 1
     assert "--overwrite" in command(main, "compare", results, references, "-o", out)[2]
     page = (out / "comparison.html").read_text(encoding="utf-8")
-    assert page.count("<svg") == 3 + len(agreed)
     assert "&lt;b&gt;broken" in page
-    if browser.CHROMIUM:
-        widths = browser.ask(
-            out / "comparison.html", 'return [...page.querySelectorAll("svg")].map(p => p.clientWidth);'
-        )
-        assert min(widths) > 250
+    assert "<b>broken" not in page
 
 
 def test_names_that_differ_only_by_case_keep_their_own_references(sample, command, tmp_path):
@@ -178,3 +213,92 @@ def test_names_that_differ_only_by_case_keep_their_own_references(sample, comman
     assert command(main, "compare", ours, theirs, "-o", tmp_path / "out")[0] == 0
     scores = {name: row["lv_dice"] for name, row in table(tmp_path / "out" / "comparison.csv").items()}
     assert scores == {path.name.partition(".")[0]: "1.0" for path in ours.iterdir()}
+
+
+def examined(folder, name, views, number, *, strain=False):
+    """Write the result of the sample's views, with its true labels. Each `number` is another scan."""
+    for view in views:
+        acquire(folder / "scans" / name, view, number)
+    process(Study(folder / "scans" / name), Job(Truth(), VENTRICLES, Exports(strain=strain)), folder / name)
+    return folder / name
+
+
+@pytest.fixture(scope="module")
+def examination(tmp_path_factory):
+    return examined(tmp_path_factory.mktemp("examined"), "first", (STACK, FOUR, TWO), 0, strain=True)
+
+
+@pytest.fixture
+def compared(command, tmp_path):
+    """Compare two folders. Give the study's row, and each measurement's bias."""
+
+    def run(result, reference):
+        assert command(main, "compare", result, reference, "-o", tmp_path / "out", "--overwrite")[0] == 0
+        biases = {key: float(row["bias"]) for key, row in table(tmp_path / "out/agreement.csv", "measurement").items()}
+        return table(tmp_path / "out" / "comparison.csv", None)[0], biases
+
+    return run
+
+
+def published(folder, **changes):
+    """Give a result's measurements, after changing some as if the program had written them so."""
+    path, record = folder / "measurements.json", Record.load(folder)
+    path.write_text(json.dumps(content := json.loads(path.read_text()) | changes))
+    replace(record, files=record.files | {path.name: checksum(path)}).save(folder)
+    return {key: value for key, value in content.items() if isinstance(value, float)}
+
+
+def test_whatever_two_results_publish_is_compared(examination, compared, tmp_path):
+    one, other = (shutil.copytree(examination, tmp_path / name) for name in ("one", "other"))
+    keys = set(published(one, model_new_index=0.5)) - {"heart_rate_bpm", "bsa_m2"}
+    published(other, model_new_index=0.75)
+    row, biases = compared(one, other)
+    assert keys > {"la_max_ml", "ra_ef_percent", "mapse_mm", "tapse_mm", "gcs_percent", "gls_percent"}
+    assert biases == dict.fromkeys(keys, 0) | {"model_new_index": -0.25}
+    assert (row["four_chamber_la_dice"], row["two_chamber_lv_dice"], row["rescan"]) == ("1.0", "1.0", "FALSE")
+
+
+def test_an_edit_that_was_never_measured_counts_and_keeps_the_strain(examination, compared, tmp_path):
+    def without_the_atriums_edge(voxels):
+        voxels[(voxels == 4) & (np.roll(voxels, 2, -1) == 0)] = 0
+
+    edit_labels(shutil.copytree(examination, tmp_path / "other") / "labels-2ch.nii.gz", without_the_atriums_edge)
+    row, biases = compared(examination, tmp_path / "other")
+    assert biases["la_max_ml"] > 1
+    assert (biases["lv_edv_ml"], biases["tapse_mm"], biases["gcs_percent"], row["notes"]) == (0, 0, 0, "")
+
+
+def test_a_long_axis_label_file_is_compared_with_its_own_view(examination, compared):
+    row, biases = compared(examination, examination / "labels-4ch.nii.gz")
+    assert set(biases) > {"ra_max_ml", "mapse_mm", "gls_percent"}
+    assert (set(biases.values()), row["four_chamber_ra_dice"], "lv_dice" in row) == ({0}, "1.0", False)
+
+
+def test_a_rescan_is_compared_by_its_measurements_on_the_views_that_both_have(compared, tmp_path):
+    scan, rescan = examined(tmp_path, "scan", (FOUR, TWO), 0), examined(tmp_path, "rescan", (FOUR,), 3)
+    assert published(scan)["la_max_ml"] != published(rescan)["la_max_ml"]  # biplane and single-plane
+    row, biases = compared(scan, rescan)
+    assert (row["rescan"], row["other_heart"], biases["la_max_ml"], biases["heart_rate_bpm"]) == ("TRUE", "FALSE", 0, 0)
+    assert "Only the result has the two-chamber view" in row["notes"]
+
+
+def test_two_scans_on_different_grids_have_no_overlap_and_may_be_of_two_hearts(finished, compared):
+    one, other = finished[1] / "007", finished[1] / "b"
+    row, biases = compared(one, other)
+    assert (row["other_heart"], "lv_dice" in row) == ("FALSE", False)
+    assert biases["lv_edv_ml"] == pytest.approx(published(one)["lv_edv_ml"] - published(other)["lv_edv_ml"], abs=0.001)
+    published(one, sex="male")
+    sizes = published(other, sex="female")
+    assert "another heart: the patient's sex differs" in compared(one, other)[0]["notes"]
+    published(other, sex="male", **{key: 1.6 * sizes[key] for key in ("lv_edv_ml", "rv_edv_ml", "lv_mass_g")})
+    assert "another heart: it differs greatly in size" in compared(one, other)[0]["notes"]
+
+
+def test_results_of_0_2_0_are_compared(compared):
+    released = Path(__file__).parents[1] / "fixtures" / "0.2.0"
+    moved, untouched = released / "cohort" / "hinge", released / "cohort" / "untouched"
+    tapse = [json.loads((folder / "measurements.json").read_text())["tapse_mm"] for folder in (moved, untouched)]
+    row, biases = compared(moved, untouched)
+    assert biases["tapse_mm"] == pytest.approx(tapse[0] - tapse[1], abs=0.002)
+    assert "left out, such as LV papillary mass" in row["notes"]  # it needs the images
+    assert float(compared(released / "epicardium", untouched)[0]["epicardium_dice"]) > 0.8

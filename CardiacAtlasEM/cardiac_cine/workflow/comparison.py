@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -107,14 +107,20 @@ def _compare_study(
     notes = _unshared_views(ours, theirs) if theirs.folder else []
 
     matches = {}
-    for key, (own, other) in shared.items():
+    for number, (key, (own, other)) in enumerate(list(shared.items())):
         if is_rescan and not _lie_together(own.labels, other.labels):
             continue
-        placed = placed_on(own.labels, other.labels, reference)
         # A method looks at every slice, so one that it leaves empty holds no heart.
         is_background = empty_slices == "auto" and not other.is_users_work
-        matches[key] = match(own, placed, "background" if is_background else empty_slices)
-        notes += [note for note in placed.notes if note not in notes]
+        try:
+            placed = placed_on(own.labels, other.labels, reference)
+            matches[key] = match(own, placed, "background" if is_background else empty_slices)
+            notes += [note for note in placed.notes if note not in notes]
+        except CineError as error:
+            if number == 0:
+                raise
+            del shared[key]
+            notes.append(f"The {own.view.words} view is left out. {error}")
 
     if is_rescan or (are_both_results and all(one.has_every_frame for one in matches.values())):
         strain = ours.has_strain or theirs.has_strain
@@ -122,7 +128,8 @@ def _compare_study(
         notes += _lost_measurements(ours, theirs, numbers) if len(shared) == len(ours.views) else []
     else:
         numbers = _measured_alike(ours, matches)
-    found = _of_two_scans(name, matches, numbers) if is_rescan else _of_one_scan(name, matches, numbers)
+    sexes = {reader.published.get("sex") for reader in (ours, theirs)} - {None}
+    found = _of_two_scans(name, matches, numbers, sexes) if is_rescan else _of_one_scan(name, matches, numbers)
     return replace(found, notes=found.notes + notes)
 
 
@@ -147,10 +154,11 @@ def _of_one_scan(name: str, matches: Mapping[str, Match], numbers: Pairs) -> Com
     )
 
 
-def _of_two_scans(name: str, matches: Mapping[str, Match], numbers: Pairs) -> Comparison:
+def _of_two_scans(name: str, matches: Mapping[str, Match], numbers: Pairs, sexes: Collection[object]) -> Comparison:
     notes = []
-    if is_other_heart := sizes_are_of_two_hearts(numbers):
-        notes.append("The reference seems to be of another heart: it differs greatly in size.")
+    if is_other_heart := len(sexes) > 1 or sizes_are_of_two_hearts(numbers):
+        sign = "the patient's sex differs" if len(sexes) > 1 else "it differs greatly in size"
+        notes.append(f"The reference seems to be of another heart: {sign}.")
     if matches:
         notes.append("The two scans lie on one grid. Their overlap includes any movement between them.")
     return Comparison(
@@ -209,7 +217,7 @@ def _lost_measurements(ours: Reader, theirs: Reader, numbers: Pairs) -> list[str
     own, others = (numbers_in(reader.published) for reader in (ours, theirs))
     expected = [key for key in own if key in others]
     expected += TRACKED & {*own, *others} if ours.has_strain != theirs.has_strain else ()
-    lost = [key for key in expected if key not in numbers]
+    lost = [key for key in expected if key not in numbers and key not in _OF_THE_SCAN]
     if not lost:
         return []
     return [

@@ -137,7 +137,7 @@ def check_new_file(options: argparse.Namespace) -> None:
 def add_comparison(parser: argparse.ArgumentParser) -> None:
     """Add what to compare, and where to write."""
     parser.add_argument("results", type=Path, metavar="RESULTS", help="a result folder, a batch's output, or labels")
-    parser.add_argument("reference", type=Path, metavar="REFERENCE", help="the other reader's labels, named by study")
+    parser.add_argument("reference", type=Path, metavar="REFERENCE", help="labels or results, named by study")
     add_output(parser, "DIR")
     add_labels(parser)
     parser.add_argument(

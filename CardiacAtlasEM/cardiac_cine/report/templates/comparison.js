@@ -115,13 +115,7 @@ function plot(figure) {
 const nearing = new IntersectionObserver(
   entries => entries.filter(entry => entry.isIntersecting).forEach(entry => plot(entry.target)), {rootMargin: "400px"});
 waiting.forEach(figure => nearing.observe(figure));
-addEventListener("beforeprint", () => {
-  waiting.forEach(plot);
-  for (const group of document.querySelectorAll("details:not([open])")) {
-    group.open = true;
-    addEventListener("afterprint", () => { group.open = false; }, {once: true});
-  }
-});
+addEventListener("beforeprint", () => waiting.forEach(plot));
 
 const chooser = document.getElementById("measurement");
 function choose(key) {

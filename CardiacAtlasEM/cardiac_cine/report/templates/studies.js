@@ -17,6 +17,14 @@ function writer({decimals}) {
   return value => value === null ? "" : format.format(value);
 }
 
+// What is folded away on screen is printed too.
+addEventListener("beforeprint", () => {
+  for (const part of document.querySelectorAll("details:not([open])")) {
+    part.open = true;
+    addEventListener("afterprint", () => { part.open = false; }, {once: true});
+  }
+});
+
 // Case and accents do not count in a search.
 const folded = text => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
@@ -73,6 +81,7 @@ class StudyTable {
     for (const heading of this.headings) {
       heading.ariaSort = heading.dataset.key !== key ? null : descending ? "descending" : "ascending";
     }
+    if (this.table.getBoundingClientRect().top < 0) this.table.scrollIntoView();
     this.list();
   }
 

@@ -1,16 +1,18 @@
 """How quick the review and the comparison are with 2,000 studies, in each browser.
 
 Every study is a copy of the Siemens examination with its strain and its three long-axis views, with numbers of its own.
-A time runs until the browser has drawn the next frame, and is the least of three.
+A time is the CPU of all the browser's processes, until it has drawn the next frame.
 """
 
 import shutil
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from atlas_em.command import main as command
 from benchmarks import table
@@ -22,7 +24,9 @@ from cardiac_cine.workflow.comparison import agreements, compare_folders
 from support.browser import PROGRAMS, Browser
 from support.real_data import FOLDER
 
-STUDIES, TRIES = 2000, 3
+STUDIES = 2000
+IDLE_SHARE = 0.03
+"""Of one core."""
 DRAWN = "await new Promise(done => requestAnimationFrame(() => setTimeout(done)));"
 SEARCH = 'search.value = {}; search.dispatchEvent(new Event("input"));'
 CHOOSE = (
@@ -65,17 +69,34 @@ def written(folder):
         yield results / name, time.process_time() - start
 
 
+def cpu_s(browser):
+    """Give the CPU time so far of all a browser's processes."""
+    total = 0
+    for process in psutil.Process(browser.driver.service.process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+def until_idle(browser):
+    """Wait until a browser has nothing left to do, and give its CPU time."""
+    before, now = -np.inf, cpu_s(browser)
+    while now - before > IDLE_SHARE:
+        time.sleep(1)
+        before, now = now, cpu_s(browser)
+    return now
+
+
 def seconds(browser, page):
-    """Give the time to open a page, and that of each of `ACTIONS`."""
+    """Give the CPU time until a page shows, that of its work in the background, and that of each of `ACTIONS`."""
     browser.open("about:blank")
-    browser.open(page)
-    times = [browser.ask(f"{DRAWN} return performance.now();")]
+    start = until_idle(browser)
+    browser.open(page).ask(DRAWN)
+    times = [start, cpu_s(browser), until_idle(browser)]
     for action in ACTIONS.values():
-        times.append(
-            browser.ask(f"const start = performance.now(); {action} {DRAWN} return performance.now() - start;")
-        )
-    browser.ask('addEventListener("pagehide", () => sessionStorage.clear());')
-    return np.divide(times, 1000)
+        browser.ask(action + DRAWN)
+        times.append(cpu_s(browser))
+    return np.diff(times)
 
 
 def main():
@@ -86,9 +107,7 @@ def main():
         for name in [name for name, programs in PROGRAMS.items() if all(programs)]:
             browser = Browser(name)
             try:
-                for page in pages:
-                    least = np.min([seconds(browser, page) for _ in range(TRIES)], 0)
-                    rows.append((page.name, name, *(f"{one:.2f}" for one in least)))
+                rows += [(page.name, name, *(f"{one:.2f}" for one in seconds(browser, page))) for page in pages]
             finally:
                 browser.driver.quit()
-        table("Seconds in the browser", ["Page", "Browser", "Open", *ACTIONS], rows)
+        table("Seconds of CPU in the browser", ["Page", "Browser", "Open", "In the background", *ACTIONS], rows)

@@ -113,7 +113,8 @@ def test_the_lowest_efs_are_found_with_the_keys_alone(reviewing):
 def test_any_study_is_found_and_the_page_is_as_it_was_left(reviewing):
     page, odd = reviewing, ODD.replace("/", "")
     page.ask("document.getElementById('sort-by').focus()")
-    page.press("TAPSE")
+    page.press("T")
+    assert page.texts("th.chosen")[0].startswith("TAPSE")
     assert page.texts(NAMES)[:2] == ["case0", "case1"]
     page.find("th.chosen button").click()
     assert (page.texts(NAMES)[0], page.texts("[data-name=case100] td.number")[-1]) == ("case100", "100.0")
@@ -141,8 +142,7 @@ def test_any_study_is_found_and_the_page_is_as_it_was_left(reviewing):
 def test_the_review_fits_a_phone(reviewing):
     page = reviewing
     page.resize(390, 844)
-    page.ask("document.getElementById('sort-by').focus()")
-    page.press("RV EDV")
+    page.find("option[value=rv_edv_ml]").click()
     page.find("[data-name=case0] .opener").click()
     assert page.texts("[aria-sort]")[0].split()[:2] == ["RV", "EDV"]
     assert "LV\N{NO-BREAK SPACE}mass" in page.texts(".open .numbers")[0]

@@ -19,6 +19,8 @@ NAMES = (
     "papers",
     "checks",
     "review",
+    "compare",
+    "cohort_pages",
     "peers",
     "speed",
     "desktop",

@@ -54,9 +54,9 @@ def fitted_weight(rows):
 
 def main():
     unseen = np.r_[of_acdc(validation()), of_sunnybrook()]
-    groups = {"Trained on": of_acdc(training()), "Not trained on": unseen}
     spoilers = (alterations.saturated, alterations.enhanced_wall, alterations.noisy)
-    groups["ACDC validation, spoilt in three ways"] = np.concatenate([of_acdc(validation(), one) for one in spoilers])
+    spoilt = np.concatenate([of_acdc(validation(), spoil) for spoil in spoilers])
+    groups = {"Trained on": of_acdc(training()), "Not trained on": unseen, "Spoilt in three ways": spoilt}
     header = ["Subjects", "Basal slices / those above", "Mean log-odds", "Mean blur", "Extra / missing", "Calibrated"]
     table("The LV's basal slice", header, (summary(*group) for group in groups.items()))
-    print(f"\nThe likeliest weight of the blur: {fitted_weight(unseen):.1f}")
+    print(f"\nThe likeliest weight of the blur: {fitted_weight(np.r_[unseen, spoilt]):.1f}")

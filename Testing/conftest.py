@@ -8,6 +8,7 @@ import pytest
 from atlas_em.network.session import Session
 from cardiac_cine.sample import synthetic_sample
 from support import cohorts, real_data
+from support.browser import PROGRAMS, Browser
 
 REMEMBERED_ANSWERS = 500
 """Each takes up to about 2 MB."""
@@ -41,6 +42,24 @@ def real():
     if real_data.FOLDER is None:
         pytest.skip("needs real studies: set CARDIAC_DATA")
     return real_data
+
+
+@pytest.fixture(scope="session")
+def running_browsers():
+    running = {}
+    yield running
+    for one in running.values():
+        one.driver.quit()
+
+
+@pytest.fixture(params=PROGRAMS)
+def browser(request, running_browsers):
+    """Chromium, and then Firefox. Each starts once in a run, so a test begins with `browser.open(page)`."""
+    if not all(PROGRAMS[name := request.param]):
+        pytest.skip(f"needs {name} and its driver")
+    if name not in running_browsers:
+        running_browsers[name] = Browser(name)
+    return running_browsers[name]
 
 
 @pytest.fixture(scope="session")

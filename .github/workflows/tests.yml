@@ -30,5 +30,7 @@ jobs:
           curl -fsSL "https://download.slicer.org/download?os=linux&version=5.12.3" | tar xz -C "$RUNNER_TEMP/slicer" --strip-components=1
           "$RUNNER_TEMP/slicer/bin/PythonSlicer" -m pip install onnxruntime nibabel pynrrd matplotlib Jinja2
           echo "CARDIAC_SLICER=$RUNNER_TEMP/slicer/Slicer" >> "$GITHUB_ENV"
+      - name: Check that the runner has both browsers and their drivers
+        run: google-chrome --version && chromedriver --version && firefox --version && geckodriver --version
       - name: Test, in the test host and in desktop Slicer
         run: python run.py test

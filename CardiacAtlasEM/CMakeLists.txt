@@ -291,8 +291,12 @@ set(MODULE_PYTHON_RESOURCES
   cardiac_cine/report/templates/comparison.html
   cardiac_cine/report/templates/methods.html
   cardiac_cine/report/templates/page.css
+  cardiac_cine/report/templates/plot.html
+  cardiac_cine/report/templates/report.css
   cardiac_cine/report/templates/report.html
   cardiac_cine/report/templates/review.html
+  cardiac_cine/report/templates/viewer.html
+  cardiac_cine/report/templates/viewer.js
   cardiac_cine/ui/cohort.ui
   cardiac_cine/ui/run.ui
   cardiac_cine/ui/series.ui

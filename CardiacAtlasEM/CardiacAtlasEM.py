@@ -220,8 +220,9 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         discard_edits: bool = False,
         **exports: bool,
     ) -> None:
-        """Write the files that the command writes. `exports` are `report`, `strain`, `meshes`, `dicom_seg`, `dicom_sr`.
+        """Write the files that the command writes.
 
+        `exports` are `report`, `movie`, `strain`, `meshes`, `dicom_seg` and `dicom_sr`.
         Edits in the folder's labels that `segmentation` does not hold are replaced only with `discard_edits`.
         """
         from cardiac_cine.scene import folders

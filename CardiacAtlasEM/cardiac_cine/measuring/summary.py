@@ -10,7 +10,7 @@ from cardiac_cine.measuring.checks import ONCE_AN_EXAMINATION
 from cardiac_cine.measuring.crossings import base_warnings
 from cardiac_cine.measuring.long_axis import MEASURING_ORDER, measure_long_axis
 from cardiac_cine.measuring.measurements import Measurements
-from cardiac_cine.measuring.reference_ranges import is_child, ranges_for
+from cardiac_cine.measuring.reference_ranges import Range, is_child, ranges_for
 from cardiac_cine.measuring.strain.examination import strain_of
 from cardiac_cine.measuring.view import measure_view
 from cardiac_cine.motion.alignment import aligned
@@ -122,11 +122,21 @@ def _add_patient(found: Measurements) -> None:
         values |= function.indexed(values, patient.height_cm, patient.weight_kg)
     if not patient.sex:
         return
-    if is_child(patient.age_years, patient.height_cm, patient.weight_kg, _lv_length_mm(found)):
+    if is_of_child(found):
         found.notes.append("No reference ranges are shown: they are for adults.")
-    else:
-        papillary = first.provenance.settings.get("papillary")
-        found.ranges = ranges_for(values, patient.sex, papillary, found.planes.get("la_method"))
+    found.ranges = normal_ranges(found, patient.sex)
+
+
+def normal_ranges(found: Measurements, sex: str) -> dict[str, Range]:
+    """Give the ranges that hold for these values in an adult of this sex. A child has none."""
+    papillary = found.result.first.provenance.settings.get("papillary")
+    return {} if is_of_child(found) else ranges_for(found.values, sex, papillary, found.planes.get("la_method"))
+
+
+def is_of_child(found: Measurements) -> bool:
+    """Tell whether the patient is a child, by the age or by the size of the body or the heart."""
+    patient = found.result.patient
+    return is_child(patient.age_years, patient.height_cm, patient.weight_kg, _lv_length_mm(found))
 
 
 def _lv_length_mm(found: Measurements) -> float | None:

@@ -16,9 +16,9 @@ _PAIRED = {
             "esv_ml": "ESV",
             "sv_ml": "Stroke volume",
             "ef_percent": "EF",
+            "cardiac_output_l_per_min": "Cardiac output",
             "mass_g": "Mass",
             "papillary_mass_g": "Papillary mass",
-            "cardiac_output_l_per_min": "Cardiac output",
             "peak_ejection_rate_ml_per_s": "Peak ejection rate",
             "peak_filling_rate_ml_per_s": "Peak filling rate",
             "early_peak_filling_rate_ml_per_s": "Early peak filling rate",
@@ -40,11 +40,16 @@ _PAIRED = {
 }
 """Each table's two chambers, and its rows' names by the rest of the key."""
 _SINGLE = {
-    "Long axis": (r"lv_.*plane_.*|lv_length.*|[mt]apse.*|mitral_._prime.*|rv_fac_percent|rv_basal_diameter_mm",),
+    "Long axis": (
+        "lv_.*plane_.*|lv_length.*",
+        "mapse.*",
+        "mitral_._prime.*",
+        "tapse_mm|rv_fac_percent|rv_basal_diameter_mm",
+    ),
     "Strain": ("g[crl]s_percent", "twist_deg|torsion.*", "rv_.*strain_percent", "la_.*strain_percent"),
     "Size": (".*_(ed_ml|es_ml|area_mm2)|epicardial_ml|[lr]a_ml|rv_ml",),
 }
-"""The tables of one column, with patterns for their keys in the order of the rows."""
+"""The tables of one column, with a pattern for the keys of each group of rows. An index follows its value."""
 _MARKS = {-1: "\N{BLACK DOWN-POINTING TRIANGLE}", 0: "", 1: "\N{BLACK UP-POINTING TRIANGLE}"}
 
 
@@ -59,11 +64,12 @@ class Cell:
 
 @dataclass(frozen=True)
 class Row:
-    """One quantity, with a cell for each of its table's columns."""
+    """One quantity, with a cell for each of its table's columns. Related rows share a `group`."""
 
     name: str
     unit: str
     cells: list[Cell]
+    group: int = 0
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,9 @@ def tables_of(measurements: Measurements, keys: Collection[str] | None = None) -
             for ending, more in (("", ""), ("_per_m2", " index")):
                 if not set(pair := [f"{chamber}_{rest}{ending}" for chamber in chambers]).isdisjoint(values):
                     tables[title].rows.append(Row(name + more, name_and_unit(pair[0])[1], list(map(cell, pair))))
+    plain = [key for key in values if not (key.endswith("_per_m2") and key.removesuffix("_per_m2") in values)]
+    ordered = [one for key in plain for one in (key, f"{key}_per_m2") if one in values]
     for title, patterns in _SINGLE.items():
-        shown = [key for pattern in patterns for key in values if re.fullmatch(pattern, key)]
-        tables[title] = Table(("",), [Row(*name_and_unit(key), [cell(key)]) for key in shown])
+        shown = [(key, group) for group, pattern in enumerate(patterns) for key in ordered if re.fullmatch(pattern, key)]
+        tables[title] = Table(("",), [Row(*name_and_unit(key), [cell(key)], group) for key, group in shown])
     return {title: table for title, table in tables.items() if table.rows}

@@ -1,89 +1,74 @@
-"""Gather what one study's report shows. `templates/report.html` lays it out, with no script and no outside resource."""
+"""Gather what one study's report shows. `templates/report.html` lays it out, with no outside resource."""
 
-import json
-from collections.abc import Collection
+from functools import partial
 
-from cardiac_cine.cine import View
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.bullseye import STRAIN_BULLSEYES, WALL_BULLSEYES, bullseye
-from cardiac_cine.measuring.names import curve_colour, digits, is_size, name_and_unit, rows
-from cardiac_cine.measuring.strain.result import OVERVIEW_COLOURS, Strain
+from cardiac_cine.measuring.names import digits, is_size, rows
+from cardiac_cine.measuring.strain.result import Curve
 from cardiac_cine.measuring.tables import tables_of
-from cardiac_cine.measuring.timeline import Timeline
-from cardiac_cine.report import figures
-from cardiac_cine.report.plots import Line, curves_plot
+from cardiac_cine.report import curves, viewer
+from cardiac_cine.report.film import Film
+from cardiac_cine.report.methods import listed_views
+from cardiac_cine.report.overlays import CONTOURS
+from cardiac_cine.report.ranges import judgement, with_shown_ranges
+from cardiac_cine.report.settings import settings_in_words
 from cardiac_cine.report.templating import render
-from cardiac_cine.structures import ATRIA, VENTRICLES
+from cardiac_cine.structures import ATRIA
 
 _SUMMARY = ("heart_rate_bpm", "bsa_m2")
+_OTHER_CHAMBERS = ("rv_free_wall", "left_atrium")
 
 
-def report_page(measurements: Measurements, name: str) -> bytes:
-    """Give the page, in UTF-8. `name` is the study's, and may be empty."""
-    values, strain = measurements.values, measurements.strain or Strain()
-    result, about = measurements.result, measurements.about
-    first = result.first
+def report_page(measurements: Measurements, name: str, *, in_cohort: bool = False) -> bytes:
+    """Give the page, in UTF-8. `name` is the study's, and may be empty. A page `in_cohort` links to the review."""
+    measurements = with_shown_ranges(measurements)
+    values, result = measurements.values, measurements.result
+    films = [Film.of(view, measurements) for view in result.views]
     sizes = [key for key in measurements.curves if is_size(key)]
     atrial = [key for key in sizes if key.startswith(ATRIA) and measurements.long_axis]
-    has_short_axis = not first.view.is_long_axis
+    others = [key for key in sizes if key not in atrial]
+    descents = [key for key in measurements.curves if key.endswith("descent_mm")]
+    gls_views = measurements.planes.get("gls_views")
     return render(
         "report.html",
+        script="viewer.js",
         study=name,
-        inputs=list(dict.fromkeys(view.labels.description for view in result.views if view.labels.description)),
-        summary=rows({key: values[key] for key in _SUMMARY if key in values}),
+        in_cohort=in_cohort,
         measurements=measurements,
-        about=about,
-        details={key: json.dumps(value, ensure_ascii=False) for key, value in about.items()},
-        has_ventricles=first.label_set == VENTRICLES,
+        about=measurements.about,
+        summary=rows({key: values[key] for key in _SUMMARY if key in values}),
+        warnings=[(warning, viewer.place_of(warning, films)) for warning in measurements.warnings],
         tables=tables_of(measurements),
-        volume_plot=_plot(measurements, [key for key in sizes if key not in atrial]),
-        atrial_plot=_plot(measurements, atrial),
-        valve_plot=_plot(measurements, [key for key in measurements.curves if key.endswith("descent_mm")]),
-        stills=figures.stills(first) if has_short_axis else {},
-        film=figures.film(first) if has_short_axis and first.labels.cycle.is_film else "",
-        long_axis=figures.long_axis_figures(measurements),
-        wall_bullseyes=[bullseye(measurements, quantity) for quantity in WALL_BULLSEYES.values()],
+        judgement=partial(judgement, measurements),
+        films=films,
+        sheets=viewer.sheets(films),
+        script_values=viewer.script_values(films),
+        svg_size=viewer.svg_size,
+        contours=CONTOURS,
+        stack_stills={} if result.first.view.is_long_axis else viewer.stack_stills(films[0]),
+        long_axis_stills=viewer.long_axis_stills(films),
+        volume_plot=curves.plot_of(measurements, "Volume" if result.first.is_stack else "Area", others),
+        atrial_plot=curves.plot_of(measurements, "Atrial volume", atrial),
+        valve_plot=curves.plot_of(measurements, "Valves", descents),
+        strain_plot=curves.global_strain_plot(measurements),
+        segment_plots=curves.segment_strain_plots(measurements),
+        wall_bullseyes=list(filter(None, (bullseye(measurements, one) for one in WALL_BULLSEYES.values()))),
         strain_bullseyes=list(filter(None, (bullseye(measurements, one) for one in STRAIN_BULLSEYES.values()))),
-        gls_views=_listed_views(strain.gls_views),
-        strain_rows=_strain_rows(strain),
-        strain_plot=_strain_plot(strain, measurements),
-        tracking=figures.tracking_films(result, strain.walls),
+        strain_rows=_strain_rows(measurements.strain.curves if measurements.strain else []),
+        gls_views=gls_views and listed_views(gls_views),
+        inputs=list(dict.fromkeys(view.labels.description for view in result.views if view.labels.description)),
+        settings=settings_in_words(measurements),
+        studies=[measurements.to_json() | {"chosen_frames": result.first.chosen_frames != (None, None)}],
         digits=digits,
     )
 
 
-def _listed_views(views: list[View]) -> str:
-    """Give "four-chamber and two-chamber views", or "" for none."""
-    *earlier, last = [view.words for view in views] or [""]
-    return f"{', '.join(earlier)} and {last} views" if earlier else last and f"{last} view"
-
-
-def _timeline(measurements: Measurements) -> tuple[Timeline, dict[str, float]]:
-    """Give the first view's timeline, and where ED and ES lie on it."""
-    first = measurements.result.first
-    timeline = Timeline.of(first.labels, first.phases[0])
-    return timeline, {"ED": 0, "ES": timeline.from_ed[first.phases[1]]}
-
-
-def _plot(measurements: Measurements, keys: Collection[str]) -> str:
-    if not keys or measurements.ed_frame is None:
-        return ""
-    lines = [Line(name_and_unit(key)[0], measurements.curves[key], curve_colour(key)) for key in keys]
-    return curves_plot(lines, name_and_unit(next(iter(keys)))[1], *_timeline(measurements))
-
-
-def _strain_plot(strain: Strain, measurements: Measurements) -> str:
-    timeline, curves = strain.plotted(measurements.result.first)
-    lines = [Line(name, values, OVERVIEW_COLOURS[name]) for name, values in curves.items()]
-    first, marks = _timeline(measurements)
-    marks = marks if first.is_timed == timeline.is_timed else {"ED": 0}
-    return curves_plot(lines, "Strain, %", timeline, marks, dots=False) if lines else ""
-
-
-def _strain_rows(strain: Strain) -> list[tuple[str, dict[str, float]]]:
-    """Give the name and the summary of each strain but those of the segments."""
-    return [
-        (curve.name, curve.summary())
-        for curve in strain.curves
-        if curve.unit == "percent" and not curve.sectors and (curve.is_main or curve.region == "global")
-    ]
+def _strain_rows(strains: list[Curve]) -> list[list[Curve]]:
+    """Group the LV's strains by direction, the global ones first, and then the other chambers'. Segments are left out."""
+    groups: dict[str, list[Curve]] = {}
+    shown = [one for one in strains if one.unit == "percent" and not one.sectors]
+    for curve in sorted(shown, key=lambda one: (one.region != "global", not one.is_main)):
+        if curve.is_main or curve.region == "global":
+            groups.setdefault("other" if curve.region in _OTHER_CHAMBERS else curve.direction, []).append(curve)
+    return list(groups.values())

@@ -1,6 +1,5 @@
 """Slices with their contours, as pictures."""
 
-import base64
 import io
 from typing import Any
 
@@ -8,11 +7,11 @@ import numpy as np
 from PIL import Image
 
 from cardiac_cine.cine import Array
-from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.masks import Box, bounding_box
 from cardiac_cine.imaging.window import Window
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.result import Segmentation
-from cardiac_cine.structures import MYOCARDIUM
+from cardiac_cine.structures import MYOCARDIUM, Structure
 
 _MARGIN_MM = 12
 """How much of the image is shown round the heart."""
@@ -25,8 +24,7 @@ _REPORT_PIXELS, _PREVIEW_PIXELS = 200, 150
 _OUTLINE_STEPS = (-2, 1)
 """A pixel is on the outline if one this far away lies outside. The line is then 1.5 pixels wide on average."""
 _WEBP = {"format": "WEBP", "quality": 88, "method": 0}
-_JPEG = {"format": "JPEG", "quality": 85, "subsampling": 0}
-"""A high quality keeps thin lines sharp. A cohort keeps thousands of previews, and WebP is small; JPEG is quick."""
+"""A high quality keeps thin lines sharp. A cohort keeps thousands of previews, and WebP is small."""
 
 
 class Painter:
@@ -44,37 +42,39 @@ class Painter:
         down, along = ((axis.start + axis.stop - 1) / 2 * mm for axis, mm in zip(box, pixel_mm, strict=True))
         self._window = Window((down, along), extent / side, (side, side))
         self._sample = self._window.sampler(self._labels.voxels.shape, pixel_mm)
-        self._range = grey_range or np.quantile(
-            (image or self._labels).voxels[0][:, *box].astype(float), _BLACK_AND_WHITE
-        )
+        self._range = grey_range or grey_range_of(segmentation, box)
 
-    def frame(self, frame: int, slices: list[int] | slice = slice(None), *, contours: bool = True) -> Array:
+    def frame(self, frame: int, slices: list[int] | slice = slice(None)) -> Array:
         """Give (slice, row, column, 3) pictures of one frame."""
         labels = self._labels.voxels[frame, slices]
         pictures = np.zeros((len(labels), self._side, self._side, 3), np.uint8)
         if self._image:
-            low, high = self._range
-            grey = (self._sample(self._image.voxels[frame, slices]) - low) / max(high - low, 1e-20)
-            pictures[:] = (255 * grey.clip(0, 1) ** _GAMMA).astype(np.uint8)[..., None]
-        for structure in reversed(self._structures) if contours else ():
-            inside = (
-                self._sample(inside_epicardium(labels) if structure.value == MYOCARDIUM else labels == structure.value)
-                > 0.5
-            )
+            pictures[:] = grey_levels(self._sample(self._image.voxels[frame, slices]), self._range)[..., None]
+        for structure in reversed(self._structures):
+            inside = self._sample(outlined(labels, structure)) > 0.5
             if self._image:
                 inside &= ~np.all([np.roll(inside, step, axis) for step in _OUTLINE_STEPS for axis in (1, 2)], axis=0)
             pictures[inside] = structure.colour
         return pictures
 
-    def mark(self, picture: Array, points: Array, colour: tuple[int, int, int], size: int = 1) -> None:
-        """Put squares of this many pixels on a picture, at complex points of the slice."""
-        points = points[np.isfinite(points)]
-        places = np.linalg.solve(self._window.to_mm, [points.imag, points.real, np.ones(len(points))])[:2]
-        rows, columns = np.rint(places - (size - 1) / 2).astype(int)[..., None] + np.indices((size, size)).reshape(
-            2, 1, -1
-        )
-        inside = (np.minimum(rows, columns) >= 0) & (np.maximum(rows, columns) < self._side)
-        picture[rows[inside], columns[inside]] = colour
+
+def outlined(labels: Array, structure: Structure) -> Array:
+    """Mark what a structure's line runs round. That of the myocardium is the epicardium."""
+    return inside_epicardium(labels) if structure.value == MYOCARDIUM else labels == structure.value
+
+
+def grey_range_of(segmentation: Segmentation, box: Box) -> tuple[float, float]:
+    """Give the intensities that are shown as black and as white, from a box round the heart."""
+    voxels = (segmentation.image or segmentation.labels).voxels[0][:, *box]
+    low, high = np.quantile(voxels.astype(float), _BLACK_AND_WHITE).tolist()
+    return low, high
+
+
+def grey_levels(intensities: Array, grey_range: tuple[float, float]) -> Array:
+    """Turn intensities of any shape into grey levels from 0 to 255."""
+    low, high = map(float, grey_range)
+    shares = (intensities.astype(np.float32) - low) / max(high - low, 1e-20)
+    return (255 * shares.clip(0, 1) ** _GAMMA).astype(np.uint8)
 
 
 def preview(segmentation: Segmentation) -> bytes:
@@ -88,11 +88,6 @@ def preview(segmentation: Segmentation) -> bytes:
     middle = int(np.median(next(iter(from_base.values()))))
     pictures = [one for frame, slices in from_base.items() for one in painter.frame(frame, [int(slices[0]), middle])]
     return _encoded(np.concatenate(pictures, 1), _WEBP)
-
-
-def data_url(picture: Array) -> str:
-    """Encode a (row, column, 3) picture for a page."""
-    return "data:image/jpeg;base64," + base64.b64encode(_encoded(picture, _JPEG)).decode()
 
 
 def _encoded(picture: Array, options: dict[str, Any]) -> bytes:

@@ -22,7 +22,7 @@ from cardiac_cine.workflow.stored import ADDED_SEGMENTS, has_images, is_result, 
 from cardiac_cine.writing.file_names import LABELS, labels_checksum
 from cardiac_cine.writing.origin import Origin
 from cardiac_cine.writing.record import Record, Verdict
-from cardiac_cine.writing.results import Exports, Permission, check_exports, write_report, write_results
+from cardiac_cine.writing.results import Exports, Permission, check_exports, write_movie, write_report, write_results
 from cardiac_cine.writing.view_record import result_digest
 
 
@@ -156,6 +156,11 @@ def export(
 def save_report(result: Result, path: Path) -> None:
     """Measure the labels as they are now, and write the report alone."""
     write_report(path, measure(result.examination(), result.choices), records.name_of(result.image))
+
+
+def save_movie(result: Result, path: Path) -> None:
+    """Write the movie alone, of the labels as they are now."""
+    write_movie(path, measure(result.examination(), result.choices))
 
 
 def close(result: Result) -> None:

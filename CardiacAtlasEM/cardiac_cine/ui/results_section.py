@@ -25,7 +25,7 @@ from cardiac_cine.ui import opening
 from cardiac_cine.ui.numbers import fill_table
 from cardiac_cine.ui.overview import overview
 from cardiac_cine.ui.runner import Runner
-from cardiac_cine.writing.file_names import LABEL_FILES
+from cardiac_cine.writing.file_names import LABEL_FILES, MOVIE
 from cardiac_cine.writing.results import Exports, Permission
 
 SETTINGS = ("resultSelector", "meshesCheckBox", "dicomSegCheckBox", "dicomSrCheckBox")
@@ -79,6 +79,7 @@ class ResultsSection(VTKObservationMixin):
             (ui.saveButton, self._save),
             (ui.exportButton, self._export),
             (ui.reportButton, self._report),
+            (ui.movieButton, self._movie),
         ):
             button.connect("clicked()", lambda work=work: runner.run(work))
 
@@ -264,7 +265,8 @@ class ResultsSection(VTKObservationMixin):
             button.text = name if frame is None else f"{name}: {frame}"
             button.shortcut, button.enabled = shortcut, frame is not None
         ui.resultArea.visible = self._node is not None
-        ui.exportButton.enabled = ui.reportButton.enabled = ui.showButton.enabled = measurements is not None
+        for button in (ui.exportButton, ui.reportButton, ui.movieButton, ui.showButton):
+            button.enabled = measurements is not None
         ui.strainSection.visible = bool(measurements and (measurements.contours or measurements.long_axis))
         ui.transformsButton.enabled = bool(measurements and measurements.strain and measurements.strain.walls)
         ui.saveButton.visible = False
@@ -333,6 +335,12 @@ class ResultsSection(VTKObservationMixin):
         path = qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Save report"), "report.html", "*.html")
         if path:
             folders.save_report(self.result(), Path(path))
+            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(path))
+
+    def _movie(self, progress: Progress) -> None:
+        if path := qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Save movie"), MOVIE, "*.gif"):
+            progress(0, _("Writing the movie"))
+            folders.save_movie(self.result(), Path(path))
             qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(path))
 
 

@@ -66,6 +66,7 @@ def add_output(parser: argparse.ArgumentParser, what: str, *, required: bool = T
 def add_exports(parser: argparse.ArgumentParser) -> None:
     """Add the further files that a result may have."""
     parser.add_argument("--report", action="store_true", help="write report.html")
+    parser.add_argument("--movie", action="store_true", help="write movie.gif: the beating views with their contours")
     parser.add_argument("--meshes", action="store_true", help="write surfaces as PLY")
     parser.add_argument("--dicom-seg", action="store_true", help="write DICOM SEG (needs DICOM input)")
     parser.add_argument("--dicom-sr", action="store_true", help="write the numbers as DICOM SR (needs DICOM input)")
@@ -107,7 +108,7 @@ def exports_of(options: argparse.Namespace) -> "Exports":
     from cardiac_cine.writing.results import Exports
 
     strain = getattr(options, "strain", False)
-    return Exports(options.report, options.meshes, options.dicom_seg, strain=strain, dicom_sr=options.dicom_sr)
+    return Exports(options.report, options.meshes, options.dicom_seg, strain=strain, dicom_sr=options.dicom_sr, movie=options.movie)
 
 
 def choices_of(options: argparse.Namespace) -> "Choices":

@@ -10,6 +10,7 @@ RECORD = "cardiac-cine.json"
 LABELS, MEASUREMENTS, VOLUMES = "labels.nii.gz", "measurements.json", "volumes.csv"
 REPORT, MESHES, DICOM_SEG, PREVIEW = "report.html", "meshes", "dicom-seg", "preview.webp"
 DICOM_SR, STRAIN, HINGES = "measurements.dcm", "strain", "hinges.json"
+MOVIE = "movie.gif"
 VIEW_FILES = {LABELS: View.UNKNOWN, **{f"labels-{view}.nii.gz": view for view in CHAMBERS}}
 """Each view's label file, in the order of the views. The first holds the stack, or a slice of no known view."""
 LABEL_FILES = (*VIEW_FILES, HINGES)

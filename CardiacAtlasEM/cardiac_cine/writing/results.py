@@ -22,6 +22,7 @@ from cardiac_cine.writing.file_names import (
     LABELS,
     MEASUREMENTS,
     MESHES,
+    MOVIE,
     PREVIEW,
     RECORD,
     REPORT,
@@ -43,6 +44,7 @@ from cardiac_cine.writing.view_record import ViewRecord
 _EXPORT_NAMES = {
     "preview": PREVIEW,
     "report": REPORT,
+    "movie": MOVIE,
     "strain": STRAIN,
     "meshes": MESHES,
     "dicom_seg": DICOM_SEG,
@@ -63,6 +65,7 @@ class Exports:
     preview: bool = False
     strain: bool = False
     dicom_sr: bool = False
+    movie: bool = False
 
     @property
     def names(self) -> set[str]:
@@ -177,7 +180,7 @@ def write_results(
         _write_numbers(staged, measurements)
 
         reused = _still_right(folder, earlier, record, staged) if permission.update else set()
-        if failures := _write_exports(staged, wanted - reused, measurements, record.name, progress):
+        if failures := _write_exports(staged, wanted - reused, measurements, record.name, PREVIEW in wanted, progress):
             measurements = replace(measurements, warnings=measurements.warnings + failures)
             write_json(staged / MEASUREMENTS, measurements.to_json())
         new = {name: value for name, value in files.checksums(staged).items() if name not in LABEL_FILES}
@@ -266,13 +269,22 @@ def withdraw_numbers(folder: Path) -> None:
             (folder / MEASUREMENTS).unlink()
 
 
-def write_report(path: Path, measurements: Measurements, name: str) -> None:
-    """Write the report alone. `name` is the study's."""
+def write_report(path: Path, measurements: Measurements, name: str, *, in_cohort: bool = False) -> None:
+    """Write the report alone. `name` is the study's. One `in_cohort` links to the review page in the folder above."""
     from cardiac_cine.report.page import report_page
 
-    page = report_page(with_strain(measurements), name)
+    page = report_page(with_strain(measurements), name, in_cohort=in_cohort)
     with files.refusing_write_errors():
         path.write_bytes(page)
+
+
+def write_movie(path: Path, measurements: Measurements) -> None:
+    """Write the beating views with their contours, as a GIF."""
+    from cardiac_cine.report.movie import movie
+
+    content = movie(measurements)
+    with files.refusing_write_errors():
+        path.write_bytes(content)
 
 
 def _still_right(folder: Path, earlier: Record, record: Record, staged: Path) -> set[str]:
@@ -281,7 +293,7 @@ def _still_right(folder: Path, earlier: Record, record: Record, staged: Path) ->
         return set()
     same_numbers = files.checksum(staged / MEASUREMENTS) == earlier.files.get(MEASUREMENTS)
     unaffected = {MESHES, DICOM_SEG} | (
-        {REPORT, PREVIEW, STRAIN, DICOM_SR} if same_numbers and record.name == earlier.name else set()
+        {REPORT, MOVIE, PREVIEW, STRAIN, DICOM_SR} if same_numbers and record.name == earlier.name else set()
     )
     incomplete = {export_of(name) for name in earlier.files if not (folder / name).exists()}
     return (unaffected & set(map(export_of, earlier.files))) - incomplete
@@ -300,14 +312,14 @@ def _write_numbers(folder: Path, measurements: Measurements) -> None:
 
 
 def _write_exports(
-    folder: Path, wanted: set[str], measurements: Measurements, name: str, progress: Progress
+    folder: Path, wanted: set[str], measurements: Measurements, name: str, in_cohort: bool, progress: Progress
 ) -> list[QualityWarning]:
     """Write each export, and give a warning for each that fails. That never costs the other results."""
     failures, names = [], [export for export in _EXPORT_NAMES.values() if export in wanted]
     for done, export in enumerate(names):
         progress(done / len(names), f"Writing {export}")
         try:
-            _write_export(folder / export, measurements, name)
+            _write_export(folder / export, measurements, name, in_cohort)
         except (OSError, MemoryError, MissingPackageError, files.DiskFullError):
             raise
         except Exception as error:  # noqa: BLE001 - odd values in a source can make a library raise nearly anything
@@ -320,7 +332,7 @@ def _write_exports(
     return failures
 
 
-def _write_export(path: Path, measurements: Measurements, name: str) -> None:
+def _write_export(path: Path, measurements: Measurements, name: str, in_cohort: bool) -> None:
     """Write one export. Each imports its own libraries, which are slow to load."""
     result = measurements.result
     if path.name == PREVIEW:
@@ -328,7 +340,9 @@ def _write_export(path: Path, measurements: Measurements, name: str) -> None:
 
         path.write_bytes(preview(result.first))
     elif path.name == REPORT:
-        write_report(path, measurements, name)
+        write_report(path, measurements, name, in_cohort=in_cohort)
+    elif path.name == MOVIE:
+        write_movie(path, measurements)
     elif path.name == STRAIN and measurements.strain:
         from cardiac_cine.writing.strain import write_strain
 

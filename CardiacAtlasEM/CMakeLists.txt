@@ -187,13 +187,22 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/volumes.py
   cardiac_cine/reading/wording.py
   cardiac_cine/report/__init__.py
+  cardiac_cine/report/borders.py
   cardiac_cine/report/comparison.py
-  cardiac_cine/report/figures.py
+  cardiac_cine/report/curves.py
+  cardiac_cine/report/film.py
+  cardiac_cine/report/methods.py
+  cardiac_cine/report/moments.py
+  cardiac_cine/report/movie.py
+  cardiac_cine/report/overlays.py
   cardiac_cine/report/page.py
   cardiac_cine/report/pictures.py
   cardiac_cine/report/plots.py
+  cardiac_cine/report/ranges.py
   cardiac_cine/report/review.py
+  cardiac_cine/report/settings.py
   cardiac_cine/report/templating.py
+  cardiac_cine/report/viewer.py
   cardiac_cine/result.py
   cardiac_cine/sample/__init__.py
   cardiac_cine/sample/drawing.py

@@ -39,7 +39,7 @@ def commands(study, out):
     yield "`epicardial-levelset segment`", run("epicardial_levelset", "segment", study)
     yield "`segment --method atlas`", run("atlas_em", "segment", study, "--method", "atlas")
     yield "`segment`", run("atlas_em", "segment", study)
-    for exports in ("--strain", "--strain --report", "--meshes", "--dicom-seg", "--dicom-sr"):
+    for exports in ("--strain", "--strain --report", "--movie", "--meshes", "--dicom-seg", "--dicom-sr"):
         yield f"`segment {exports}`", run("atlas_em", "segment", study, *exports.split())
     yield "`measure`", run("atlas_em", "measure", out / "labels.nii.gz")
 

@@ -234,9 +234,10 @@ def test_loading_asks_which_stack_and_exports_ask_before_replacing(ui, desk, sam
     desk.answers += ["", str(tmp_path / "in"), 1]
     click(ui.fileButton, ui.folderButton, ui.applyButton)
     ui.meshesCheckBox.checked = ui.dicomSegCheckBox.checked = True
-    desk.answers += [str(tmp_path / "out"), str(tmp_path / "report.html")]
-    click(ui.exportButton, ui.reportButton)
-    assert desk.opened == [str(tmp_path / "report.html")]
+    desk.answers += [str(tmp_path / "out"), str(tmp_path / "report.html"), str(tmp_path / "movie.gif")]
+    click(ui.exportButton, ui.reportButton, ui.movieButton)
+    assert desk.opened == [str(tmp_path / "report.html"), str(tmp_path / "movie.gif")]
+    assert (tmp_path / "movie.gif").read_bytes().startswith(b"GIF89a")
     assert "series 4" in json.loads((tmp_path / "out" / "measurements.json").read_text())["input"]
     np.testing.assert_array_equal(read_labels(tmp_path / "out" / "labels.nii.gz").voxels, result_in(ui).labels())
     ui.meshesCheckBox.checked = False

@@ -14,7 +14,7 @@ from cardiac_cine.measuring.diastole import filling_rates
 from cardiac_cine.measuring.tables import tables_of
 from cardiac_cine.measuring.timeline import Timeline
 from cardiac_cine.motion.alignment import aligned
-from cardiac_cine.report.figures import stills
+from cardiac_cine.report.page import report_page
 from cardiac_cine.sample import synthetic_long_axis
 from cardiac_cine.structures import RV
 from cardiac_cine.writing.nifti import write_nifti
@@ -58,7 +58,7 @@ def test_the_rv_is_measured_where_it_is_largest_and_smallest(early_rv):
     assert volumes == pytest.approx([sums.max(), sums.min()], rel=0.01)
     assert volumes == pytest.approx(sums[frames])
     assert volumes == [curve.max(), curve.min()]
-    assert f"the RV's ES (frame {frames[1]})" in stills(found.result.first)
+    assert f"the RV&#39;s ES (frame {frames[1]})" in report_page(found, "").decode()
 
 
 def test_chosen_frames_and_a_pair_of_frames_hold_for_the_rv(early_rv):

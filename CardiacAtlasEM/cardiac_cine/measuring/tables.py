@@ -107,6 +107,8 @@ def tables_of(measurements: Measurements, keys: Collection[str] | None = None) -
     plain = [key for key in values if not (key.endswith("_per_m2") and key.removesuffix("_per_m2") in values)]
     ordered = [one for key in plain for one in (key, f"{key}_per_m2") if one in values]
     for title, patterns in _SINGLE.items():
-        shown = [(key, group) for group, pattern in enumerate(patterns) for key in ordered if re.fullmatch(pattern, key)]
+        shown = [
+            (key, group) for group, pattern in enumerate(patterns) for key in ordered if re.fullmatch(pattern, key)
+        ]
         tables[title] = Table(("",), [Row(*name_and_unit(key), [cell(key)], group) for key, group in shown])
     return {title: table for title, table in tables.items() if table.rows}

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cardiac_cine.cine import Array
 from cardiac_cine.measuring import Measurements
@@ -16,6 +18,9 @@ from cardiac_cine.report.moments import matching_frames, phases_of
 from cardiac_cine.result import Segmentation
 
 _MOST_STEPS, _ROUND_STEPS = 6, (1, 2, 5, 10)
+# In pixels.
+_LARGE, _SMALL = (380, 220), (300, 190)
+_LEFT, _RIGHT, _TOP, _BOTTOM = 38, 14, 22, 38
 _WALL_COLOURS = {
     "anterior": (213, 94, 0),
     "anteroseptal": (204, 121, 167),
@@ -39,40 +44,31 @@ class Line:
     timeline: Timeline
     values: Array
 
-    @property
-    def runs(self) -> list[list[tuple[float, float]]]:
-        """The (place, value) points from left to right, split where a value is unknown."""
-        runs: list[list[tuple[float, float]]] = [[]]
-        order = self.timeline.order
-        for place, value in zip(self.timeline.from_ed[order].tolist(), self.values[order].tolist(), strict=True):
-            if math.isfinite(value):
-                runs[-1].append((place, value))
-            else:
-                runs.append([])
-        return list(filter(None, runs))
-
 
 @dataclass(frozen=True)
 class Axis:
-    """The values at an axis's two ends, and the round numbers that label it."""
+    """The values at an axis's two ends, their places in the SVG's pixels, and the round numbers that label it."""
 
     low: float
     high: float
+    start: int
+    end: int
     ticks: list[float]
 
     @classmethod
-    def of(cls, values: Array, *, least_step: float = 0) -> "Axis":
+    def of(cls, values: Array, start: int, end: int, *, least_step: float = 0) -> "Axis":
         """Give an axis that holds 0 and all the known values."""
         low, high = float(np.nanmin(values, initial=0)), float(np.nanmax(values, initial=0))
         high = high if high > low else low + 1
         least = max((high - low) / _MOST_STEPS, least_step)
         power = 10.0 ** math.floor(math.log10(least))
         step = next(power * factor for factor in _ROUND_STEPS if power * factor >= least)
-        return cls(low, high, [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)])
+        ticks = [number * step for number in range(math.ceil(low / step), math.floor(high / step) + 1)]
+        return cls(low, high, start, end, ticks)
 
-    def share(self, value: float) -> float:
-        """Tell how far along the axis a value lies, from 0 to 1."""
-        return (value - self.low) / (self.high - self.low)
+    def at(self, values: ArrayLike) -> Any:
+        """Give the place in pixels of a value, or a list of those of several."""
+        return np.interp(np.asarray(values), (self.low, self.high), (self.start, self.end)).round(1).tolist()
 
 
 @dataclass(frozen=True)
@@ -84,18 +80,33 @@ class Plot:
     is_film
         Whether the points are joined. An ED/ES pair has no curve between its frames.
     phases
-        The places of ED and ES, by name.
+        The x of ED and ES, by name.
     frames
-        For each view, the place of each of its frames. The viewer marks the one on show.
+        For each view, the x of each of its frames. The viewer marks the one on show.
     """
 
     title: str
+    size: tuple[int, int]
     lines: Sequence[Line]
     across: Axis
     up: Axis
     is_film: bool
     phases: dict[str, float]
     frames: list[list[float]]
+
+    def paths(self, line: Line) -> tuple[str, str]:
+        """Give a line as two SVG paths: its stretches of curve, and its points that have no known neighbour."""
+        order = line.timeline.order
+        is_known = np.isfinite(line.values[order])
+        is_joined = np.r_[False, is_known[:-1] & is_known[1:] & self.is_film, False]
+        points = zip(self.across.at(line.timeline.from_ed[order]), self.up.at(line.values[order]), strict=True)
+        curve, dots = "", ""
+        for number, (x, y) in enumerate(points):
+            if is_joined[number] or is_joined[number + 1]:
+                curve += f"{'L' if is_joined[number] else 'M'}{x} {y}"
+            elif is_known[number]:
+                dots += f"M{x} {y}h0"
+        return curve, dots
 
 
 def plot_of(measurements: Measurements, title: str, keys: Collection[str]) -> Plot | None:
@@ -158,23 +169,23 @@ def _plot(
     own_times: bool = False,
     scale_of: Sequence[Line] = (),
 ) -> Plot:
-    """Plot lines on the frames of one `view`; or, with `own_times`, each at the times of the view that it came from."""
-    timeline, scale_of = Timeline.of(view.labels, view.phases[0]), scale_of or lines
+    """Plot lines on the frames of one `view`; or, with `own_times`, each at the times of the view that it came from.
 
-    def places(other: Segmentation) -> Array:
+    A plot that has the `scale_of` further lines is one of a row, and is small.
+    """
+    width, height = size = _SMALL if scale_of else _LARGE
+    times = np.concatenate([line.timeline.from_ed for line in scale_of or lines])
+    across = Axis.of(times, _LEFT, width - _RIGHT, least_step=1)
+    up = Axis.of(np.concatenate([line.values for line in scale_of or lines]), height - _BOTTOM, _TOP)
+    timeline = Timeline.of(view.labels, view.phases[0])
+
+    def places(other: Segmentation) -> list[float]:
         if own_times and other.labels.frame_ms and other.labels.cycle.is_film and phases_of(other):
-            return Timeline.of(other.labels, other.phases[0]).from_ed
-        if timeline.is_timed != lines[0].timeline.is_timed:
-            return np.zeros(0)
-        return timeline.from_ed[matching_frames(other, view)]
+            return across.at(Timeline.of(other.labels, other.phases[0]).from_ed)
+        if timeline.is_timed != lines[0].timeline.is_timed or (own_times and not view.labels.cycle.is_film):
+            return []
+        return across.at(timeline.from_ed[matching_frames(other, view)])
 
-    own = places(view)
-    return Plot(
-        title,
-        lines,
-        Axis.of(np.concatenate([line.timeline.from_ed for line in scale_of]), least_step=1),
-        Axis.of(np.concatenate([line.values for line in scale_of])),
-        view.labels.cycle.is_film or own_times,
-        {name: float(own[frame]) for name, frame in phases_of(view).items() if len(own)},
-        [places(other).round(1).tolist() for other in measurements.result.views],
-    )
+    phases = {name: own[frame] for name, frame in phases_of(view).items()} if (own := places(view)) else {}
+    frames = list(map(places, measurements.result.views))
+    return Plot(title, size, lines, across, up, view.labels.cycle.is_film or own_times, phases, frames)

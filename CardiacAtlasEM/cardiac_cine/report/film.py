@@ -1,6 +1,7 @@
 """One view as the report and the movie show it: its images round the heart, and what is drawn on them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,12 +44,12 @@ class Film:
         """The view's name, such as "Four-chamber"."""
         return "Short-axis" if self.view.is_stack else self.view.view.words.capitalize()
 
-    @property
+    @cached_property
     def corner_mm(self) -> complex:
         """The top left corner of the box."""
         return self._in_mm(*(axis.start - 0.5 for axis in self.box))
 
-    @property
+    @cached_property
     def size_mm(self) -> complex:
         """The box's width, and as the imaginary part its height."""
         return self._in_mm(*(axis.stop - axis.start for axis in self.box))

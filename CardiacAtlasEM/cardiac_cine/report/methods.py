@@ -31,8 +31,7 @@ _SOURCES = {
         "a probabilistic atlas and the EM algorithm. MICCAI 2003:440-450."
     ),
     "descent": (
-        "Xiong X, De la Torre F. Supervised descent method and its applications to face alignment. CVPR "
-        "2013:532-539."
+        "Xiong X, De la Torre F. Supervised descent method and its applications to face alignment. CVPR 2013:532-539."
     ),
     "level set": (
         "Ghoreyshi A, Vidal R. Epicardial segmentation in dynamic cardiac MR sequences using priors on shape, "
@@ -77,7 +76,9 @@ def methods_of(studies: Sequence[Study]) -> Methods:
     sentences = []
     for topic in _TOPICS:
         for sentence, count in Counter(one for study in studies for one in topic(study)).items():
-            sentences.append(f"{sentence}." if count == len(studies) else f"{sentence} ({count} of {len(studies)} studies).")
+            sentences.append(
+                f"{sentence}." if count == len(studies) else f"{sentence} ({count} of {len(studies)} studies)."
+            )
     text = " ".join(sentences)
     cited = list(dict.fromkeys(_CITATION.findall(text)))
     return Methods(_CITATION.sub(lambda key: f"[{cited.index(key[1]) + 1}]", text), [_SOURCES[key] for key in cited])
@@ -187,7 +188,8 @@ def _wall(study: Study) -> Iterator[str]:
     elif count := sum(key in study for key in _REGION_KEYS):
         yield (
             f"{measured}, in {'' if count == len(_REGION_KEYS) else f'{count} of '}nine regions: the images had no "
-            "patient orientation, so each standard segment [aha] was merged with its mirror image, anterior with inferior"
+            "patient orientation, so each standard segment [aha] was merged with its mirror image, "
+            "anterior with inferior"
         )
 
 

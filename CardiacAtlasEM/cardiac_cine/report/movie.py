@@ -8,14 +8,15 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from cardiac_cine.cine import Array
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.report.film import Film
 from cardiac_cine.report.moments import matching_frames, phases_of
 from cardiac_cine.report.overlays import CONTOURS, Overlay
 
-_DEPTHS = {"Basal": 1 / 6, "Mid": 1 / 2, "Apical": 5 / 6}
+_DEPTHS = {"Basal": 0.2, "Mid": 0.5, "Apical": 0.75}
 """How far from the base each slice lies, as a share of those that hold the ventricle at both ED and ES."""
-_COLUMNS = 3
+_MOST_COLUMNS = 3
 # In pixels.
 _SIDE, _LINE, _DOT, _LETTERS, _PADDING = 320, 2, 3, 14, 6
 _GREYS = 64
@@ -39,8 +40,9 @@ def movie(measurements: Measurements) -> bytes:
         for film in films
         for index, caption in _slices(film).items()
     ]
-    columns = min(len(tiles), _COLUMNS) if len(tiles) != _COLUMNS + 1 else 2
-    empty = _with_key(columns, math.ceil(len(tiles) / columns), shown, colours)
+    rows = math.ceil(len(tiles) / _MOST_COLUMNS)
+    columns = math.ceil(len(tiles) / rows)
+    empty = _with_key(columns, rows, shown, colours)
     step = math.ceil(_SHORTEST_FRAME_MS / first.frame_ms)
     pictures = []
     for frame in range(0, len(first.view.labels.voxels), step):
@@ -94,33 +96,38 @@ def _tile(film: Film, frame: int, index: int, caption: str, colours: Colours) ->
     _write(draw, _PADDING, _PADDING, caption)  # before the colours, since its soft edges mix the values
     for overlay in reversed(_contours(film)):
         for line in overlay.lines.get((frame, index), ()):
-            points = (line - film.corner_mm) * per_mm + complex(left, top)
-            places = list(zip(points.real.tolist(), points.imag.tolist(), strict=True))
-            if overlay.style == "dots":
-                for x, y in places:
-                    draw.ellipse((x - _DOT, y - _DOT, x + _DOT, y + _DOT), colours[overlay.colour])
-            else:
-                draw.line(places, colours[overlay.colour], _LINE)
+            _draw(draw, (line - film.corner_mm) * per_mm + complex(left, top), overlay, colours)
     return tile
 
 
 def _with_key(columns: int, rows: int, overlays: Sequence[Overlay], colours: Colours) -> Image.Image:
     """Give a black picture with room for the tiles. Under them stand the key to the colours, and the notice."""
     width, line = columns * _SIDE, _LETTERS + _PADDING
-    entries: dict[str, int | None] = {one.name: colours[one.colour] for one in overlays if one.style != "dots"}
+    entries: dict[str, Overlay | None] = {one.name: one for one in overlays}
     places, x, y = [], _PADDING, rows * _SIDE + _PADDING
-    for name, colour in (entries | {_NOTICE: None}).items():
+    for name, overlay in (entries | {_NOTICE: None}).items():
         length = round(_font().getlength(name)) + 2 * line
         x, y = (_PADDING, y + line) if x + length > width else (x, y)
-        places.append((x, y, name, colour))
+        places.append((x, y, name, overlay))
         x += length
     picture = Image.new("L", (width, y + line))
     draw = ImageDraw.Draw(picture)
-    for x, y, name, colour in places:
-        _write(draw, x + line * (colour is not None), y, name)
-        if colour is not None:
-            draw.line((x, y + line // 2, x + _LETTERS, y + line // 2), colour, _DOT)
+    for x, y, name, overlay in places:
+        _write(draw, x + line if overlay else x, y, name)
+        if overlay:
+            sample = np.array([_LETTERS / 2] if overlay.style == "dots" else [0, _LETTERS])
+            _draw(draw, sample + complex(x, y + line // 2), overlay, colours)
     return picture
+
+
+def _draw(draw: ImageDraw.ImageDraw, points: Array, overlay: Overlay, colours: Colours) -> None:
+    """Draw one of an overlay's lines through complex points, in pixels whose first has its corner at 0."""
+    places = list(zip(points.real.astype(int).tolist(), points.imag.astype(int).tolist(), strict=True))
+    if overlay.style != "dots":
+        draw.line(places, colours[overlay.colour], _LINE)
+        return
+    for x, y in places:
+        draw.ellipse((x - _DOT, y - _DOT, x + _DOT, y + _DOT), colours[overlay.colour])
 
 
 def _write(draw: ImageDraw.ImageDraw, x: int, y: int, text: str) -> None:

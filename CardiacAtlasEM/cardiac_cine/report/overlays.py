@@ -10,12 +10,12 @@ from typing import Literal
 import numpy as np
 
 from cardiac_cine.cine import Array
+from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.crossings import crossings_of
-from cardiac_cine.report.moments import matching_frames
 from cardiac_cine.report.borders import borders
+from cardiac_cine.report.moments import matching_frames
 from cardiac_cine.report.pictures import outlined
-from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import LV, MARK_COLOUR
 
@@ -67,18 +67,17 @@ def _contours(view: Segmentation, _: Measurements) -> Iterator[Overlay]:
         for image, border in borders(outlined(labels, structure).reshape(-1, *labels.shape[2:])):
             points = border[::2] if len(border) > _MANY_POINTS else border  # its sides are even, so it stays closed
             in_mm = (points.real + columns.start) * column_mm + 1j * (points.imag + rows.start) * row_mm
-            overlay.add(*divmod(image, labels.shape[1]), in_mm)
+            frame, index = divmod(image, labels.shape[1])
+            overlay.add(frame, index, in_mm)
         yield overlay
 
 
-def _valves(view: Segmentation, measurements: Measurements) -> Iterator[Overlay]:
-    lines, hinges = Overlay("Valve", _WHITE), Overlay("Hinge", _WHITE, "dots")
+def _hinges(view: Segmentation, measurements: Measurements) -> Iterator[Overlay]:
+    overlay = Overlay("Valve's hinge", _WHITE, "dots")
     for chambers in [one for one in measurements.long_axis if one.view is view.view]:
         for frame, valves in enumerate(chambers.hinges):
-            hinges.add(frame, 0, valves.ravel())
-            for valve in valves:
-                lines.add(frame, 0, valve)
-    yield from (hinges, lines)
+            overlay.add(frame, 0, valves.ravel())
+    yield overlay
 
 
 def _slice_lines(view: Segmentation, measurements: Measurements) -> Iterator[Overlay]:
@@ -107,4 +106,4 @@ def _tracked_points(view: Segmentation, measurements: Measurements) -> Iterator[
     yield overlay
 
 
-_SOURCES = (_contours, _valves, _tracked_points, _slice_lines)
+_SOURCES = (_contours, _hinges, _tracked_points, _slice_lines)

@@ -65,7 +65,7 @@ def report_page(measurements: Measurements, name: str, *, in_cohort: bool = Fals
 
 
 def _strain_rows(strains: list[Curve]) -> list[list[Curve]]:
-    """Group the LV's strains by direction, the global ones first, and then the other chambers'. Segments are left out."""
+    """Group the LV's strains by direction, without the segments. The other chambers' form one more group."""
     groups: dict[str, list[Curve]] = {}
     shown = [one for one in strains if one.unit == "percent" and not one.sectors]
     for curve in sorted(shown, key=lambda one: (one.region != "global", not one.is_main)):

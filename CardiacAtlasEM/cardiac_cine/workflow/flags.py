@@ -108,7 +108,9 @@ def exports_of(options: argparse.Namespace) -> "Exports":
     from cardiac_cine.writing.results import Exports
 
     strain = getattr(options, "strain", False)
-    return Exports(options.report, options.meshes, options.dicom_seg, strain=strain, dicom_sr=options.dicom_sr, movie=options.movie)
+    return Exports(
+        options.report, options.meshes, options.dicom_seg, strain=strain, dicom_sr=options.dicom_sr, movie=options.movie
+    )
 
 
 def choices_of(options: argparse.Namespace) -> "Choices":

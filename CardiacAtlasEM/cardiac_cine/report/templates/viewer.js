@@ -62,6 +62,7 @@ function draw() {
   frameSlider.max = view.frames - 1;
   Object.assign(sliceSlider, { max: view.slices - 1, value: view.slice, disabled: view.slices === 1 });
   for (const button of findAll("[data-phase]")) button.disabled = !(button.dataset.phase in view.phases);
+  for (const box of switches) box.disabled = !view.overlays.some(path => path.dataset.switch === box.value);
   const chosen = switches.filter(box => box.checked).map(box => box.value);
   for (const element of findAll("[data-switch]")) show(element, chosen.includes(element.dataset.switch));
   drawFrame();
@@ -131,6 +132,8 @@ document.addEventListener("keydown", event => {
   KEYS[key]();
 });
 
+// After the mouse has used a control, the keys act on the image, and not on that control.
+viewer.onpointerup = () => setTimeout(() => stage.focus({ preventScroll: true }));
 playButton.onclick = KEYS[" "];
 find("#back").onclick = KEYS.ArrowLeft;
 find("#on").onclick = KEYS.ArrowRight;

@@ -135,7 +135,7 @@ def _long_axis_contours(study: Study) -> Iterator[str]:
     if not _has_long_axis(study):
         return
     if model := study.get("long_axis_model" if _has_stack(study) else "model"):
-        yield "In the long-axis views, the chambers and the valves' hinges were found by a U-Net [unet]" + (
+        yield "In the long-axis views, the chambers were segmented by a U-Net [unet]" + (
             " that was learned from public four-chamber images [bowl], in which all but the LV's cavity had been "
             "labelled by a model and not by experts"
             if model.startswith("long-axis.npz")

@@ -161,10 +161,12 @@ def test_the_images_of_a_large_study_are_reduced(examination, monkeypatch):
 
 def test_the_movie_beats_at_the_true_rate_with_every_view_in_step(examination):
     gif = Image.open(io.BytesIO(movie(examination)))
-    frames = [(is_red(one.convert("RGB")), one.info["duration"]) for one in ImageSequence.Iterator(gif)]
+    frames = [(one.copy(), one.info["duration"]) for one in ImageSequence.Iterator(gif)]
     assert (sum(duration for _, duration in frames), gif.info["loop"]) == (STACK.beat_ms, 0)
     starts = np.cumsum([0, *(duration for _, duration in frames)])
-    at_ed, at_es = (frames[np.searchsorted(starts, 28 * at + 14) - 1][0] for at in (STACK.ed, STACK.es))
+    at_ed, at_es = (
+        is_red(frames[np.searchsorted(starts, 28 * at + 14) - 1][0].convert("RGB")) for at in (STACK.ed, STACK.es)
+    )
     for row, column in [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1)]:
         tile = np.s_[320 * row : 320 * (row + 1), 320 * column : 320 * (column + 1)]
         assert 0 < at_es[tile].sum() < 0.9 * at_ed[tile].sum()

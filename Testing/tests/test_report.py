@@ -13,9 +13,8 @@ from scipy import ndimage
 from atlas_em.command import main
 from cardiac_cine.errors import QualityWarning
 from cardiac_cine.measuring import tables
-from cardiac_cine.report import overlays, viewer
+from cardiac_cine.report import overlays
 from cardiac_cine.report.borders import borders
-from cardiac_cine.report.film import Film
 from cardiac_cine.report.methods import methods_of
 from cardiac_cine.report.moments import matching_frames
 from cardiac_cine.report.movie import movie
@@ -151,12 +150,12 @@ def test_a_further_table_and_a_further_overlay_need_no_change_to_the_page(pair, 
     assert re.search("Model .*Fitted wall", shown["Every image"])
 
 
-def test_the_images_of_a_large_study_are_reduced(examination, monkeypatch):
-    films = [Film.of(examination.result.first, examination)]
-    whole = len("".join(viewer.sheets(films)[0]))
-    monkeypatch.setattr(viewer, "_MOST_PIXELS", films[0].view.labels.voxels[..., *films[0].box].size // 4)
-    monkeypatch.setattr(viewer, "_SMALLEST_SIDE", 1)
-    assert len("".join(viewer.sheets(films)[0])) < 0.6 * whole
+def test_a_large_and_noisy_study_stays_under_4_mb():
+    labels = np.zeros((30, 14, 160, 160), np.uint8)
+    labels[..., 20:140, 20:140] = LV
+    noise = np.random.default_rng(0).integers(0, 255, labels.shape, np.uint8)
+    view = Labelled("short-axis", labels, np.diag([1.0, 1, 8, 1]), noise, beat_frames=30)
+    assert 1.5e6 < len(report_page(measured(view), "")) < 4e6
 
 
 def test_the_movie_beats_at_the_true_rate_with_every_view_in_step(examination):

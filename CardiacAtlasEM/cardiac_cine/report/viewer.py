@@ -1,6 +1,7 @@
 """Encode the views for the page: every image for `templates/viewer.js`, and the stills at ED and ES.
 
-The images keep the scanner's pixels, and the browser enlarges them. The lines over them are SVG paths.
+The images keep the scanner's pixels where those fit, and the browser enlarges them.
+The lines over them are SVG paths.
 """
 
 import base64
@@ -8,7 +9,6 @@ import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,11 +23,19 @@ from cardiac_cine.report.overlays import Overlay
 
 _UNITS = 1000
 """The longer side of a film's box, in the whole numbers of its SVG. One is about an eighth of a pixel."""
-_MOST_PIXELS = 8_000_000
-"""In all of a page's images, which then take about 2.5 MB. A usual examination has 3 to 6 million."""
-_SMALLEST_SIDE = 96
-"""However many images there are, none is reduced to fewer pixels than this."""
-_JPEG_QUALITY = 88
+_MOST_IMAGE_BYTES = 2_000_000
+"""Of all images in the viewer. The lines, the stills and the text then leave a usual page under 4 MB."""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A JPEG's quality, and the size of its pictures as a share of the scanner's."""
+
+    quality: int
+    scale: float = 1
+
+
+_ENCODINGS = (Encoding(88), Encoding(75), Encoding(60), Encoding(60, 0.8), Encoding(60, 0.64), Encoding(60, 0.5))
 
 
 @dataclass(frozen=True)
@@ -42,14 +50,19 @@ class Still:
     paths: list[tuple[Overlay, str]]
 
 
-def sheets(films: Sequence[Film]) -> list[list[str]]:
-    """Give a JPEG for each slice of each view, as a data URL. Its frames lie in rows of `_columns`."""
-    pixels = sum(film.view.labels.voxels[..., *film.box].size for film in films)
-    scale = math.sqrt(_MOST_PIXELS / pixels)
-    return [
-        list(in_threads(partial(_sheet, film, scale=scale), range(_slice_count(film) if film.view.image else 0)))
-        for film in films
-    ]
+def encoding_for(films: Sequence[Film]) -> Encoding:
+    """Give the best encoding in which all images fit the page, as judged from each view's middle slice."""
+    samples = [(film.greys(slice(None), _middle_slice(film)), _slice_count(film)) for film in films if film.view.image]
+    for encoding in _ENCODINGS:
+        if sum(count * len(_data_url(greys, encoding)) for greys, count in samples) <= _MOST_IMAGE_BYTES:
+            break
+    return encoding
+
+
+def sheets(film: Film, encoding: Encoding) -> list[str]:
+    """Give all frames of each slice as one JPEG, as a data URL. A view without an image has none."""
+    slices = range(_slice_count(film) if film.view.image else 0)
+    return list(in_threads(lambda index: _data_url(film.greys(slice(None), index), encoding), slices))
 
 
 def script_values(films: Sequence[Film]) -> list[dict[str, Any]]:
@@ -57,16 +70,15 @@ def script_values(films: Sequence[Film]) -> list[dict[str, Any]]:
     views = []
     for film in films:
         frames, slices = film.view.labels.voxels.shape[:2]
-        labelled = film.labelled_slices
         views.append(
             {
                 "frames": frames,
                 "slices": slices,
-                "columns": _columns(film),
+                "columns": _columns(frames),
                 "frameMs": film.frame_ms,
                 "phases": phases_of(film.view),
                 "firstFrame": _first_frame(film),
-                "slice": labelled[len(labelled) // 2],
+                "slice": _middle_slice(film),
                 "matching": [matching_frames(film.view, other.view) for other in films],
                 "paths": [
                     [[_path(film, overlay, frame, index) for index in range(slices)] for frame in range(frames)]
@@ -94,7 +106,7 @@ def place_of(warning: QualityWarning, films: Sequence[Film]) -> dict[str, int]:
     return {name: int(number) for name, number in place.items() if number is not None}
 
 
-def stack_stills(film: Film) -> dict[str, list[Still]]:
+def stack_stills(film: Film, encoding: Encoding) -> dict[str, list[Still]]:
     """Give the first view's slices at ED and at ES, by a heading; and at the RV's own, where those are other frames.
 
     Of the slices without contours, one at either end is shown.
@@ -104,15 +116,15 @@ def stack_stills(film: Film) -> dict[str, list[Still]]:
     phases |= {f"the RV's {name}": frame for (name, shared), frame in own if frame != shared}
     shown = range(max(labelled[0] - 1, 0), min(labelled[-1] + 2, _slice_count(film)))
     return {
-        f"{name} (frame {frame})": [_still(film, 0, frame, index, f"Slice {index}") for index in shown]
+        f"{name} (frame {frame})": [_still(film, 0, frame, index, f"Slice {index}", encoding) for index in shown]
         for name, frame in phases.items()
     }
 
 
-def long_axis_stills(films: Sequence[Film]) -> list[Still]:
+def long_axis_stills(films: Sequence[Film], encoding: Encoding) -> list[Still]:
     """Give each long-axis view at its own ED and ES."""
     return [
-        _still(film, number, frame, 0, f"{film.title}, {name} (frame {frame})")
+        _still(film, number, frame, 0, f"{film.title}, {name} (frame {frame})", encoding)
         for number, film in enumerate(films)
         if film.view.view.is_long_axis and film.overlays
         for name, frame in _shown_phases(film).items()
@@ -123,8 +135,13 @@ def _slice_count(film: Film) -> int:
     return film.view.labels.voxels.shape[1]
 
 
-def _columns(film: Film) -> int:
-    return math.ceil(math.sqrt(len(film.view.labels.voxels)))
+def _middle_slice(film: Film) -> int:
+    labelled = film.labelled_slices
+    return labelled[len(labelled) // 2]
+
+
+def _columns(frames: int) -> int:
+    return math.ceil(math.sqrt(frames))
 
 
 def _units_per_mm(film: Film) -> float:
@@ -139,25 +156,22 @@ def _shown_phases(film: Film) -> dict[str, int]:
     return phases_of(film.view) or {"the labelled frame": _first_frame(film)}
 
 
-def _still(film: Film, view: int, frame: int, index: int, caption: str) -> Still:
-    url = _data_url(film.greys(frame, index)) if film.view.image else ""
+def _still(film: Film, view: int, frame: int, index: int, caption: str, encoding: Encoding) -> Still:
+    url = _data_url(film.greys(frame, index)[None], encoding) if film.view.image else ""
     paths = [(overlay, _path(film, overlay, frame, index)) for overlay in film.overlays if overlay.in_stills]
     return Still(view, frame, index, caption, url, paths)
 
 
-def _sheet(film: Film, index: int, scale: float) -> str:
-    greys, columns = film.greys(slice(None), index), _columns(film)
-    if (scale := max(scale, _SMALLEST_SIDE / max(greys.shape[1:]))) < 1:
-        size = math.ceil(scale * greys.shape[2]), math.ceil(scale * greys.shape[1])
+def _data_url(greys: Array, encoding: Encoding) -> str:
+    """Lay (frame, row, column) grey levels out in rows of `_columns`, and encode them."""
+    if encoding.scale < 1:
+        size = math.ceil(encoding.scale * greys.shape[2]), math.ceil(encoding.scale * greys.shape[1])
         greys = np.array([Image.fromarray(one).resize(size, Image.Resampling.BICUBIC) for one in greys])
-    _, height, width = greys.shape
-    whole_rows = np.pad(greys, ((0, -len(greys) % columns), (0, 0), (0, 0)))
-    return _data_url(whole_rows.reshape(-1, columns, height, width).swapaxes(1, 2).reshape(-1, columns * width))
-
-
-def _data_url(greys: Array) -> str:
-    content = io.BytesIO()
-    Image.fromarray(greys).save(content, "JPEG", quality=_JPEG_QUALITY)
+    frames, height, width = greys.shape
+    columns, content = _columns(frames), io.BytesIO()
+    whole_rows = np.pad(greys, ((0, -frames % columns), (0, 0), (0, 0)))
+    sheet = whole_rows.reshape(-1, columns, height, width).swapaxes(1, 2).reshape(-1, columns * width)
+    Image.fromarray(sheet).save(content, "JPEG", quality=encoding.quality)
     return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()
 
 

@@ -13,8 +13,8 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 
 def render(template: str, *, script: str = "", **values: object) -> bytes:
-    """Give a page from `templates/`, in UTF-8. It may run the `script` of that folder, and no other."""
-    code = (_TEMPLATES / script).read_text(encoding="utf-8") if script else ""
+    """Give a page from `templates/`, in UTF-8. It may run only the files there that `script` names, between spaces."""
+    code = "".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in script.split())
     digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
     values |= {"script": code, "script_digest": digest, "methods_of": methods_of}
     return _environment().get_template(template).render(**values).encode(errors="replace")

@@ -297,6 +297,7 @@ set(MODULE_PYTHON_RESOURCES
   atlas_em/models/long-axis.npz
   atlas_em/models/prior.npz
   cardiac_cine/report/templates/base.html
+  cardiac_cine/report/templates/cohort_methods.html
   cardiac_cine/report/templates/comparison.html
   cardiac_cine/report/templates/methods.html
   cardiac_cine/report/templates/page.css

@@ -150,6 +150,13 @@ def test_a_further_table_and_a_further_overlay_need_no_change_to_the_page(pair, 
     assert re.search("Model .*Fitted wall", shown["Every image"])
 
 
+def test_a_view_that_could_not_be_measured_can_still_be_looked_at(pair):
+    view = labelled(TWO_CHAMBER).only([0, 1])
+    found = measured(pair, replace(view, labels=view.labels * 0, hinges=None))
+    assert "Two-chamber" in sections(found)["Every image"]
+    assert Image.open(io.BytesIO(movie(found))).height < 2 * 320
+
+
 def test_a_large_and_noisy_study_stays_under_4_mb():
     labels = np.zeros((30, 14, 160, 160), np.uint8)
     labels[..., 20:140, 20:140] = LV

@@ -28,7 +28,7 @@ jobs:
             libegl1 libgl1 libdbus-1-3 libfontconfig1 libxkbcommon0 dicom3tools dcmtk
           mkdir "$RUNNER_TEMP/slicer"
           curl -fsSL "https://download.slicer.org/download?os=linux&version=5.12.3" | tar xz -C "$RUNNER_TEMP/slicer" --strip-components=1
-          "$RUNNER_TEMP/slicer/bin/PythonSlicer" -m pip install onnxruntime nibabel pynrrd matplotlib Jinja2
+          "$RUNNER_TEMP/slicer/bin/PythonSlicer" -m pip install onnxruntime nibabel pynrrd Jinja2
           echo "CARDIAC_SLICER=$RUNNER_TEMP/slicer/Slicer" >> "$GITHUB_ENV"
       - name: Check that the runner has both browsers and their drivers
         run: google-chrome --version && chromedriver --version && firefox --version && geckodriver --version

@@ -6,7 +6,7 @@ from typing import Any
 
 from cardiac_cine.errors import CineError
 
-REQUIREMENTS = ("onnxruntime>=1.23", "nibabel>=5.2", "pynrrd>=1.1", "matplotlib>=3.9", "Jinja2>=3.1")
+REQUIREMENTS = ("onnxruntime>=1.23", "nibabel>=5.2", "pynrrd>=1.1", "Jinja2>=3.1")
 _WINDOWS_REMEDY = (
     "The usual cause is a missing or old Microsoft Visual C++ runtime. Install the latest Visual C++ Redistributable "
     "(x64) from Microsoft, and start the program again."

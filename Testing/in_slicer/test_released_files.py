@@ -3,7 +3,6 @@
 import json
 import shutil
 import tarfile
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +20,6 @@ from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.reading import read_labels
 from cardiac_cine.structures import EPICARDIA, VENTRICLES
-from cardiac_cine.workflow import batch
 from epicardial_levelset import pipeline as levelset
 from epicardial_levelset.command import main as levelset_command
 from epicardial_levelset.model import Model
@@ -99,9 +97,8 @@ def test_a_saved_scene_keeps_its_edit_its_choices_and_its_warnings(desk):
 
 
 @pytest.fixture
-def second_cohort(tmp_path, monkeypatch):
+def second_cohort(tmp_path, in_this_process):
     """A copy of the cohort that release 0.2.0 wrote, and the folder of its studies."""
-    monkeypatch.setattr(batch, "_executor", lambda *_: ThreadPoolExecutor(1))
     results = shutil.copytree(SECOND / "cohort", tmp_path / "cohort")
     for name in table(results / "cohort.csv"):
         with tarfile.open(SECOND / "study.tar.xz") as archive:

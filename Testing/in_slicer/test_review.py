@@ -40,6 +40,7 @@ def shrink_cavity_at_es(result):
     return result.labels()
 
 
+@pytest.mark.usefixtures("in_this_process")
 def test_a_correction_in_the_panel_reaches_the_table_and_survives_overwrite(ui, desk, finished, command):
     studies, results = finished
     before, untouched = table(results / "cohort.csv"), contents(results / "007")

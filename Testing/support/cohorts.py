@@ -1,8 +1,10 @@
 """A small cohort, and what users do to its files."""
 
 import csv
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import nibabel
 import numpy as np
@@ -15,6 +17,14 @@ from cardiac_cine.writing.nifti import write_nifti
 RELEASE = Path(__file__).parents[1] / "fixtures" / "0.1.0" / "results"
 STUDIES = "DOE^JANE's scans"
 """The folder of studies is named after a patient. No output may repeat that."""
+
+
+def without_workers():
+    """Within a block, run batches in this process: a worker takes longer to start than a small study does.
+
+    test_batch.py has real workers.
+    """
+    return patch("cardiac_cine.workflow.batch._executor", lambda *_: ThreadPoolExecutor(1))
 
 
 def finished(cine, folder):

@@ -4,7 +4,6 @@ import errno
 import json
 import shutil
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -18,7 +17,7 @@ from atlas_em.command import main
 from cardiac_cine.errors import CineError
 from cardiac_cine.measuring.checks import SEVERITIES
 from cardiac_cine.report.review import review_page
-from cardiac_cine.workflow import batch, cohort_tables
+from cardiac_cine.workflow import cohort_tables
 from cardiac_cine.workflow.ranking import suspicions
 from cardiac_cine.workflow.subjects import read_subjects
 from epicardial_levelset.command import main as levelset
@@ -26,11 +25,7 @@ from support import browser
 from support.cohorts import edit_labels, erase_base_at_es, table
 
 needs_browser = pytest.mark.skipif(not browser.CHROMIUM, reason="needs Chromium")
-
-
-@pytest.fixture(autouse=True)
-def _in_this_process(monkeypatch):
-    monkeypatch.setattr(batch, "_executor", lambda *_: ThreadPoolExecutor(1))
+pytestmark = pytest.mark.usefixtures("in_this_process")
 
 
 def test_the_tables(finished):

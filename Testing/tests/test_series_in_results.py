@@ -41,8 +41,10 @@ pytestmark = pytest.mark.usefixtures("in_this_process")
 
 
 @pytest.fixture(autouse=True)
-def _quickly(monkeypatch):
-    run_networks_once(monkeypatch)
+def _quickly():
+    with pytest.MonkeyPatch.context() as patch:
+        run_networks_once(patch)
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -1,32 +1,26 @@
-import hashlib
+import gc
 import json
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 
-from atlas_em.network.session import Session
 from cardiac_cine.sample import synthetic_sample
-from support import cohorts, real_data
+from support import cohorts, memory, real_data
 
-REMEMBERED_ANSWERS = 500
-"""Each takes up to about 2 MB."""
+memory.install()
 
 
-@pytest.fixture(scope="session", autouse=True)
-def networks_remember():
-    """Let a network give its last answer to an input that it has just seen. Many tests segment the same sample."""
-    run, answers = Session._run, {}
+def pytest_collection_finish():
+    """Spare each search for garbage the libraries' objects, which all stay."""
+    gc.freeze()
 
-    def remembered(session, inputs):
-        key = session.network.graph, *((one.shape, hashlib.sha1(one.tobytes()).digest()) for one in inputs.values())
-        answers[key] = found = answers.pop(key, None) or run(session, inputs)
-        for oldest in list(answers)[:-REMEMBERED_ANSWERS]:
-            answers.pop(oldest, None)
-        return [one.copy() for one in found]
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Session, "_run", remembered)
+@pytest.fixture(autouse=True)
+def afresh_where_needed(request):
+    """Remember no result in a test that may patch the product, or that is marked `afresh`."""
+    is_needed = "monkeypatch" in request.fixturenames or request.node.get_closest_marker("afresh")
+    with memory.afresh() if is_needed else nullcontext():
         yield
 
 
@@ -45,7 +39,8 @@ def real():
 
 @pytest.fixture(scope="session")
 def finished_once(sample, tmp_path_factory):
-    return cohorts.finished(sample[0], tmp_path_factory.mktemp("finished"))
+    with cohorts.without_workers():
+        return cohorts.finished(sample[0], tmp_path_factory.mktemp("finished"))
 
 
 @pytest.fixture
@@ -55,9 +50,9 @@ def finished(finished_once, tmp_path):
 
 
 @pytest.fixture
-def in_this_process(monkeypatch):
-    """Run a batch without workers, which take longer to start than a small study does. test_batch.py has real ones."""
-    monkeypatch.setattr("cardiac_cine.workflow.batch._executor", lambda *_: ThreadPoolExecutor(1))
+def in_this_process():
+    with cohorts.without_workers():
+        yield
 
 
 @pytest.fixture

@@ -201,6 +201,7 @@ def test_one_click_sets_the_base_and_a_warning_leads_to_its_place(ui):
     assert (result.browser.GetSelectedItemNumber(), views.shown_slice(result)) == (12, 4)
 
 
+@pytest.mark.afresh
 @pytest.mark.parametrize("how", ["cancel", "close", "remove"])
 def test_an_interrupted_run_leaves_no_node(ui, desk, how):
     empty = node_ids()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import chdir
 from dataclasses import replace
 
 import nibabel
@@ -244,10 +245,10 @@ def test_the_samples_button_in_sample_data(desk):
 
 
 @pytest.mark.parametrize("page", ["console.md"])
-def test_the_console_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_console_examples_run(page, tmp_path):
     names = {"slicer": slicer}
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL):
-        exec(example, names)
+        with chdir(tmp_path):
+            exec(example, names)
     assert 40 < names["measurements"].values["lv_ef_percent"] < 70
     assert (tmp_path / "results" / "report.html").is_file()

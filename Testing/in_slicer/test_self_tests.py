@@ -18,6 +18,7 @@ def test_the_self_tests_pass_from_the_installed_layout(tmp_path, extras, options
             (tmp_path / "modules" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / module / name, tmp_path / "modules" / name)
     shutil.copytree(ROOT / "Testing" / "host", tmp_path / "host")
+    shutil.copy(ROOT / "Testing" / "support" / "memory.py", tmp_path)
     absent = {
         "onnxruntime",
         "matplotlib",
@@ -37,6 +38,8 @@ sys.modules.update(dict.fromkeys({absent}))
 sys.path[:] = [".", "modules", *(place for place in sys.path if not place.endswith({MODULES}))]
 import atlas_em
 assert "modules" in atlas_em.__file__
+import memory
+memory.install()
 runpy.run_path({str(ROOT / "Testing" / "self_tests.py")!r})
 """
     assert PASSED in subprocess.check_output([sys.executable, "-c", code, *options], cwd=tmp_path, text=True)

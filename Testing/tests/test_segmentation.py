@@ -88,6 +88,7 @@ def test_anatomy_is_made_valid(sample):
     assert valid_anatomy(spoiled)[0, 3].any()
 
 
+@pytest.mark.afresh
 def test_progress_rises_and_can_cancel(sample):
     seen = []
     segment(pair(sample)[0], progress=lambda fraction, step: seen.append(fraction))

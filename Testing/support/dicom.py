@@ -1,6 +1,7 @@
 """Package a cine as DICOM, in the ways that scanners and archives do."""
 
 import zipfile
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -28,44 +29,49 @@ def images(cine, series=5, **tags):
     """Give [frame][slice] datasets of one series."""
     matrix, uid = cine.geometry.ijk_to_lps, generate_uid()
     frames, slices, rows, columns = cine.voxels.shape
-    datasets = np.empty((frames, slices), object)
+    common, datasets = Dataset(), np.empty((frames, slices), object)
+    common.update(
+        {
+            "SpecificCharacterSet": "ISO_IR 192",
+            "SOPClassUID": MRImageStorage,
+            "Modality": "MR",
+            "ImageType": ["ORIGINAL", "PRIMARY", "M"],
+            "PatientName": PATIENT,
+            "PatientID": "ID-4711",
+            "StudyInstanceUID": STUDY,
+            "FrameOfReferenceUID": FRAME_OF_REFERENCE,
+            "SeriesInstanceUID": uid,
+            "SeriesNumber": series,
+            "SeriesDescription": "cine sa",
+            "SliceThickness": 6,
+            "ImageOrientationPatient": numbers((matrix[:3, :2] / cine.geometry.pixel_mm[::-1]).T),
+            "PixelSpacing": numbers(cine.geometry.pixel_mm),
+            "Rows": rows,
+            "Columns": columns,
+            "SamplesPerPixel": 1,
+            "PhotometricInterpretation": "MONOCHROME2",
+            "BitsAllocated": 16,
+            "BitsStored": 12,
+            "HighBit": 11,
+            "PixelRepresentation": 0,
+            **tags,
+        }
+    )
+    elements = {element.tag: element for element in common}
     for frame, index in np.ndindex(frames, slices):
-        image = datasets[frame, index] = Dataset()
+        # Copying an element is much quicker than making one, which checks its value.
+        image = datasets[frame, index] = Dataset({tag: copy(element) for tag, element in elements.items()})
         image.file_meta = FileMetaDataset()
         image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-        image.update(
-            {
-                "SpecificCharacterSet": "ISO_IR 192",
-                "SOPClassUID": MRImageStorage,
-                "SOPInstanceUID": generate_uid(),
-                "Modality": "MR",
-                "ImageType": ["ORIGINAL", "PRIMARY", "M"],
-                "PatientName": PATIENT,
-                "PatientID": "ID-4711",
-                "StudyInstanceUID": STUDY,
-                "FrameOfReferenceUID": FRAME_OF_REFERENCE,
-                "SeriesInstanceUID": uid,
-                "SeriesNumber": series,
-                "SeriesDescription": "cine sa",
-                "InstanceNumber": index * frames + frame + 1,
-                "AcquisitionTime": f"10{series % 60:02d}{index % 60:02d}",
-                "TriggerTime": cine.times_ms[frame],
-                "SliceThickness": 6,
-                "ImagePositionPatient": numbers((matrix @ [0, 0, index, 1])[:3]),
-                "ImageOrientationPatient": numbers((matrix[:3, :2] / cine.geometry.pixel_mm[::-1]).T),
-                "PixelSpacing": numbers(cine.geometry.pixel_mm),
-                "Rows": rows,
-                "Columns": columns,
-                "SamplesPerPixel": 1,
-                "PhotometricInterpretation": "MONOCHROME2",
-                "BitsAllocated": 16,
-                "BitsStored": 12,
-                "HighBit": 11,
-                "PixelRepresentation": 0,
-                "PixelData": cine.voxels[frame, index].astype("<u2").tobytes(),
-                **tags,
-            }
-        )
+        own = {
+            "SOPInstanceUID": generate_uid(),
+            "InstanceNumber": index * frames + frame + 1,
+            "AcquisitionTime": f"10{series % 60:02d}{index % 60:02d}",
+            "TriggerTime": cine.times_ms[frame],
+            "ImagePositionPatient": numbers((matrix @ [0, 0, index, 1])[:3]),
+            "PixelData": cine.voxels[frame, index].astype("<u2").tobytes(),
+        }
+        image.update({keyword: value for keyword, value in own.items() if keyword not in tags})
     return datasets
 
 

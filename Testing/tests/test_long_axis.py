@@ -57,7 +57,7 @@ def segmented(sample, views):
 def study(sample, views, tmp_path_factory):
     """The sample as DICOM. The views have each other's names, and there is a flow scan in the plane of one."""
     folder = tmp_path_factory.mktemp("examination")
-    dicom.save(dicom.images(sample[0], 1), folder / "1")
+    dicom.save([dicom.enhanced(dicom.images(sample[0], 1))], folder / "1")
     for number, view, name in ((2, FOUR, "cine 2CH"), (3, TWO, "cine 4CH"), (4, FOUR, "flow")):
         dicom.save(dicom.images(views[view][0], number, SeriesDescription=name), folder / str(number))
     return folder
@@ -492,7 +492,7 @@ def test_strain_holds_where_only_ed_and_es_are_labelled(segmented):
     assert found["la_reservoir_strain_percent"] == pytest.approx(whole["la_reservoir_strain_percent"], abs=8)
 
 
-def test_a_batch_of_lone_cines_takes_their_view(command, views, tmp_path):
+def test_a_batch_of_lone_cines_takes_their_view(command, views, tmp_path, in_this_process):
     (tmp_path / "in").mkdir()
     write_nifti(views[FOUR][0], tmp_path / "in" / "a.nii.gz")
     assert command(main, "batch", tmp_path / "in", "--view", "4ch", "-o", tmp_path / "out")[0] == 0

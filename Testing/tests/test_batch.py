@@ -19,12 +19,18 @@ from support.processes import ENVIRONMENT
 FORMULA = "=HYPERLINK(1) <b>é"
 
 
+@pytest.fixture(scope="module")
+def heart(sample):
+    """Four slices of the sample, cut to its heart. These tests are about processes and files."""
+    return replace(sample[0], voxels=sample[0].voxels[:, 4:8, 20:130, 30:150])
+
+
 @pytest.fixture
-def cohort(sample, tmp_path):
+def cohort(heart, tmp_path):
     folder = tmp_path / "cohort"
     (folder / FORMULA).mkdir(parents=True)
     for number in range(12):
-        pair = replace(sample[0], voxels=sample[0].voxels[[0, 1 + number // 2], :, number:], times_ms=None)
+        pair = replace(heart, voxels=heart.voxels[[0, 1 + number // 2], :, number:], times_ms=None)
         write_nifti(pair, folder / f"s{number:02d}.nii.gz")
     shutil.copy(folder / "s00.nii.gz", folder / FORMULA)
     (folder / "s03.nii.gz").write_bytes((folder / "s03.nii.gz").read_bytes()[:5000])
@@ -84,8 +90,8 @@ def test_a_local_dask_cluster_gives_the_same_files(cohort, command, tmp_path):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without notice")
 @pytest.mark.parametrize("target", ["segment", "batch", "a batch and its workers", "the workers of a killed batch"])
-def test_a_terminated_run_leaves_no_unfinished_dicom(sample, tmp_path, target):
-    study, out = dicom.save([dicom.enhanced(dicom.images(sample[0]))], tmp_path / "studies" / "a"), tmp_path / "out"
+def test_a_terminated_run_leaves_no_unfinished_dicom(heart, tmp_path, target):
+    study, out = dicom.save([dicom.enhanced(dicom.images(heart))], tmp_path / "studies" / "a"), tmp_path / "out"
     arguments = ["segment", study] if target == "segment" else ["batch", study.parent]
     command = [sys.executable, "-m", "atlas_em", *arguments, "-o", out, "--dicom-seg", "--dicom-sr"]
     process = subprocess.Popen(command, env=ENVIRONMENT, start_new_session=True, stderr=subprocess.PIPE)

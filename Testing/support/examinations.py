@@ -8,6 +8,7 @@ import numpy as np
 from atlas_em import examination as method
 from atlas_em.long_axis import choosing, views
 from cardiac_cine.cine import View
+from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.labels.hinges import Hinges
 from cardiac_cine.labels.valves import closed_at_valves, hinges_of
 from cardiac_cine.result import ExaminationResult, Provenance, Segmentation
@@ -18,7 +19,7 @@ from support import dicom
 
 STACK, FOUR, THREE, TWO = View.SHORT_AXIS, View.FOUR_CHAMBER, View.THREE_CHAMBER, View.TWO_CHAMBER
 SSFP = {"SequenceName": "*tfi2d1_12", "ImageType": ["ORIGINAL", "PRIMARY", "M", "DIS2D"]}
-_SHIFTS = 3
+_SHIFTS, _MARGIN_PIXELS = 3, 14
 _KNOWN = {}
 
 
@@ -68,15 +69,17 @@ def black_blood(cine):
 
 @cache
 def small(view):
-    """The sample's image and true labels of one view, with 3 mm pixels and every second frame."""
+    """The sample's image and true labels of one view, cut to the heart, with 3 mm pixels and every second frame."""
+    image, truth = synthetic_sample() if view is STACK else synthetic_long_axis(view)
+    rows, columns = (slice(axis.start // 2 * 2, axis.stop, 2) for axis in bounding_box(truth.voxels, _MARGIN_PIXELS))
+    to_whole = [[2, 0, 0, columns.start], [0, 2, 0, rows.start], [0, 0, 1, 0], [0, 0, 0, 1]]
 
-    def halved(cine):
-        geometry = replace(cine.geometry, ijk_to_lps=cine.geometry.ijk_to_lps @ np.diag([2, 2, 1, 1]))
-        return replace(
-            cine, voxels=cine.voxels[::2, :, ::2, ::2], times_ms=cine.times_ms[::2], geometry=geometry, beat_frames=None
-        )
+    def cut(cine):
+        geometry = replace(cine.geometry, ijk_to_lps=cine.geometry.ijk_to_lps @ to_whole)
+        voxels = cine.voxels[::2, :, rows, columns]
+        return replace(cine, voxels=voxels, times_ms=cine.times_ms[::2], geometry=geometry, beat_frames=None)
 
-    return tuple(map(halved, synthetic_sample() if view is STACK else synthetic_long_axis(view)))
+    return cut(image), cut(truth)
 
 
 def acquire(study, view, number):

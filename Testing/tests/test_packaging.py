@@ -11,6 +11,7 @@ import sys
 import pytest
 
 from cardiac_cine.measuring.checks import SEVERITIES
+from support.cohorts import contents
 from support.processes import MODULES, ROOT, listed
 
 BUNDLED = {"numpy", "scipy", "SimpleITK", "pydicom", "highdicom", "PIL", "vtk"}
@@ -45,20 +46,38 @@ def test_imports_point_one_way():
         assert set(imports(path)) <= allowed, path
 
 
+@pytest.fixture(scope="module")
+def measured_by():
+    """Segment the sample with an installed command. Two installs with the very same code and models share a run."""
+    runs = {}
+
+    def run(name, site):
+        files = frozenset(
+            (path, content) for path, content in contents(site).items() if not re.search("dist-info|__pycache__", path)
+        )
+        if (name, files) not in runs:
+            command = [shutil.which(name, path=site / "bin"), "segment", "--sample", "-o", name]
+            subprocess.run(command, cwd=site.parent, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
+            runs[name, files] = json.loads((site.parent / name / "measurements.json").read_text())
+        return runs[name, files]
+
+    return run
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_segments_the_sample_outside_the_checkout(tmp_path, source):
+def test_an_install_segments_the_sample_outside_the_checkout(tmp_path, source, measured_by):
     pip = [sys.executable, "-m", "pip", "--quiet"]
     if source == "wheel":
         subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT], check=True)
     elif not (ROOT / ".git").exists():
         pytest.skip("not a git checkout")
     requirement = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
-    subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path / "site", requirement], check=True)
+    subprocess.run(
+        [*pip, "install", "--no-deps", "--no-compile", "--target", tmp_path / "site", requirement], check=True
+    )
     assert {"atlas_em", "cardiac_cine", "epicardial_levelset"} < {path.name for path in (tmp_path / "site").iterdir()}
     for name, key in (("cardiac-atlas-em", "lv_edv_ml"), ("epicardial-levelset", "epicardial_ed_ml")):
-        command = [shutil.which(name, path=tmp_path / "site" / "bin"), "segment", "--sample", "-o", name]
-        subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}, check=True)
-        assert json.loads((tmp_path / name / "measurements.json").read_text())[key] > 100
+        assert measured_by(name, tmp_path / "site")[key] > 100
 
 
 def test_every_warning_has_a_listed_and_documented_code():

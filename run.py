@@ -2,18 +2,21 @@
 
 python run.py sample    segment the built-in synthetic study into out/
 python run.py test      run ruff, mypy and the tests; further arguments go to pytest
+python run.py install   only make the environments that `test` uses
 """
 
 import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 HOST_TESTS = ("Testing/in_slicer", "Testing/tests/test_privacy.py")
 """These run on the Python and the libraries that Slicer bundles. The other tests run on the newest libraries."""
+MOST_WORKERS = 4
+"""Of each pytest. A worker keeps its own segmentations, so more would mostly repeat each other's work."""
 
 
 class Environment:
@@ -29,10 +32,34 @@ class Environment:
         """Run a module in it."""
         _run(self._python, *arguments)
 
+    def run_aside(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+        """Run a module in it, and keep what it prints."""
+        command = [str(self._python), "-m", *arguments]
+        return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+
 
 def _run(python: str | Path, *arguments: str) -> None:
     if status := subprocess.call([python, "-m", *arguments], cwd=ROOT):
         raise SystemExit(status)
+
+
+def _start_installing(pool: ThreadPoolExecutor) -> "tuple[Future[Environment], Future[Environment] | None]":
+    """Give the environment with the newest libraries, and that of the test host if Slicer's Python is there."""
+    # Without byte code, each command that a test starts would compile all that it imports.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # The tests of training run where PyTorch is there. It is large, so it is installed only when asked for.
+    also = os.environ.get("CARDIAC_ALSO_INSTALL", "").split()
+    newest = pool.submit(Environment, ".venv", sys.executable, ".[test]", *also)
+    if host_python := os.environ.get("CARDIAC_HOST_PYTHON") or shutil.which("python3.12"):
+        return newest, pool.submit(Environment, ".venv-host", host_python, ".[test-host]")
+    print("The tests of the Slicer modules are skipped: they need python3.12, or CARDIAC_HOST_PYTHON.", flush=True)
+    return newest, None
+
+
+def _pytest(workers: int, *arguments: str) -> tuple[str, ...]:
+    """Give pytest's command. A worker takes neighbouring tests, and helps another when it has none left."""
+    sharing = ("--numprocesses", str(min(workers, MOST_WORKERS)), "--dist", "worksteal") if workers > 1 else ()
+    return "pytest", *sharing, *arguments
 
 
 def sample(*arguments: str) -> None:
@@ -42,26 +69,43 @@ def sample(*arguments: str) -> None:
     print("The results are in out/. Open out/report.html.")
 
 
-def test(*arguments: str) -> None:
-    """Run the checks and the tests, and stop at the first of them that fails."""
-    # The tests of training run where PyTorch is there. It is large, so it is installed only when asked for.
-    also = os.environ.get("CARDIAC_ALSO_INSTALL", "").split()
+def install() -> None:
+    """Make the environments of the tests, side by side."""
     with ThreadPoolExecutor() as pool:
-        installing = pool.submit(Environment, ".venv", sys.executable, ".[test]", *also)
-        if host_python := os.environ.get("CARDIAC_HOST_PYTHON") or shutil.which("python3.12"):
-            host = Environment(".venv-host", host_python, ".[test-host]")
-            host.run("mypy")  # with the stubs of NumPy 2.6, it takes several minutes
-            host.run("pytest", *HOST_TESTS, *arguments)
-        else:
-            print("The tests of the Slicer modules are skipped: they need python3.12, or CARDIAC_HOST_PYTHON.")
-            installing.result().run("mypy")
-    for check in (("ruff", "check"), ("ruff", "format", "--check"), ("pytest", *arguments)):
-        installing.result().run(*check)
+        for environment in filter(None, _start_installing(pool)):
+            environment.result()
+
+
+def test(*arguments: str) -> None:
+    """Run the checks and the tests side by side. What mypy and the test host print comes last."""
+    # As in the commands: OpenBLAS's threads would only spin against the others.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    cores, failed = os.cpu_count() or 1, []
+    with ThreadPoolExecutor() as pool:
+        newest, host = _start_installing(pool)
+        # With the stubs of NumPy 2.6, mypy takes several minutes.
+        aside = {"mypy": pool.submit(lambda: (host or newest).result().run_aside("mypy"))}
+        if host:
+            in_host = _pytest(cores // 2, *HOST_TESTS, *arguments)
+            aside["pytest in the test host"] = pool.submit(lambda: host.result().run_aside(*in_host))
+        environment = newest.result()
+        for check in (("ruff", "check"), ("ruff", "format", "--check"), _pytest(cores, *arguments)):
+            try:
+                environment.run(*check)
+            except SystemExit:
+                failed.append(" ".join(check))
+        for name, running in aside.items():
+            sys.stdout.buffer.write(running.result().stdout)
+            sys.stdout.flush()
+            if running.result().returncode:
+                failed.append(name)
+    if failed:
+        raise SystemExit(f"Failed: {'; '.join(failed)}.")
 
 
 def main(task: str = "", *arguments: str) -> None:
     """Install what a task needs, and do it."""
-    if task not in (tasks := {"sample": sample, "test": test}):
+    if task not in (tasks := {"sample": sample, "test": test, "install": install}):
         raise SystemExit(__doc__)
     tasks[task](*arguments)
 

@@ -32,15 +32,31 @@ class Environment:
         """Run a module in it."""
         _run(self._python, *arguments)
 
-    def run_aside(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-        """Run a module in it, and keep what it prints."""
-        command = [str(self._python), "-m", *arguments]
-        return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    def run_aside(self, *arguments: str, **variables: str) -> subprocess.CompletedProcess[bytes]:
+        """Run a module in it, with further environment variables, and keep what it prints."""
+        return subprocess.run(
+            [self._python, "-m", *arguments],
+            cwd=ROOT,
+            env=os.environ | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            check=False,
+        )
 
 
 def _run(python: str | Path, *arguments: str) -> None:
     if status := subprocess.call([python, "-m", *arguments], cwd=ROOT):
         raise SystemExit(status)
+
+
+def _working(program: str) -> str | None:
+    """Find a program on the path. pyenv puts every Python there, even those that it refuses to start."""
+    found = shutil.which(program)
+    return (
+        found
+        if found and not subprocess.run([found, "--version"], capture_output=True, check=False).returncode
+        else None
+    )
 
 
 def _start_installing(pool: ThreadPoolExecutor) -> "tuple[Future[Environment], Future[Environment] | None]":
@@ -50,7 +66,7 @@ def _start_installing(pool: ThreadPoolExecutor) -> "tuple[Future[Environment], F
     # The tests of training run where PyTorch is there. It is large, so it is installed only when asked for.
     also = os.environ.get("CARDIAC_ALSO_INSTALL", "").split()
     newest = pool.submit(Environment, ".venv", sys.executable, ".[test]", *also)
-    if host_python := os.environ.get("CARDIAC_HOST_PYTHON") or shutil.which("python3.12"):
+    if host_python := os.environ.get("CARDIAC_HOST_PYTHON") or _working("python3.12"):
         return newest, pool.submit(Environment, ".venv-host", host_python, ".[test-host]")
     print("The tests of the Slicer modules are skipped: they need python3.12, or CARDIAC_HOST_PYTHON.", flush=True)
     return newest, None
@@ -60,6 +76,14 @@ def _pytest(workers: int, *arguments: str) -> tuple[str, ...]:
     """Give pytest's command. A worker takes neighbouring tests, and helps another when it has none left."""
     sharing = ("--numprocesses", str(min(workers, MOST_WORKERS)), "--dist", "worksteal") if workers > 1 else ()
     return "pytest", *sharing, *arguments
+
+
+def _mypy_without_host(newest: Environment) -> subprocess.CompletedProcess[bytes]:
+    """Check the types against Slicer's NumPy. With the stubs of NumPy 2.6, mypy takes several minutes."""
+    folder = ROOT / ".venv" / "slicer-numpy"
+    if not folder.exists():
+        newest.run("pip", "install", "--quiet", "--no-compile", "--no-deps", "--target", str(folder), "numpy==2.4.*")
+    return newest.run_aside("mypy", PYTHONPATH=str(folder))
 
 
 def sample(*arguments: str) -> None:
@@ -83,11 +107,14 @@ def test(*arguments: str) -> None:
     cores, failed = os.cpu_count() or 1, []
     with ThreadPoolExecutor() as pool:
         newest, host = _start_installing(pool)
-        # With the stubs of NumPy 2.6, mypy takes several minutes.
-        aside = {"mypy": pool.submit(lambda: (host or newest).result().run_aside("mypy"))}
         if host:
             in_host = _pytest(cores // 2, *HOST_TESTS, *arguments)
-            aside["pytest in the test host"] = pool.submit(lambda: host.result().run_aside(*in_host))
+            aside = {
+                "mypy": pool.submit(lambda: host.result().run_aside("mypy")),
+                "pytest in the test host": pool.submit(lambda: host.result().run_aside(*in_host)),
+            }
+        else:
+            aside = {"mypy": pool.submit(lambda: _mypy_without_host(newest.result()))}
         environment = newest.result()
         for check in (("ruff", "check"), ("ruff", "format", "--check"), _pytest(cores, *arguments)):
             try:

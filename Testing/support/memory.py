@@ -41,7 +41,8 @@ UNLESS_AFRESH = (
     "epicardial_levelset.pipeline:segment_with_start",
 )
 """A step may be listed if its answer depends on its arguments alone, it changes none, and all can be pickled."""
-_MOST_BYTES = 1e9
+_MOST_BYTES = 6e8
+"""In each process. The sample's whole examination takes about a quarter."""
 
 
 class _Memory:

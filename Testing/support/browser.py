@@ -22,9 +22,8 @@ def _installed(*names):
     return next(filter(None, map(shutil.which, names)), None)
 
 
-CHROMIUM = _installed("chromium", "chromium-browser", "google-chrome")
 PROGRAMS = {
-    "chromium": (CHROMIUM, _installed("chromedriver")),
+    "chromium": (_installed("chromium", "chromium-browser", "google-chrome"), _installed("chromedriver")),
     "firefox": (_installed("firefox-esr", "firefox"), _installed("geckodriver")),
 }
 """Each browser and its driver."""

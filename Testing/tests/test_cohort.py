@@ -2,7 +2,6 @@
 
 import errno
 import json
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +10,13 @@ import pytest
 from atlas_em.command import main
 from cardiac_cine.errors import CineError
 from cardiac_cine.measuring.checks import SEVERITIES
-from cardiac_cine.workflow import batch, cohort_tables
+from cardiac_cine.workflow import cohort_tables
 from cardiac_cine.workflow.ranking import suspicions
 from cardiac_cine.workflow.subjects import read_subjects
 from epicardial_levelset.command import main as levelset
 from support.cohorts import edit_labels, erase_base_at_es, table
 
-
-@pytest.fixture(autouse=True)
-def _in_this_process(monkeypatch):
-    monkeypatch.setattr(batch, "_executor", lambda *_: ThreadPoolExecutor(1))
+pytestmark = pytest.mark.usefixtures("in_this_process")
 
 
 def test_the_tables(finished):

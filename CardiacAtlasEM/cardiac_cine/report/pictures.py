@@ -19,17 +19,18 @@ _BLACK_AND_WHITE = (0.002, 0.995)
 """Quantiles of the intensities round the heart."""
 _GAMMA = 0.8
 """Below 1, which lightens the dark myocardium."""
-_REPORT_PIXELS = 200
-"""The side of one slice's picture."""
 _OUTLINE_STEPS = (-2, 1)
 """A pixel is on the outline if one this far away lies outside. The line is then 1.5 pixels wide on average."""
 
 
 class Painter:
-    """Draws square views of the heart, all with one crop and one grey scale. With no image, it fills the labels."""
+    """Draws square views of the heart, all with one crop and one grey scale, `side` pixels wide.
+
+    With no image, it fills the labels.
+    """
 
     def __init__(
-        self, segmentation: Segmentation, side: int = _REPORT_PIXELS, grey_range: tuple[float, float] | None = None
+        self, segmentation: Segmentation, side: int, grey_range: tuple[float, float] | None = None
     ) -> None:
         image = segmentation.image
         self._labels, self._image, self._side = segmentation.labels, image, side

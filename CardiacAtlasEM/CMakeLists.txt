@@ -36,6 +36,7 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/long_axis/locating.py
   atlas_em/long_axis/views.py
   atlas_em/network/__init__.py
+  atlas_em/network/calibration.py
   atlas_em/network/inference.py
   atlas_em/network/inputs.py
   atlas_em/network/landmarks.py
@@ -188,8 +189,8 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/reading/volumes.py
   cardiac_cine/reading/wording.py
   cardiac_cine/report/__init__.py
-  cardiac_cine/report/columns.py
   cardiac_cine/report/borders.py
+  cardiac_cine/report/columns.py
   cardiac_cine/report/comparison.py
   cardiac_cine/report/curves.py
   cardiac_cine/report/film.py
@@ -199,7 +200,6 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/report/overlays.py
   cardiac_cine/report/page.py
   cardiac_cine/report/pictures.py
-  cardiac_cine/report/plots.py
   cardiac_cine/report/preview.py
   cardiac_cine/report/ranges.py
   cardiac_cine/report/review.py

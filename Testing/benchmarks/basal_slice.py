@@ -29,7 +29,9 @@ def at_the_base(cine, frames, has_lv):
 
 def of_acdc(subjects, alter=lambda *same: same):
     cases = (alter(subject.cine, subject.labels) for subject in subjects)
-    return np.array([r for cine, labels in cases for r in at_the_base(cine, [0, 1], inside_epicardium(labels).any((2, 3)))])
+    return np.array(
+        [r for cine, labels in cases for r in at_the_base(cine, [0, 1], inside_epicardium(labels).any((2, 3)))]
+    )
 
 
 def of_sunnybrook():

@@ -5,14 +5,9 @@ Neither browser can look up a host's name, so neither can call home.
 """
 
 import base64
-import html
 import io
-import json
 import os
-import re
 import shutil
-import subprocess
-import tempfile
 from pathlib import Path
 
 from PIL import Image

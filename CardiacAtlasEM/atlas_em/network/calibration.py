@@ -1,8 +1,8 @@
 """Correct the segmenter's odds that a basal slice holds the LV.
 
-Few training stacks reach above the LV, and the network has those few slices by heart. On subjects that it has not seen, a
-true basal slice keeps its high odds, but the slice above gets far higher odds than in training. The outline that the
-network draws there gives it away: it was never taught one, so its edges are blurred.
+Few training stacks reach above the LV, and the network has those few slices by heart. In a subject that it has not
+seen, a true basal slice keeps its high odds, but the slice above gets far higher odds than in training. The outline
+that the network draws there gives it away: it was never taught one, so its edges are blurred.
 """
 
 import numpy as np

@@ -23,8 +23,8 @@ _CERTAIN, _NO_OPINION = 1e6, -1e-3
 _END_PHASE = 0.08
 """Frames this near in phase to ED or ES share its slices. Further frames' evidence for ES fades on the same scale."""
 _EARLY_PHASE = 0.25
-"""The valves may be highest anywhere from ED to this phase: the deeper slices, which set ED, can be full before the atria
-have pulled the base up. So the base at ED is judged on whichever of these frames shows most of it."""
+"""The valves may be highest anywhere from ED to this phase: the deeper slices, which set ED, can be full before the
+atria have pulled the base up. So the base at ED is judged on whichever of these frames shows most of it."""
 _BASE_DESCENT, _DESCENT_SPREAD = 0.12, 0.15
 """The mean and the deviation of the base's descent, as shares of the ventricle's length. In the training subjects the
 RV's is 0.1 and 0.09; but most of their stacks begin inside the ventricle and hide a part of it. The apex stays."""

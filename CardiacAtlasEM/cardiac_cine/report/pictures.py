@@ -1,10 +1,6 @@
 """Slices with their contours, as pictures."""
 
-import io
-from typing import Any
-
 import numpy as np
-from PIL import Image
 
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.masks import Box, bounding_box
@@ -29,9 +25,7 @@ class Painter:
     With no image, it fills the labels.
     """
 
-    def __init__(
-        self, segmentation: Segmentation, side: int, grey_range: tuple[float, float] | None = None
-    ) -> None:
+    def __init__(self, segmentation: Segmentation, side: int, grey_range: tuple[float, float] | None = None) -> None:
         image = segmentation.image
         self._labels, self._image, self._side = segmentation.labels, image, side
         self._structures = segmentation.label_set.structures

@@ -26,7 +26,8 @@ def listed(module):
 
 def measured(module, *arguments):
     """Run a module as a fresh process, on Linux. Give its seconds, its peak MB, and the lines that it printed."""
-    environment = ENVIRONMENT | {"PYTHONPATH": ENVIRONMENT["PYTHONPATH"] + os.pathsep + str(ROOT / "Testing")}
+    paths = (ENVIRONMENT["PYTHONPATH"], str(ROOT / "Testing"), os.environ.get("PYTHONPATH"))
+    environment = ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled once, not on every run
     start = time.perf_counter()
     command = [sys.executable, "-c", _MEASURED, module, *map(str, arguments)]

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from atlas_em.network.calibration import ODDS_PER_BLUR, excess_blur
 from atlas_em.network.locating import placements, predictions
@@ -49,9 +48,9 @@ def summary(name, rows):
     return name, f"{len(basal)} / {len(above)}", *means, wrong(rows, 0), wrong(rows, ODDS_PER_BLUR)
 
 
-def fitted_weight(rows):
+def log_loss(rows, weight):
     truth, odds, blur = rows.T
-    return minimize_scalar(lambda weight: np.logaddexp(0, (1 - 2 * truth) * (odds - weight * blur)).sum()).x
+    return np.logaddexp(0, (1 - 2 * truth) * (odds - weight * blur)).mean()
 
 
 def main():
@@ -61,4 +60,5 @@ def main():
     groups = {"Trained on": of_acdc(training()), "Not trained on": unseen, "Spoilt in three ways": spoilt}
     header = ["Subjects", "Basal slices / those above", "Mean log-odds", "Mean blur", "Extra / missing", "Calibrated"]
     table("The LV's basal slice", header, (summary(*group) for group in groups.items()))
-    print(f"\nThe likeliest weight of the blur: {fitted_weight(np.r_[unseen, spoilt]):.1f}")
+    losses = ((weight, log_loss(unseen, weight), log_loss(spoilt, weight)) for weight in range(11))
+    table("Log loss", ["Weight of the blur", "Not trained on", "Spoilt"], losses)

@@ -78,6 +78,23 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/cine.py
   cardiac_cine/cycle.py
   cardiac_cine/errors.py
+  cardiac_cine/heart/__init__.py
+  cardiac_cine/heart/contours.py
+  cardiac_cine/heart/ends.py
+  cardiac_cine/heart/equations.py
+  cardiac_cine/heart/evidence.py
+  cardiac_cine/heart/fit.py
+  cardiac_cine/heart/fitted.py
+  cardiac_cine/heart/gathering.py
+  cardiac_cine/heart/learning.py
+  cardiac_cine/heart/matching.py
+  cardiac_cine/heart/motion.py
+  cardiac_cine/heart/pose.py
+  cardiac_cine/heart/priors.py
+  cardiac_cine/heart/shape.py
+  cardiac_cine/heart/spline.py
+  cardiac_cine/heart/template.py
+  cardiac_cine/heart/topology.py
   cardiac_cine/identifiers.py
   cardiac_cine/imaging/__init__.py
   cardiac_cine/imaging/beating.py
@@ -287,6 +304,8 @@ set(MODULE_PYTHON_RESOURCES
   atlas_em/models/atlas.npz
   atlas_em/models/long-axis.npz
   atlas_em/models/prior.npz
+  cardiac_cine/models/LICENSE.txt
+  cardiac_cine/models/template.npz
   cardiac_cine/report/templates/base.html
   cardiac_cine/report/templates/comparison.html
   cardiac_cine/report/templates/methods.html

@@ -1,0 +1,20 @@
+"""One beating heart, fitted to all the views of an examination. docs/heart.md has the method and its accuracy.
+
+    from cardiac_cine.heart.fit import fit_heart
+
+    heart = fit_heart(result)                # or fit_heart(result, measurements.strain), to track only once
+    heart.vertices                           # (frame, vertex, 3) material points in LPS mm
+    heart.topology.surfaces["lv_endocardium"].triangles
+    heart.volumes_ml("lv_endocardium")       # (frame,)
+    heart.seen_in(view, slice, frame)        # (vertex, 3) as that image shows it
+    heart.support                            # what the views do not show, and must not be reported
+
+What other packages use:
+
+- `fit.fit_heart` makes a `fitted.FittedHeart` of an `ExaminationResult`. Without a short-axis stack that shows the
+  LV's cavity it raises `CineError`; `fit.can_fit` tells beforehand. `fit` imports `measuring`, for the tracked walls.
+- `fitted` has the result: the vertices, each breath-hold's `Shift`, each `ContourDistance`, the scores on the modes of
+  shape, and the `Support`. It imports nothing of `measuring`.
+- `topology` has what all hearts share: three closed surfaces with their valves' caps, the wall's solid cells, and each
+  vertex's AHA segment and partner across the wall.
+"""

@@ -1,0 +1,121 @@
+"""Where a stack's ventricles end, and how far its base descends.
+
+A level is a distance in mm across the slices, which grows towards the base. A ventricle ends somewhere between the
+last slice that holds it and the first that does not.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from cardiac_cine.cine import Array
+from cardiac_cine.heart.evidence import NO_HOLD, Part, Points
+from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.plane import pixel_points, to_patient
+from cardiac_cine.measuring.quality import coverage
+from cardiac_cine.result import Segmentation
+from cardiac_cine.structures import RV
+
+_LONGITUDINAL_SHARE, _DESCENT_SPREAD = 0.6, 0.2
+"""The base's descent times the epicardium's largest cross-section is this share of the stroke volume, in healthy and
+in dilated hearts alike (Carlsson et al., 2007). The descent's deviation is taken as this share of it."""
+_LEAST_DESCENT_SPREAD_MM = 1.0
+_LABELLING_MM, _MISLABELLED = 2.0, 0.02
+"""A slice about this near the valve may be labelled either way; and this share of frames is wrong by any distance."""
+_INDEPENDENT_FRAMES = 4
+"""A film's frames repeat each other's mistakes, and together count for this many."""
+_OVERHANG_MM = 5.0
+"""A base that lies above the stack's first slice is less likely by a factor e for each such distance."""
+_GRID = np.linspace(-1, 1, 61)
+_BASE_MM = 0.5
+"""How closely the surface is held to the base's level, once that is decided."""
+_ROUNDING = 12**-0.5
+"""The deviation, in slices, of an end that lies anywhere between two."""
+_ROOF_STEP_MM, _ROOF_MM2 = 8.0, 400.0
+"""The RV's roof is sampled this far apart, and errs independently over this area."""
+_ROOF_SLICES_MM = 15.0
+"""Further than this below its top, the RV's upper border is its wall and no valve."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ends:
+    """The levels of a stack's ends, the base's descent at ES, and whether the stack reaches the base and the apex."""
+
+    points: Points
+    descent_mm: float
+    has_base: bool
+    has_apex: bool
+
+
+def ends_of(stack: Segmentation, phase: Array) -> Ends:
+    """Read the ends off a stack's labels, on the frames whose (frame,) phase is not NaN."""
+    geometry, (ed, es), frames = stack.labels.geometry, stack.phases, np.flatnonzero(np.isfinite(phase))
+    slice_mm, to_base = geometry.slice_mm, -stack.to_apex * geometry.normal
+    missed = {warning.code for warning in coverage(stack.sizes, stack.to_apex, slice_mm, ed, es)}
+    sizes = {key: size[frames][:, :: stack.to_apex] for key, size in stack.sizes.items()}
+    first_slice = to_patient(np.zeros(1), (0, stack.labels.voxels.shape[1] - 1)[:: stack.to_apex][0], geometry)
+    share = np.where(frames == ed, 1, min(1, _INDEPENDENT_FRAMES / len(frames)))
+
+    def levels(part: Part, below_first_mm: Array, deviation_mm: float) -> Points:
+        positions = first_slice - below_first_mm[:, None] * to_base
+        return Points.of(positions, to_base, share / deviation_mm**2, part, NO_HOLD, frames.astype(float))
+
+    base, descent = _base(sizes["lv"] > 0, phase[frames], slice_mm, _usual_descent_mm(stack))
+    found = [levels(Part.LV_BASE, base + descent * phase[frames], _BASE_MM)] if "base" not in missed else []
+    if "base" in missed:
+        found.append(levels(Part.LV_BASE, np.where(frames == ed, base, np.nan), 2 * slice_mm))
+    for part, key in ((Part.ENDOCARDIAL_APEX, "lv"), (Part.EPICARDIAL_APEX, "myocardium"), (Part.RV_APEX, "rv")):
+        if key in sizes:
+            is_there = sizes[key] > 0
+            last = np.where(is_there.any(1), is_there.shape[1] - 1 - is_there[:, ::-1].argmax(1), np.nan)
+            is_cut = last == is_there.shape[1] - 1
+            found.append(levels(part, np.where(is_cut, np.nan, last + 0.5) * slice_mm, _ROUNDING * slice_mm))
+            found.append(
+                levels(part, np.where(is_cut, last + 0.7, np.nan) * slice_mm, slice_mm * (1 + ("apex" in missed)))
+            )
+    if "base" not in missed:
+        found.append(_rv_roof(stack, frames, share))
+    return Ends(Points.joined(found), descent, "base" not in missed, "apex" not in missed)
+
+
+def _usual_descent_mm(stack: Segmentation) -> float:
+    """Give the descent that goes with a stack's stroke volume."""
+    (ed, es), cavity = stack.phases, stack.sizes["lv"]
+    widest_ml = np.sort(cavity[ed] + stack.sizes["myocardium"][ed])[-2:].mean()
+    return float(_LONGITUDINAL_SHARE * (cavity[ed] - cavity[es]).sum() / widest_ml * stack.labels.geometry.slice_mm)
+
+
+def _base(holds_lv: Array, phase: Array, slice_mm: float, usual_mm: float) -> tuple[float, float]:
+    """Give how far the base lies below the first slice at ED, and its descent: the means of their posterior.
+
+    `holds_lv` is (frame, slice), from the base. The base moves in proportion to the (frame,) phase, so the moment at
+    which a slice leaves the LV places it more finely than the slices are apart.
+    """
+    top = holds_lv.argmax(1)
+    spread_mm = max(_DESCENT_SPREAD * usual_mm, _LEAST_DESCENT_SPREAD_MM)
+    descents = (usual_mm + 3 * spread_mm * _GRID).clip(0)
+    bases = ((top[phase.argmin()] - 0.5) * slice_mm + (slice_mm + descents.max()) * _GRID)[:, None]
+    below_top = bases[..., None] + descents[:, None] * phase - top * slice_mm
+    is_between = ndtr(-below_top / _LABELLING_MM) - (top > 0) * ndtr(-(below_top + slice_mm) / _LABELLING_MM)
+    odds = np.log(is_between + _MISLABELLED).sum(-1) * min(1, _INDEPENDENT_FRAMES / len(phase))
+    odds += bases.clip(max=0) / _OVERHANG_MM - (3 * _GRID) ** 2 / 2
+    posterior = np.exp(odds - odds.max())
+    return float((posterior * bases).sum() / posterior.sum()), float((posterior * descents).sum() / posterior.sum())
+
+
+def _rv_roof(stack: Segmentation, frames: Array, share: Array) -> Points:
+    """Give points half a slice above the RV's labels, near its base. Its valves may lie at an angle to the slices."""
+    geometry, voxels = stack.labels.geometry, stack.labels.voxels
+    steps = np.ceil(_ROOF_STEP_MM / np.array(geometry.pixel_mm)).astype(int)
+    rows, columns = bounding_box(voxels)
+    box = slice(rows.start, rows.stop, steps[0]), slice(columns.start, columns.stop, steps[1])
+    inside = voxels[..., *box][frames, :: stack.to_apex] == RV
+    top, highest = inside.argmax(1), inside.any((2, 3)).argmax(1)[:, None, None]
+    at, row, column = np.nonzero(inside.any(1) & ((top - highest) * geometry.slice_mm <= _ROOF_SLICES_MM))
+    above = top[at, row, column] - 0.5
+    index = above if stack.to_apex > 0 else voxels.shape[1] - 1 - above
+    positions = to_patient(pixel_points(voxels.shape, geometry.pixel_mm)[box][row, column], index, geometry)
+    weight = np.prod(steps * geometry.pixel_mm) / _ROOF_MM2 / (_ROUNDING * geometry.slice_mm) ** 2
+    to_base = -stack.to_apex * geometry.normal
+    return Points.of(positions, to_base, share[at] * weight, Part.RV_CAP, NO_HOLD, frames[at].astype(float))

@@ -1,0 +1,114 @@
+"""Find the place on the heart that each point speaks of.
+
+The places are *sites*: the middle of each quad of the mesh, and the vertices of its rims and poles. Each is a fixed,
+weighted mean of control points, so a point's distance from its site along a direction is linear in those.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from cardiac_cine.cine import Array
+from cardiac_cine.heart.evidence import Part, Points
+from cardiac_cine.heart.spline import spline, weighted
+from cardiac_cine.heart.topology import topology
+
+_FACING_MM = 4.0
+"""A site whose normal differs from a contour's by a unit vector counts as this much further away. So the two sides of
+a thin cavity are told apart."""
+_OUTLIER_MM = 2.5
+"""A contour's point that lies this far from its surface has half its weight."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """All the sites.
+
+    Attributes
+    ----------
+    weights
+        Sparse (site, control point).
+    of_part
+        Each part's sites.
+    quads
+        (quad, 4) the vertices of the first sites.
+    inner, outer
+        (pair,) sites that face each other across the LV's wall.
+    """
+
+    weights: sparse.csr_array
+    of_part: dict[Part, Array]
+    quads: Array
+    inner: Array
+    outer: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """The sites of a heart: their (frame, site, 3) positions, and the quads' (frame, quad) areas and unit normals."""
+
+    positions: Array
+    normals: Array
+    areas: Array
+
+    @classmethod
+    def of(cls, controls: Array) -> "Placed":
+        """Place the sites of (frame, control point, 3) control points."""
+        vertices, (first, second, third, fourth) = spline().vertices(controls), sites().quads.T
+        normals = np.cross(vertices[:, third] - vertices[:, first], vertices[:, fourth] - vertices[:, second]) / 2
+        areas = np.sqrt(np.einsum("fqi,fqi->fq", normals, normals)).clip(1e-9)
+        return cls(weighted(sites().weights, controls), normals / areas[..., None], areas)
+
+    def nearest(self, points: Points, frames: Array) -> Array:
+        """Give the (point,) site of each point, on its (point,) frame."""
+        found, groups = np.zeros(len(points), int), points.parts * len(self.positions) + frames
+        order = np.argsort(groups, kind="stable")
+        for chosen in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else ():
+            part, frame = Part(points.parts[chosen[0]]), frames[chosen[0]]
+            own = sites().of_part[part]
+            known, wanted = self.positions[frame, own], points.positions[chosen]
+            if part <= Part.RV:
+                known = np.hstack([known, _FACING_MM * self.normals[frame, own]])
+                wanted = np.hstack([wanted, _FACING_MM * points.directions[chosen]])
+                found[chosen] = own[KDTree(known, balanced_tree=False, compact_nodes=False).query(wanted)[1]]
+            else:  # a level speaks of what lies above or below it
+                found[chosen] = own[((wanted[:, None, :2] - known[:, :2]) ** 2).sum(-1).argmin(1)]
+        return found
+
+    def directions(self, points: Points, frames: Array, found: Array) -> Array:
+        """Give the (point, 3) directions along which points are compared with their sites."""
+        is_contour = points.parts <= Part.RV
+        return np.where(is_contour[:, None], self.normals[frames, found * is_contour], points.directions)
+
+
+def robust_weights(points: Points, misses: Array, slack: float) -> Array:
+    """Give Cauchy's weights for points that miss by (point,) mm. `slack` times the usual miss is still tolerated."""
+    usual = np.where(points.parts <= Part.RV, _OUTLIER_MM, np.inf)
+    return points.weights / (1 + (misses / (slack * usual)) ** 2)
+
+
+@cache
+def sites() -> Sites:
+    """List the sites."""
+    endocardium, epicardium, right = surfaces = topology().surfaces.values()
+    quads = np.vstack([surface.quads for surface in surfaces])
+    corners = {
+        Part.LV_RIM: endocardium.rings[0],
+        Part.RV_RIM: right.rings[0],
+        Part.LV_BASE: endocardium.cap_rings[-1, :1],
+        Part.ENDOCARDIAL_APEX: endocardium.rings[-1, :1],
+        Part.EPICARDIAL_APEX: epicardium.rings[-1, :1],
+        Part.RV_APEX: right.rings[-1, :1],
+    }
+    by_vertex = spline().weights
+    weights = sparse.vstack([sum(by_vertex[one] for one in quads.T) / 4, *(by_vertex[one] for one in corners.values())])
+    counts = [*(len(surface.quads) for surface in surfaces), *map(len, corners.values())]
+    parts = (Part.ENDOCARDIUM, Part.EPICARDIUM, Part.RV, *corners)
+    of_part = dict(zip(parts, np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1]), strict=True))
+    of_part[Part.RV_CAP] = of_part[Part.RV][right.is_cap_quad]
+    inner = of_part[Part.ENDOCARDIUM][~endocardium.is_cap_quad]
+    of_part[Part.EPICARDIUM] = of_part[Part.EPICARDIUM][~epicardium.is_cap_quad]
+    return Sites(sparse.csr_array(weights), of_part, quads, inner, of_part[Part.EPICARDIUM][-len(inner) :])

@@ -80,6 +80,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/errors.py
   cardiac_cine/heart/__init__.py
   cardiac_cine/heart/contours.py
+  cardiac_cine/heart/crossings.py
   cardiac_cine/heart/ends.py
   cardiac_cine/heart/equations.py
   cardiac_cine/heart/evidence.py
@@ -92,9 +93,11 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/heart/pose.py
   cardiac_cine/heart/priors.py
   cardiac_cine/heart/shape.py
+  cardiac_cine/heart/solid.py
   cardiac_cine/heart/spline.py
   cardiac_cine/heart/template.py
   cardiac_cine/heart/topology.py
+  cardiac_cine/heart/unfolding.py
   cardiac_cine/identifiers.py
   cardiac_cine/imaging/__init__.py
   cardiac_cine/imaging/beating.py

@@ -10,7 +10,7 @@ from cardiac_cine.imaging.plane import PixelSize, corner_of, to_patient
 from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import LV, MYOCARDIUM, RV
 
-CONTOUR_WEIGHT_PER_MM = 0.2
+CONTOUR_WEIGHT_PER_MM = 0.15
 """In 1 / mm² for each mm of contour: it errs by about 0.7 mm, and does so independently every 10 mm."""
 _LEAST_STRAIGHTNESS = 0.5
 """A piece's chord is at least this share of its pixels' edges. Otherwise it holds both sides of something thin."""

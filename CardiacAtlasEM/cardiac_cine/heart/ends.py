@@ -28,10 +28,16 @@ _INDEPENDENT_FRAMES = 4
 _OVERHANG_MM = 5.0
 """A base that lies above the stack's first slice is less likely by a factor e for each such distance."""
 _GRID = np.linspace(-1, 1, 61)
-_BASE_MM = 0.5
-"""How closely the surface is held to the base's level, once that is decided."""
 _ROUNDING = 12**-0.5
 """The deviation, in slices, of an end that lies anywhere between two."""
+_CUT_APEX_SLICES = 0.7
+"""A ventricle that is still there in the last slice ends about this many slices further on, give or take as many."""
+_DECIDED_MM = 0.3
+"""Without hinges, the base is held this closely to the stack's level. The contours would lift it to gain freedom."""
+_UNSEEN_MM = 5.0
+"""The deviation of an end that the stack does not reach. The template's proportions then decide."""
+_APICAL_WALL_MM = 4.0
+"""The wall beyond the cavity's apex is about this thick, though it is seldom labelled."""
 _ROOF_STEP_MM, _ROOF_MM2 = 8.0, 400.0
 """The RV's roof is sampled this far apart, and errs independently over this area."""
 _ROOF_SLICES_MM = 15.0
@@ -48,7 +54,7 @@ class Ends:
     has_apex: bool
 
 
-def ends_of(stack: Segmentation, phase: Array) -> Ends:
+def ends_of(stack: Segmentation, phase: Array, *, has_hinges: bool) -> Ends:
     """Read the ends off a stack's labels, on the frames whose (frame,) phase is not NaN."""
     geometry, (ed, es), frames = stack.labels.geometry, stack.phases, np.flatnonzero(np.isfinite(phase))
     slice_mm, to_base = geometry.slice_mm, -stack.to_apex * geometry.normal
@@ -57,26 +63,35 @@ def ends_of(stack: Segmentation, phase: Array) -> Ends:
     first_slice = to_patient(np.zeros(1), (0, stack.labels.voxels.shape[1] - 1)[:: stack.to_apex][0], geometry)
     share = np.where(frames == ed, 1, min(1, _INDEPENDENT_FRAMES / len(frames)))
 
-    def levels(part: Part, below_first_mm: Array, deviation_mm: float) -> Points:
-        positions = first_slice - below_first_mm[:, None] * to_base
-        return Points.of(positions, to_base, share / deviation_mm**2, part, NO_HOLD, frames.astype(float))
+    def levels(part: Part, below_first_mm: Array, deviation_mm: Array | float, beyond: int = 0) -> Points:
+        """With `beyond`, the part may go on towards the base (1) or the apex (-1)."""
+        positions, weights = first_slice - below_first_mm[:, None] * to_base, share / deviation_mm**2
+        return Points.of(positions, (beyond or 1) * to_base, weights, part, NO_HOLD, 1.0 * frames, is_bound=beyond != 0)
 
-    base, descent = _base(sizes["lv"] > 0, phase[frames], slice_mm, _usual_descent_mm(stack))
-    found = [levels(Part.LV_BASE, base + descent * phase[frames], _BASE_MM)] if "base" not in missed else []
-    if "base" in missed:
-        found.append(levels(Part.LV_BASE, np.where(frames == ed, base, np.nan), 2 * slice_mm))
-    for part, key in ((Part.ENDOCARDIAL_APEX, "lv"), (Part.EPICARDIAL_APEX, "myocardium"), (Part.RV_APEX, "rv")):
-        if key in sizes:
-            is_there = sizes[key] > 0
-            last = np.where(is_there.any(1), is_there.shape[1] - 1 - is_there[:, ::-1].argmax(1), np.nan)
-            is_cut = last == is_there.shape[1] - 1
-            found.append(levels(part, np.where(is_cut, np.nan, last + 0.5) * slice_mm, _ROUNDING * slice_mm))
-            found.append(
-                levels(part, np.where(is_cut, last + 0.7, np.nan) * slice_mm, slice_mm * (1 + ("apex" in missed)))
-            )
-    if "base" not in missed:
-        found.append(_rv_roof(stack, frames, share))
+    base, deviation, descent = _base(sizes["lv"] > 0, phase[frames], slice_mm, _usual_descent_mm(stack))
+    at_ed = np.where(frames == ed, base, np.nan)
+    found = [levels(Part.LV_BASE, at_ed, _UNSEEN_MM if "base" in missed else deviation if has_hinges else _DECIDED_MM)]
+    if "base" in missed and not has_hinges:
+        found.append(levels(Part.LV_BASE, at_ed, _DECIDED_MM, beyond=1))
+    apices = {key: _apex(size > 0, slice_mm, is_missed="apex" in missed) for key, size in sizes.items()}
+    (inner, inner_deviation), (outer, outer_deviation) = apices["lv"], apices["myocardium"]
+    found += [
+        levels(Part.ENDOCARDIAL_APEX, inner, inner_deviation),
+        levels(Part.EPICARDIAL_APEX, np.maximum(outer, inner + _APICAL_WALL_MM), outer_deviation),
+        levels(Part.RV_APEX, *apices["rv"]),
+        _rv_roof(stack, frames, share, is_cut="base" in missed),
+    ]
+    if "apex" in missed:
+        found.append(levels(Part.ENDOCARDIAL_APEX, np.where(frames == ed, inner, np.nan), _DECIDED_MM, beyond=-1))
     return Ends(Points.joined(found), descent, "base" not in missed, "apex" not in missed)
+
+
+def _apex(is_there: Array, slice_mm: float, *, is_missed: bool) -> tuple[Array, Array]:
+    """Give how far a structure's apex lies below the first slice, and the deviation, from (frame, slice) marks."""
+    is_cut = is_there[:, -1]
+    last = np.where(is_there.any(1), is_there.shape[1] - 1 - is_there[:, ::-1].argmax(1), np.nan)
+    deviations = np.where(is_cut, _UNSEEN_MM if is_missed else _CUT_APEX_SLICES * slice_mm, _ROUNDING * slice_mm)
+    return (last + np.where(is_cut, _CUT_APEX_SLICES, 0.5)) * slice_mm, deviations
 
 
 def _usual_descent_mm(stack: Segmentation) -> float:
@@ -86,8 +101,8 @@ def _usual_descent_mm(stack: Segmentation) -> float:
     return float(_LONGITUDINAL_SHARE * (cavity[ed] - cavity[es]).sum() / widest_ml * stack.labels.geometry.slice_mm)
 
 
-def _base(holds_lv: Array, phase: Array, slice_mm: float, usual_mm: float) -> tuple[float, float]:
-    """Give how far the base lies below the first slice at ED, and its descent: the means of their posterior.
+def _base(holds_lv: Array, phase: Array, slice_mm: float, usual_mm: float) -> tuple[float, float, float]:
+    """Give how far the base lies below the first slice at ED, the deviation of that, and its descent by ES.
 
     `holds_lv` is (frame, slice), from the base. The base moves in proportion to the (frame,) phase, so the moment at
     which a slice leaves the LV places it more finely than the slices are apart.
@@ -101,10 +116,12 @@ def _base(holds_lv: Array, phase: Array, slice_mm: float, usual_mm: float) -> tu
     odds = np.log(is_between + _MISLABELLED).sum(-1) * min(1, _INDEPENDENT_FRAMES / len(phase))
     odds += bases.clip(max=0) / _OVERHANG_MM - (3 * _GRID) ** 2 / 2
     posterior = np.exp(odds - odds.max())
-    return float((posterior * bases).sum() / posterior.sum()), float((posterior * descents).sum() / posterior.sum())
+    posterior /= posterior.sum()
+    base = float((posterior * bases).sum())
+    return base, float(np.sqrt((posterior * (bases - base) ** 2).sum())), float((posterior * descents).sum())
 
 
-def _rv_roof(stack: Segmentation, frames: Array, share: Array) -> Points:
+def _rv_roof(stack: Segmentation, frames: Array, share: Array, *, is_cut: bool) -> Points:
     """Give points half a slice above the RV's labels, near its base. Its valves may lie at an angle to the slices."""
     geometry, voxels = stack.labels.geometry, stack.labels.voxels
     steps = np.ceil(_ROOF_STEP_MM / np.array(geometry.pixel_mm)).astype(int)
@@ -118,4 +135,4 @@ def _rv_roof(stack: Segmentation, frames: Array, share: Array) -> Points:
     positions = to_patient(pixel_points(voxels.shape, geometry.pixel_mm)[box][row, column], index, geometry)
     weight = np.prod(steps * geometry.pixel_mm) / _ROOF_MM2 / (_ROUNDING * geometry.slice_mm) ** 2
     to_base = -stack.to_apex * geometry.normal
-    return Points.of(positions, to_base, share[at] * weight, Part.RV_CAP, NO_HOLD, frames[at].astype(float))
+    return Points.of(positions, to_base, share[at] * weight, Part.RV_CAP, NO_HOLD, 1.0 * frames[at], is_bound=is_cut)

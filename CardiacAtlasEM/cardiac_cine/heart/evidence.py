@@ -46,6 +46,8 @@ class Points:
         Its place among the heart's frames, which may be fractional.
     frames
         Its frame in its own view.
+    is_bound
+        True where the part reaches at least to the point, and may go on along the direction.
     """
 
     positions: Array
@@ -55,6 +57,7 @@ class Points:
     holds: Array
     moments: Array
     frames: Array
+    is_bound: Array
 
     @classmethod
     def of(
@@ -66,9 +69,10 @@ class Points:
         holds: Array | int,
         moments: Array | float,
         frames: Array | int = 0,
+        is_bound: bool = False,
     ) -> "Points":
         """Broadcast (..., 3) vectors and (...) values against each other, and keep the points that are finite."""
-        values = (weights, parts, holds, moments, frames)
+        values = (weights, parts, holds, moments, frames, is_bound)
         shape = np.broadcast_shapes(positions.shape[:-1], directions.shape[:-1], *map(np.shape, values))
         points = cls(
             *(np.broadcast_to(one, (*shape, 3)).reshape(-1, 3) for one in (positions, directions)),
@@ -87,6 +91,12 @@ class Points:
 
     def __len__(self) -> int:
         return len(self.parts)
+
+    def thinned(self, every: int) -> "Points":
+        """Give one in so many of the contours' points, with the weight of all, and every level."""
+        is_contour = self.parts <= Part.RV
+        heavier = replace(self, weights=np.where(is_contour, every, 1) * self.weights)
+        return heavier[~is_contour | (np.arange(len(self)) % every == 0)]
 
     def shifted(self, shifts: Array) -> "Points":
         """Give the points moved by the (hold, 3) shifts of their breath-holds."""

@@ -15,6 +15,7 @@ from cardiac_cine.heart.motion import fit_motion
 from cardiac_cine.heart.pose import Pose
 from cardiac_cine.heart.priors import shape_basis
 from cardiac_cine.heart.shape import FINE, ROUGH, Shape, fit_shape
+from cardiac_cine.heart.solid import solid
 from cardiac_cine.heart.spline import spline
 from cardiac_cine.heart.template import Template
 from cardiac_cine.heart.topology import SURFACES, topology
@@ -27,20 +28,20 @@ _FEWEST_SLICES = 3
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A heart in the template's space: its pose, its shape at ED, and its (frame, control point, 3) control points."""
+    """A heart in the template's space: its pose, its shape at ED, and its (frame, vertex, 3) vertices."""
 
     pose: Pose
     shape: Shape
-    controls: Array
+    vertices: Array
 
     @property
     def shifts(self) -> Array:
         """(hold, 3) in LPS mm."""
         return self.pose.scale * self.shape.shifts @ self.pose.axes
 
-    def vertices(self) -> Array:
-        """Give the (frame, vertex, 3) vertices in LPS mm. A mirror image's change places, to keep facing outwards."""
-        vertices = self.pose.to_patient(spline().vertices(self.controls))
+    def in_patient(self) -> Array:
+        """Give the vertices in LPS mm. A mirror image's change places, so that its triangles still face outwards."""
+        vertices = self.pose.to_patient(self.vertices)
         return vertices[:, topology().reflection] if self.pose.is_mirrored else vertices
 
 
@@ -69,7 +70,7 @@ def fit_heart(result: ExaminationResult, strain: Strain | None = None) -> Fitted
     fit = fit_evidence(evidence, template)
     is_whole = support.wall_at_ed and support.rv_at_ed and support.base and support.apex
     return FittedHeart(
-        np.where(support.frames[:, None, None], fit.vertices(), np.nan),
+        np.where(support.frames[:, None, None], fit.in_patient(), np.nan),
         topology().mirrored() if fit.pose.is_mirrored else topology(),
         *result.first.phases,
         shifts=tuple(Shift(hold.view, hold.slice, mm) for hold, mm in zip(evidence.holds, fit.shifts, strict=True)),
@@ -84,7 +85,8 @@ def fit_heart(result: ExaminationResult, strain: Strain | None = None) -> Fitted
 def fit_evidence(evidence: Evidence, template: Template) -> Fit:
     """Fit the shape, and then its motion."""
     pose, shape = fit_at_ed(evidence, template, shape_basis(template))
-    return Fit(pose, shape, fit_motion(pose.carried(evidence), shape))
+    controls = fit_motion(pose.carried(evidence), shape)
+    return Fit(pose, shape, solid(spline().vertices(controls), evidence.ed))
 
 
 def fit_at_ed(evidence: Evidence, template: Template, basis: Array) -> tuple[Pose, Shape]:
@@ -100,12 +102,8 @@ def fit_at_ed(evidence: Evidence, template: Template, basis: Array) -> tuple[Pos
 def _distances(evidence: Evidence, fit: Fit, moments: Mapping[View, Array]) -> Iterator[ContourDistance]:
     """Give each contour's distance from its surface, on every frame."""
     points = fit.pose.carried(evidence).points.shifted(fit.shape.shifts)
-    points, placed = points[points.parts <= Part.RV], Placed.of(fit.controls)
-    frames = np.rint(points.moments).astype(int) % len(fit.controls)
-    found = placed.nearest(points, frames)
-    mm = fit.pose.scale * np.abs(
-        ((points.positions - placed.positions[frames, found]) * placed.normals[frames, found]).sum(1)
-    )
+    points = points[points.parts <= Part.RV]
+    mm = fit.pose.scale * Placed.on(fit.vertices).distances(points)
     for number, hold in enumerate(evidence.holds):
         for part, surface in enumerate(SURFACES):
             if (own := (points.holds == number) & (points.parts == part)).any():

@@ -55,7 +55,7 @@ class Support:
 class Shift:
     """One breath-hold's shift: add the (3,) LPS vector `mm` to its contours to bring them onto the heart.
 
-    A slice of the stack shifts within its plane, and a long-axis view, whose `slice` is 0, in any direction.
+    It lies within the image's plane: across that, contours cannot tell a shift from shape. A long-axis view has slice 0.
     """
 
     view: View

@@ -41,7 +41,7 @@ def gather(result: ExaminationResult, strain: Strain | None) -> tuple[Evidence, 
     phase = np.where(stack.labelled, stack.contraction.phase, np.nan)
     moments = {View.SHORT_AXIS: np.where(stack.labelled, np.arange(len(phase)), np.nan)}
     moments |= {view.view: _moments(view, stack) for view in long_axis}
-    to_base, ends = -stack.to_apex * geometry.normal, ends_of(stack, phase)
+    to_base = -stack.to_apex * geometry.normal
 
     is_held = sum(stack.sizes.values(), np.zeros(1))[stack.labelled].any(0)
     holds = [BreathHold(View.SHORT_AXIS, int(index), geometry.normal) for index in np.flatnonzero(is_held)]
@@ -55,13 +55,13 @@ def gather(result: ExaminationResult, strain: Strain | None) -> tuple[Evidence, 
     contours = [contour_points(view, hold_of[key], moments[key], step_mm) for key, view in views.items()]
     hinges = Points.joined([_hinges(one, hold_of[one.view][0], moments[one.view], to_base) for one in long_axis])
     has_hinges = {ed, es} <= set(hinges.moments[hinges.parts == Part.LV_RIM])
-    levels = ends.points[(ends.points.parts != Part.LV_BASE) | (not has_hinges)]
+    ends = ends_of(stack, phase, has_hinges=has_hinges)
 
     rays = _rays(stack)
     walls = (strain or _tracked(stack, rays, long_axis)).walls
     tracks = _tracks(walls, hold_of, moments)
     handedness = _handedness(stack, rays)
-    points = Points.joined([*contours, hinges, levels])
+    points = Points.joined([*contours, hinges, ends.points])
     evidence = Evidence(
         points, tracks, tuple(holds), to_base, handedness, stack.labels.cycle, ed, phase, ends.descent_mm
     )

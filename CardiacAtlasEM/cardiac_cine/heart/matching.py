@@ -21,6 +21,8 @@ _FACING_MM = 4.0
 a thin cavity are told apart."""
 _OUTLIER_MM = 2.5
 """A contour's point that lies this far from its surface has half its weight."""
+_OUTLIER_DEVIATIONS = 4.0
+"""And so has a level that misses by this many of its own deviations."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,8 @@ class Sites:
 
     Attributes
     ----------
-    weights
-        Sparse (site, control point).
+    by_vertex, weights
+        Sparse (site, vertex) and (site, control point).
     of_part
         Each part's sites.
     quads
@@ -39,6 +41,7 @@ class Sites:
         (pair,) sites that face each other across the LV's wall.
     """
 
+    by_vertex: sparse.csr_array
     weights: sparse.csr_array
     of_part: dict[Part, Array]
     quads: Array
@@ -57,10 +60,15 @@ class Placed:
     @classmethod
     def of(cls, controls: Array) -> "Placed":
         """Place the sites of (frame, control point, 3) control points."""
-        vertices, (first, second, third, fourth) = spline().vertices(controls), sites().quads.T
+        return cls.on(spline().vertices(controls))
+
+    @classmethod
+    def on(cls, vertices: Array) -> "Placed":
+        """Place the sites of (frame, vertex, 3) vertices."""
+        first, second, third, fourth = sites().quads.T
         normals = np.cross(vertices[:, third] - vertices[:, first], vertices[:, fourth] - vertices[:, second]) / 2
         areas = np.sqrt(np.einsum("fqi,fqi->fq", normals, normals)).clip(1e-9)
-        return cls(weighted(sites().weights, controls), normals / areas[..., None], areas)
+        return cls(weighted(sites().by_vertex, vertices), normals / areas[..., None], areas)
 
     def nearest(self, points: Points, frames: Array) -> Array:
         """Give the (point,) site of each point, on its (point,) frame."""
@@ -78,6 +86,25 @@ class Placed:
                 found[chosen] = own[((wanted[:, None, :2] - known[:, :2]) ** 2).sum(-1).argmin(1)]
         return found
 
+    def frames_of(self, points: Points) -> Array:
+        """Give the (point,) frame that is nearest in time."""
+        return np.rint(points.moments).astype(int) % len(self.positions)
+
+    def at(self, moments: Array, found: Array) -> Array:
+        """Give the (point, 3) positions of (point,) sites at (point,) moments."""
+        before = moments.astype(int)
+        first, second = self.positions[before, found], self.positions[(before + 1) % len(self.positions), found]
+        return first + (moments % 1)[:, None] * (second - first)
+
+    def distances(self, points: Points) -> Array:
+        """Give the (point,) distances of contours' points from their surfaces. A quad counts as a disc."""
+        frames = self.frames_of(points)
+        found = self.nearest(points, frames)
+        offsets = points.positions - self.at(points.moments, found)
+        across = np.einsum("pi,pi->p", offsets, self.normals[frames, found])
+        along = np.sqrt((np.einsum("pi,pi->p", offsets, offsets) - across**2).clip(0))
+        return np.hypot(across, (along - np.sqrt(self.areas[frames, found])).clip(0))
+
     def directions(self, points: Points, frames: Array, found: Array) -> Array:
         """Give the (point, 3) directions along which points are compared with their sites."""
         is_contour = points.parts <= Part.RV
@@ -86,8 +113,8 @@ class Placed:
 
 def robust_weights(points: Points, misses: Array, slack: float) -> Array:
     """Give Cauchy's weights for points that miss by (point,) mm. `slack` times the usual miss is still tolerated."""
-    usual = np.where(points.parts <= Part.RV, _OUTLIER_MM, np.inf)
-    return points.weights / (1 + (misses / (slack * usual)) ** 2)
+    usual = np.where(points.parts <= Part.RV, _OUTLIER_MM, _OUTLIER_DEVIATIONS / np.sqrt(points.weights))
+    return points.weights * ~(points.is_bound & (misses < 0)) / (1 + (misses / (slack * usual)) ** 2)
 
 
 @cache
@@ -103,12 +130,13 @@ def sites() -> Sites:
         Part.EPICARDIAL_APEX: epicardium.rings[-1, :1],
         Part.RV_APEX: right.rings[-1, :1],
     }
-    by_vertex = spline().weights
-    weights = sparse.vstack([sum(by_vertex[one] for one in quads.T) / 4, *(by_vertex[one] for one in corners.values())])
+    each = sparse.eye_array(topology().vertex_count, format="csr")
+    by_vertex = sparse.vstack([sum(each[one] for one in quads.T) / 4, *(each[one] for one in corners.values())], "csr")
     counts = [*(len(surface.quads) for surface in surfaces), *map(len, corners.values())]
     parts = (Part.ENDOCARDIUM, Part.EPICARDIUM, Part.RV, *corners)
     of_part = dict(zip(parts, np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1]), strict=True))
     of_part[Part.RV_CAP] = of_part[Part.RV][right.is_cap_quad]
     inner = of_part[Part.ENDOCARDIUM][~endocardium.is_cap_quad]
     of_part[Part.EPICARDIUM] = of_part[Part.EPICARDIUM][~epicardium.is_cap_quad]
-    return Sites(sparse.csr_array(weights), of_part, quads, inner, of_part[Part.EPICARDIUM][-len(inner) :])
+    outer = of_part[Part.EPICARDIUM][-len(inner) :]
+    return Sites(by_vertex, by_vertex @ spline().weights, of_part, quads, inner, outer)

@@ -10,8 +10,9 @@ from cardiac_cine.heart.evidence import Evidence, Part, Points
 from cardiac_cine.heart.matching import Placed, robust_weights, sites
 from cardiac_cine.heart.priors import motion_basis, time_basis, usual_motion
 from cardiac_cine.heart.shape import Shape
+from cardiac_cine.heart.unfolding import unfolded
 
-_SLACKS = (4.0, 2.0, 1.0, 1.0, 1.0)
+_SLACKS = (4.0, 2.0, 1.0, 1.0)
 _THICKNESS_MM, _THICKNESS_EVERY = 3.0, 7
 """How closely each piece of wall keeps its own volume, as a thickness; and one in so many pieces are held to that."""
 _NARROWEST = 0.3
@@ -20,24 +21,25 @@ _NARROWEST = 0.3
 
 def fit_motion(evidence: Evidence, shape: Shape) -> Array:
     """Give the (frame, control point, 3) control points on every frame."""
-    phase, points = np.nan_to_num(evidence.phase), evidence.points.shifted(shape.shifts)
+    phase, points = np.nan_to_num(evidence.phase), shape.corrected(evidence.points)
     usual = usual_motion(shape.controls, evidence.descent_mm, _narrowing(points, evidence))
     controls = expected = shape.controls + phase[:, None, None] * usual
     points = points[points.moments != evidence.ed]
     if not len(points):
         return controls
+    has_long_axis = bool((points.parts == Part.LV_RIM).any())
     at_ed, placed = Placed.of(shape.controls[None]), Placed.of(expected)
-    origins, solver = placed.positions, None
+    origins, solver = placed, None
     tracked = _tracked(evidence, shape, at_ed, origins)
     for slack in _SLACKS:
         if solver:
             placed = Placed.of(controls)
-        matched = _matched(points, placed, origins, slack)
+        matched = _matched(points.thinned(int(slack)), placed, origins, slack)
         equations = Equations.joined([matched, tracked, _incompressible(evidence, at_ed, placed, origins)])
         if not solver:
-            space = motion_basis(shape.controls, is_tracked=bool(len(tracked.sites)))
+            space = motion_basis(shape.controls, is_tracked=bool(len(tracked.sites)), has_long_axis=has_long_axis)
             solver = Solver(space, time_basis(evidence.phase, evidence.cycle, evidence.ed), equations)
-        controls = expected + solver.solve(equations)
+        controls = unfolded(expected + solver.solve(equations), shape.controls)
     return controls
 
 
@@ -49,41 +51,34 @@ def _narrowing(points: Points, evidence: Evidence) -> float:
     return float(max(at_es.weights.sum() / at_ed.weights[np.isin(at_ed.holds, at_es.holds)].sum(), _NARROWEST))
 
 
-def _at(positions: Array, moments: Array, found: Array) -> Array:
-    """Read (frame, site, 3) positions at (point,) moments and sites."""
-    before = moments.astype(int)
-    first, second = positions[before, found], positions[(before + 1) % len(positions), found]
-    return first + (moments % 1)[:, None] * (second - first)
-
-
-def _matched(points: Points, placed: Placed, origins: Array, slack: float) -> Equations:
-    """Ask that each point lie on its part. The motion is counted from the sites' (frame, site, 3) `origins`."""
-    frames = np.rint(points.moments).astype(int) % len(origins)
+def _matched(points: Points, placed: Placed, origins: Placed, slack: float) -> Equations:
+    """Ask that each point lie on its part. The motion is counted from the sites' `origins`."""
+    frames = placed.frames_of(points)
     found = placed.nearest(points, frames)
     directions = placed.directions(points, frames, found)
     misses, targets = (
-        np.einsum("pi,pi->p", points.positions - _at(positions, points.moments, found), directions)
-        for positions in (placed.positions, origins)
+        np.einsum("pi,pi->p", points.positions - heart.at(points.moments, found), directions)
+        for heart in (placed, origins)
     )
     weights = robust_weights(points, misses, slack)
     return Equations(found, np.full(len(found), -1), points.moments, directions, targets, weights)
 
 
-def _tracked(evidence: Evidence, shape: Shape, at_ed: Placed, origins: Array) -> Equations:
+def _tracked(evidence: Evidence, shape: Shape, at_ed: Placed, origins: Placed) -> Equations:
     """Ask that the tissue move along the wall as it was tracked."""
     points, starts = evidence.tracks.points, evidence.tracks.starts
     _, first, start = np.unique(starts @ np.array([1, np.e, np.pi]), return_index=True, return_inverse=True)
     begun = replace(points[first], positions=starts[first], directions=np.zeros((len(first), 3)))
     found = at_ed.nearest(begun.shifted(shape.shifts), np.zeros(len(first), int))[start]
-    expected = _at(origins, points.moments, found) - at_ed.positions[0, found]
+    expected = origins.at(points.moments, found) - at_ed.positions[0, found]
     targets = np.einsum("pi,pi->p", points.positions - starts - expected, points.directions)
     return Equations(found, np.full(len(found), -1), points.moments, points.directions, targets, points.weights)
 
 
-def _incompressible(evidence: Evidence, at_ed: Placed, placed: Placed, origins: Array) -> Equations:
+def _incompressible(evidence: Evidence, at_ed: Placed, placed: Placed, origins: Placed) -> Equations:
     """Ask that each piece of wall thicken by as much as its area has shrunk."""
     inner, outer = sites().inner[::_THICKNESS_EVERY], sites().outer[::_THICKNESS_EVERY]
-    frames = np.flatnonzero(np.isfinite(evidence.phase) & (np.arange(len(origins)) != evidence.ed))[:, None]
+    frames = np.flatnonzero(np.isfinite(evidence.phase) & (np.arange(len(evidence.phase)) != evidence.ed))[:, None]
 
     def area(heart: Placed, at: Array | int) -> Array:
         near, far = heart.areas[at, inner], heart.areas[at, outer]
@@ -91,7 +86,7 @@ def _incompressible(evidence: Evidence, at_ed: Placed, placed: Placed, origins: 
 
     first = ((at_ed.positions[0, outer] - at_ed.positions[0, inner]) * at_ed.normals[0, outer]).sum(-1)
     normals = placed.normals[frames, outer]
-    expected = ((origins[frames, outer] - origins[frames, inner]) * normals).sum(-1)
+    expected = ((origins.positions[frames, outer] - origins.positions[frames, inner]) * normals).sum(-1)
     targets = first * area(at_ed, 0) / area(placed, frames) - expected
     outer, inner, moments = (one.ravel() for one in np.broadcast_arrays(outer, inner, frames))
     weights = np.full(targets.size, _THICKNESS_MM**-2)

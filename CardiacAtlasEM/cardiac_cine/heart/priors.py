@@ -5,6 +5,8 @@ handed on as a basis: displacements = basis @ coefficients, where the coefficien
 Lengths are in mm of the template.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -50,6 +52,7 @@ class _Covariance:
         return np.tril(factor[:, :rank])[np.argsort(pivots)]
 
 
+@cache
 def shape_basis(template: Template) -> Array:
     """Give the basis of the shape at ED: the learned modes, any affine change, and smooth departures from both."""
     controls, (inner, outer, right) = template.mean, map(spline().holds, SURFACES)
@@ -66,26 +69,29 @@ def shape_basis(template: Template) -> Array:
     moves = [*(10 * everywhere[:, None] * axis for axis in np.eye(3)), *template.modes]
     moves += [0.12 * np.cross(axis, centred) for axis in np.eye(3)]
     moves += [0.1 * centred * axes for axes in (_X + _Y, _Z)]
+    along = centred[:, 2:] / np.abs(centred[:, 2]).max()
+    moves += [3 * along**power * axis for power in (1, 2) for axis in (_X, _Y)]
     flat = np.reshape(moves, (len(moves), -1))
     covariance.matrix += flat.T @ flat
     return covariance.basis()
 
 
-def motion_basis(controls: Array, *, is_tracked: bool) -> Array:
+def motion_basis(controls: Array, *, is_tracked: bool, has_long_axis: bool) -> Array:
     """Give the basis of the motion at ES of a heart with these control points at ED, beyond `usual_motion`."""
     inner, outer, right = map(spline().holds, SURFACES)
     everywhere, arms, height = np.ones(len(controls)), _arms(controls), _heights(controls)
     left = inner | outer
     covariance = _Covariance(controls)
     covariance.add_along(np.array([_X, _Y]), everywhere, (3, 200), (1.0, 45))
-    covariance.add(height[:, None] * _Z, (4, 500), (2, 50))
-    covariance.add(everywhere[:, None] * _Z, (1, 500), (0.7, 30))
+    if has_long_axis:
+        covariance.add(height[:, None] * _Z, (4, 500), (2, 50))
+        covariance.add(everywhere[:, None] * _Z, (1, 500), (0.5, 30))
     covariance.add(arms * inner[:, None], (0.15, 60), (0.08, 25), (0.04, 12))
-    covariance.add(arms * left[:, None], (0.06, 60), (0.04, 25), (0.02, 12))
+    covariance.add(arms * (_X + _Y) * left[:, None], (0.06, 60), (0.04, 25), (0.02, 12))
     if is_tracked:
         covariance.add(np.cross(_Z, arms) * left[:, None], (0.1, 50), (0.03, 25))
     covariance.add_along(np.array([_X, _Y]), right * 1.0, (5, 40), (2.5, 20), (1, 12))
-    covariance.add(right[:, None] * _Z, (5, 45), (1.5, 20))
+    covariance.add(right[:, None] * _Z, (5, 45), (1.0, 20))
     return covariance.basis()
 
 

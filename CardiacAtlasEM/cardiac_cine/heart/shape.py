@@ -1,66 +1,89 @@
 """Fit the shape at ED, together with each breath-hold's shift."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
 
 from cardiac_cine.cine import Array
-from cardiac_cine.heart.evidence import BreathHold, Evidence, Part
+from cardiac_cine.heart.evidence import Evidence, Part, Points
 from cardiac_cine.heart.matching import Placed, robust_weights, sites
 from cardiac_cine.heart.template import Template
+from cardiac_cine.heart.topology import SURFACES
+from cardiac_cine.heart.unfolding import unfolded
 
-ROUGH, FINE = (8.0, 4.0, 2.5), (2.0, 1.5, 1.0, 1.0, 1.0)
+ROUGH, FINE = (8.0, 4.0, 2.5), (1.5, 1.0, 1.0, 1.0)
 """The slack on each round of matching: the contours are taken to be this many times less exact than they are."""
-_SLICE_SHIFT_MM, _VIEW_SHIFT_MM = 1.5, 3.0
-"""The usual shift of a slice within its plane, and of a long-axis view."""
+_SLICE_SHIFT_MM, _VIEW_SHIFT_MM = 1.2, 3.0
+"""The usual shift of a slice of the stack, and of a long-axis view, along each axis of its plane."""
 _SHIFT_FREEDOM = 3
 """Shifts follow Student's distribution with these degrees of freedom: most are small, and a few are large."""
+_MARGIN_MM = 1.0
+"""A whole contour of a long-axis view may lie about this far inside or outside the stack's. Its trabeculae are seen
+along their length. As the LV tapers, that would otherwise pass for a shift along its axis."""
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """(control point, 3) `controls` and (hold, 3) `shifts`. `cost` is about -2 log of their posterior."""
+    """The heart at ED.
+
+    Attributes
+    ----------
+    controls
+        (control point, 3).
+    shifts, margins
+        (hold, 3) what is added to each breath-hold's points, and (hold, surface) how far outside its contours lie.
+    cost
+        About -2 log of the posterior.
+    """
 
     controls: Array
     shifts: Array
+    margins: Array
     cost: float = np.inf
+
+    def corrected(self, points: Points) -> Points:
+        """Give points with their shifts added, and their contours' margins taken off."""
+        margins = np.where(points.parts <= Part.RV, self.margins[points.holds, points.parts.clip(max=Part.RV)], 0)
+        return replace(points, positions=points.shifted(self.shifts).positions - margins[:, None] * points.directions)
 
 
 def fit_shape(
     evidence: Evidence, template: Template, basis: Array, slacks: tuple[float, ...], start: Shape | None = None
 ) -> Shape:
-    """Match the points of ED to the surfaces and solve for both shape and shifts, once for each of `slacks`."""
+    """Match the points of ED to the surfaces and solve for shape, shifts and margins, once for each of `slacks`."""
     points, count = evidence.points[evidence.points.moments == evidence.ed], len(evidence.holds)
-    shape, frames = start or Shape(template.mean, np.zeros((count, 3))), np.zeros(len(points), int)
-    usual_shifts = np.array([_usual_shift(hold) for hold in evidence.holds])
-    is_held = points.holds[:, None] == np.arange(count)
+    shape = start or Shape(template.mean, np.zeros((count, 3)), np.zeros((count, len(SURFACES))))
+    is_long_axis = np.array([hold.view.is_long_axis for hold in evidence.holds])
+    planes = np.array([linalg.null_space(hold.normal[None]) for hold in evidence.holds])
+    usual_mm, margin_mm = np.where(is_long_axis, _VIEW_SHIFT_MM, _SLICE_SHIFT_MM), _MARGIN_MM * is_long_axis[:, None]
+    is_held, frames = (points.holds[:, None] == np.arange(count))[..., None], np.zeros(len(points), int)
+    is_on = is_held * (points.parts[:, None, None] == np.arange(len(SURFACES)))
     mean_sites, single = sites().weights @ template.mean, basis.astype(np.float32)
     for slack in slacks:
-        placed, shifted = Placed.of(shape.controls[None]), points.shifted(shape.shifts)
-        found = placed.nearest(shifted, frames)
+        placed, corrected = Placed.of(shape.controls[None]), shape.corrected(points)
+        found = placed.nearest(corrected, frames)
         directions = placed.directions(points, frames, found)
-        misses = ((shifted.positions - placed.positions[0, found]) * directions).sum(1)
+        misses = ((corrected.positions - placed.positions[0, found]) * directions).sum(1)
         roots = np.sqrt(robust_weights(points, misses, slack)) / np.where(points.parts <= Part.RV, slack, 1)
 
-        sizes = ((np.linalg.pinv(usual_shifts) @ shape.shifts[..., None]) ** 2).sum((1, 2))
-        shift_bases = usual_shifts * np.sqrt((_SHIFT_FREEDOM + sizes) / (_SHIFT_FREEDOM + 2))[:, None, None]
+        variances = (_SHIFT_FREEDOM * usual_mm**2 + (shape.shifts**2).sum(1)) / (_SHIFT_FREEDOM + 2)
+        shift_bases = planes * np.sqrt(variances)[:, None, None]
         by_control = sites().weights[found].toarray()[:, :, None] * directions[:, None]
-        by_shift = is_held[..., None] * -np.einsum("pi,hij->phj", directions, shift_bases)
-        design = np.c_[by_control.reshape(len(points), -1).astype(np.float32) @ single, by_shift.reshape(-1, 3 * count)]
-        design *= roots[:, None]
+        columns = (
+            by_control.reshape(len(points), -1).astype(np.float32) @ single,
+            is_held * -np.einsum("pi,hij->phj", directions, shift_bases),
+            is_on * margin_mm * (directions * points.directions).sum(1)[:, None, None],
+        )
+        design = roots[:, None] * np.hstack([one.reshape(len(points), -1) for one in columns])
         targets = roots * ((points.positions - mean_sites[found]) * directions).sum(1)
-        solution = linalg.solve(design.T @ design + np.eye(design.shape[1]), design.T @ targets, assume_a="pos")
+        solution = linalg.cho_solve(linalg.cho_factor(design.T @ design + np.eye(design.shape[1])), design.T @ targets)
 
-        coefficients, by_hold = np.split(solution, [basis.shape[1]])
-        cost = solution @ solution + ((design @ solution - targets) ** 2).sum()
-        shifts = (shift_bases @ by_hold.reshape(-1, 3, 1))[..., 0]
-        shape = Shape(template.mean + (basis @ coefficients).reshape(-1, 3), shifts, float(cost))
+        coefficients, shifts, margins = np.split(solution, np.cumsum([basis.shape[1], 2 * count]))
+        shape = Shape(
+            unfolded(template.mean + (basis @ coefficients).reshape(-1, 3), template.mean),
+            (shift_bases @ shifts.reshape(count, 2, 1))[..., 0],
+            margin_mm * margins.reshape(count, -1),
+            float(solution @ solution + ((design @ solution - targets) ** 2).sum()),
+        )
     return shape
-
-
-def _usual_shift(hold: BreathHold) -> Array:
-    """Give the (3, 3) root of a shift's covariance. Across its plane, a slice's shift cannot be told from shape."""
-    if hold.view.is_long_axis:
-        return _VIEW_SHIFT_MM * np.eye(3)
-    return _SLICE_SHIFT_MM * (np.eye(3) - np.outer(hold.normal, hold.normal))

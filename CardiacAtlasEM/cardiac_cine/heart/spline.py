@@ -71,16 +71,14 @@ def _cup_weights(rings: int, along: int, around: int) -> Array:
     """Give one surface's (ring, `AROUND`, control point) weights.
 
     A ring is added at each end of the net. That beyond the rim goes straight on. That beyond the pole is the last ring
-    again, half a turn round, so that each meridian runs smoothly over the apex.
+    again, reflected through its own middle, so that all the meridians meet in one point.
     """
     count = along * around + 1
     net = np.eye(count)[np.arange((along + 1) * around).clip(max=count - 1).reshape(-1, around)]
-    net = np.concatenate([2 * net[:1] - net[1:2], net, np.roll(net[-2:-1], around // 2, 1)])
+    net = np.concatenate([2 * net[:1] - net[1:2], net, 2 * net[-2].mean(0) - net[-2:-1]])
     down = _cubic(np.linspace(0, along, rings)[:, None] - np.arange(-1, along + 2))
     round_about = _cubic((around * TURNS[:, None] - np.arange(around) + around / 2) % around - around / 2)
-    weights = round_about @ np.tensordot(down, net, 1)
-    weights[-1] = weights[-1].mean(0)
-    return weights
+    return round_about @ np.tensordot(down, net, 1)
 
 
 def _span_cap(weights: Array, surface: Surface) -> None:

@@ -72,7 +72,7 @@ def _pierces(edges_of, triangles):
     sides = dot(np.cross(corners, np.roll(corners, -1, 2)), ends - starts)
     normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
     heights = dot(edges_of - triangles[:, :1], normals[:, None])
-    return (((sides > 0).all(-1) | (sides < 0).all(-1)) & (heights * np.roll(heights, -1, 1) < 0)).any(1)
+    return (((sides > 0).all(-1) | (sides < 0).all(-1)) & (heights * np.roll(heights, -1, 1) < -1e-12)).any(1)
 
 
 def least_jacobians(vertices, topology):

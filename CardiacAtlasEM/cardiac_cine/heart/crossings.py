@@ -1,13 +1,16 @@
 """Find where a heart's mesh is no solid."""
 
+from functools import cache
+
 import numpy as np
-from scipy.spatial import KDTree
 
 from cardiac_cine.cine import Array
-from cardiac_cine.heart.topology import topology
+from cardiac_cine.heart.topology import LV_EPICARDIUM, RV_ENDOCARDIUM, topology
 
-_FOLDED_COSINE = 0.5
-"""Two parts of one smooth surface can pass through each other only if their normals agree less than this."""
+_BOX_STEPS_PER_MM = 32
+"""Boxes are compared as 16-bit integers, which is several times faster."""
+_BATCH = 192
+_COPLANAR_MM6 = 1e-12
 
 
 def inverted_cells(vertices: Array) -> Array:
@@ -18,30 +21,54 @@ def inverted_cells(vertices: Array) -> Array:
     return cells[np.min(jacobians, axis=(0, 2)) <= 0]
 
 
-def folded_triangles(vertices: Array, triangles: Array) -> Array:
-    """Give the (triangle, 3) corners of those of one surface's triangles that pass through another of them."""
-    corners = vertices[triangles]
-    middles, normals = corners.mean(1), _normals(corners)
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-12)
-    radii = np.linalg.norm(corners - middles[:, None], axis=-1).max(1)
-    pairs = KDTree(middles).query_pairs(2 * np.quantile(radii, 0.8), output_type="ndarray")
-    pairs = pairs[np.einsum("pi,pi->p", normals[pairs[:, 0]], normals[pairs[:, 1]]) < _FOLDED_COSINE]
-    pairs = pairs[~(triangles[pairs[:, 0], :, None] == triangles[pairs[:, 1], None]).any((1, 2))]
-    pairs = np.vstack([pairs, pairs[:, ::-1]])
-    return triangles[pairs[_is_pierced(corners[pairs[:, 0]], normals[pairs[:, 0]], corners[pairs[:, 1]])].ravel()]
+def rv_crossings(vertices: Array) -> tuple[Array, Array]:
+    """Give the (triangle, 3) corners of the RV's triangles that pass through the RV, and through the epicardium."""
+    triangles, may_cross = _triangles()
+    corners, count = vertices[triangles], len(may_cross)
+    first, second, third = np.rint(corners * _BOX_STEPS_PER_MM).astype(np.int16).transpose(1, 2, 0).copy()
+    lows, highs = np.minimum(np.minimum(first, second), third), np.maximum(np.maximum(first, second), third)
+    pairs = []
+    for rows in np.array_split(np.arange(count), count // _BATCH):  # neighbours, which few others come near
+        near = np.flatnonzero(((lows <= highs[:, rows].max(1)[:, None]) & (highs >= lows[:, rows].min(1)[:, None])).all(0))
+        overlap = may_cross[rows[0] : rows[-1] + 1].take(near, 1)
+        for low, high in zip(lows, highs, strict=True):
+            overlap &= (low[rows, None] <= high[near]) & (high[rows, None] >= low[near])
+        row, column = np.divmod(np.flatnonzero(overlap), len(near))
+        pairs.append([rows[row], near[column]])
+    one, other = np.hstack(pairs)
+    crosses = _cross(corners, one, other)
+    is_own = other < count
+    return triangles[np.r_[one[crosses & is_own], other[crosses & is_own]]], triangles[one[crosses & ~is_own]]
+
+
+@cache
+def _triangles() -> tuple[Array, Array]:
+    """List the RV's triangles and then the epicardium's, and mark once each (RV's, any) pair with no corner in common."""
+    right, outer = (topology().surfaces[name].triangles for name in (RV_ENDOCARDIUM, LV_EPICARDIUM))
+    triangles = np.vstack([right, outer])
+    has_corner = np.zeros((topology().vertex_count, len(triangles)), bool)
+    has_corner[triangles, np.arange(len(triangles))[:, None]] = True
+    return triangles, np.triu(~has_corner[right].any(1))
 
 
 def _normals(corners: Array) -> Array:
     return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
 
 
-def _is_pierced(corners: Array, normals: Array, others: Array) -> Array:
-    """Give (pair,) marks of the (pair, 3, 3) triangles that an edge of the other passes through."""
-    heights = np.einsum("pki,pi->pk", others - corners[:, :1], normals)
-    pair, start = np.nonzero(heights * np.roll(heights, -1, 1) < 0)
-    end = (start + 1) % 3
-    share = heights[pair, start] / (heights[pair, start] - heights[pair, end])
-    meeting = others[pair, start] + share[:, None] * (others[pair, end] - others[pair, start])
-    spokes = corners[pair] - meeting[:, None]
-    is_inside = (np.einsum("pki,pi->pk", np.cross(spokes, np.roll(spokes, -1, 1)), normals[pair]) > 0).all(1)
-    return np.isin(np.arange(len(corners)), pair[is_inside])
+def _cross(corners: Array, one: Array, other: Array) -> Array:
+    """Tell which (pair,) pairs of (triangle, 3, 3) triangles cross: an edge of either passes through the other."""
+    normals, crosses = _normals(corners), np.zeros(len(one), bool)
+    offsets = np.einsum("ti,ti->t", corners[:, 0], normals)
+    left = np.arange(len(one))
+    for faces, others in ((other, one), (one, other)):
+        face, edges = faces[left], others[left]
+        heights = np.einsum("pki,pi->pk", corners.take(edges, 0), normals.take(face, 0)) - offsets[face, None]
+        pair, start = np.nonzero(heights * heights[:, [1, 2, 0]] < -_COPLANAR_MM6)
+        end = (start + 1) % 3
+        share = (heights[pair, start] / (heights[pair, start] - heights[pair, end]))[:, None]
+        meeting = (1 - share) * corners[edges[pair], start] + share * corners[edges[pair], end]
+        spokes = corners[face[pair]] - meeting[:, None]
+        sides = np.einsum("pki,pi->pk", np.cross(spokes, spokes[:, [1, 2, 0]]), normals[face[pair]])
+        crosses[left[pair[(sides > 0).all(1)]]] = True
+        left = left[np.unique(pair)]  # the others lie wholly to one side
+    return crosses

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from cardiac_cine.cine import Array
 from cardiac_cine.heart.matching import sites
 
-_STEPS = 12
+_STEPS = 10
 """Of conjugate gradients, on each round of matching. Each round goes on from the last."""
 
 
@@ -65,14 +65,15 @@ class Solver:
         )
         first, second = np.divmod(pairs, by_site.shape[0])
         by_pair, count = by_site[first] - by_site[second], by_site.shape[1]
-        normal = np.zeros((count, 3, count, 3))
+        normal = np.zeros((count, 3, count, 3), np.float32)
         for i, j in zip(*np.triu_indices(3), strict=True):
             sums = np.bincount(pair, typical.weights * typical.directions[:, i] * typical.directions[:, j])
             normal[:, i, :, j] = normal[:, j, :, i] = (by_pair.T @ (by_pair * sums[:, None])).toarray()
         frames = max(len(np.unique(np.rint(typical.moments))), 1)
-        strengths, turn = np.linalg.eigh(space.T @ normal.reshape(3 * count, -1) @ space / frames)
-        self._space, self._time = (space @ turn).astype(np.float32), time.astype(np.float32)
-        self._diagonal = (1 + np.outer((time**2).sum(0), strengths)).astype(np.float32)
+        space = space.astype(np.float32)
+        strengths, turn = linalg.eigh(space.T @ normal.reshape(3 * count, -1) @ space / frames, driver="evd")
+        self._space, self._time = space @ turn, time.astype(np.float32)
+        self._diagonal = (1 + np.outer((time**2).sum(0), strengths.clip(0))).astype(np.float32)
         self._weights = sites().weights.astype(np.float32)
         self._coefficients = np.zeros(self._diagonal.shape, np.float32)
 

@@ -55,7 +55,8 @@ class Support:
 class Shift:
     """One breath-hold's shift: add the (3,) LPS vector `mm` to its contours to bring them onto the heart.
 
-    It lies within the image's plane: across that, contours cannot tell a shift from shape. A long-axis view has slice 0.
+    It lies within the image's plane: across that, contours cannot tell a shift from shape. A long-axis view's
+    `slice` is 0.
     """
 
     view: View

@@ -65,7 +65,7 @@ class Placed:
     @classmethod
     def on(cls, vertices: Array) -> "Placed":
         """Place the sites of (frame, vertex, 3) vertices."""
-        first, second, third, fourth = sites().quads.T
+        vertices, (first, second, third, fourth) = vertices.astype(np.float32), sites().quads.T
         normals = np.cross(vertices[:, third] - vertices[:, first], vertices[:, fourth] - vertices[:, second]) / 2
         areas = np.sqrt(np.einsum("fqi,fqi->fq", normals, normals)).clip(1e-9)
         return cls(weighted(sites().by_vertex, vertices), normals / areas[..., None], areas)
@@ -139,4 +139,4 @@ def sites() -> Sites:
     inner = of_part[Part.ENDOCARDIUM][~endocardium.is_cap_quad]
     of_part[Part.EPICARDIUM] = of_part[Part.EPICARDIUM][~epicardium.is_cap_quad]
     outer = of_part[Part.EPICARDIUM][-len(inner) :]
-    return Sites(by_vertex, by_vertex @ spline().weights, of_part, quads, inner, outer)
+    return Sites(by_vertex.astype(np.float32), by_vertex @ spline().weights, of_part, quads, inner, outer)

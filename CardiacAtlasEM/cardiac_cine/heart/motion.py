@@ -12,7 +12,8 @@ from cardiac_cine.heart.priors import motion_basis, time_basis, usual_motion
 from cardiac_cine.heart.shape import Shape
 from cardiac_cine.heart.unfolding import unfolded
 
-_SLACKS = (4.0, 2.0, 1.0, 1.0)
+_ROUNDS = ((4.0, 5), (2.0, 4), (1.0, 3), (1.0, 2))
+"""For each round of matching: the slack of `robust_weights`, and one in how many of a film's points are used."""
 _THICKNESS_MM, _THICKNESS_EVERY = 3.0, 7
 """How closely each piece of wall keeps its own volume, as a thickness; and one in so many pieces are held to that."""
 _NARROWEST = 0.3
@@ -31,10 +32,10 @@ def fit_motion(evidence: Evidence, shape: Shape) -> Array:
     at_ed, placed = Placed.of(shape.controls[None]), Placed.of(expected)
     origins, solver = placed, None
     tracked = _tracked(evidence, shape, at_ed, origins)
-    for slack in _SLACKS:
+    for slack, every in _ROUNDS:
         if solver:
             placed = Placed.of(controls)
-        matched = _matched(points.thinned(int(slack)), placed, origins, slack)
+        matched = _matched(points.thinned(every if evidence.cycle.is_film else 1), placed, origins, slack)
         equations = Equations.joined([matched, tracked, _incompressible(evidence, at_ed, placed, origins)])
         if not solver:
             space = motion_basis(shape.controls, is_tracked=bool(len(tracked.sites)), has_long_axis=has_long_axis)

@@ -10,18 +10,18 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from cardiac_cine.cine import Array
-from cardiac_cine.heart.crossings import folded_triangles, inverted_cells
+from cardiac_cine.heart.crossings import inverted_cells, rv_crossings
 from cardiac_cine.heart.topology import LV_ENDOCARDIUM, LV_EPICARDIUM, RV_ENDOCARDIUM, topology
 
 _THINNEST_WALL_MM = 1.0
 _VOLUME_STEPS, _VOLUME_EXPONENT = 2, 1.25
 """The wall's volume grows with about this power of its thickness, so these steps find it to a part in a thousand."""
-_CLEARANCE_MM, _PUSH_REACH_MM = 0.2, 4.0
+_CLEARANCE_MM, _PUSH_REACH_MM = 0.3, 4.0
 """The RV stays this far off the septum, so that their flat triangles do not cross. A push fades over this distance."""
 _FREE_WALL_MM = (1.5, 12.0)
 """The RV lies against the septum within the first distance of the LV, and is clear of it beyond the second."""
-_MOST_REPAIRS, _SMOOTHING, _SWELLING_MM = 40, 0.5, 0.1
-"""Each repair moves a vertex this share of the way to the mean of its neighbours, and this far outwards."""
+_MOST_REPAIRS, _SMOOTHING, _SWELLING_MM = 40, 0.4, 0.3
+"""Each repair moves a vertex this share of the way to the mean of its neighbours, and that share of this outwards."""
 
 
 def solid(vertices: Array, ed: int) -> Array:
@@ -29,18 +29,35 @@ def solid(vertices: Array, ed: int) -> Array:
     vertices = vertices.copy()
     _thicken(vertices)
     _keep_wall_volume(vertices, ed)
-    right = topology().surfaces[RV_ENDOCARDIUM].triangles
+    clearances = np.full(vertices.shape[1], _CLEARANCE_MM)
     for points in vertices:
-        for _ in range(_MOST_REPAIRS):
-            if not len(cells := inverted_cells(points)):
-                break
-            _relax(points, cells, LV_EPICARDIUM)
-        for _ in range(_MOST_REPAIRS):
-            _clear_septum(points)
-            if not len(folds := folded_triangles(points, right)):
-                break
-            _relax(points, folds, RV_ENDOCARDIUM)
+        _mend_wall(points)
+        _mend_rv(points, clearances)
     return vertices
+
+
+def _mend_wall(points: Array) -> None:
+    """Smooth (vertex, 3) points where a cell of the wall is inside out, as where the cavity has closed, and open that."""
+    inner, outer = (topology().surfaces[name].rings for name in (LV_ENDOCARDIUM, LV_EPICARDIUM))
+    for _ in range(_MOST_REPAIRS):
+        if not len(cells := inverted_cells(points)):
+            return
+        shares = _smooth(points, cells)[inner]
+        across = points[outer] - points[inner]
+        points[inner] += _SWELLING_MM * shares * across / np.linalg.norm(across, axis=-1, keepdims=True)
+
+
+def _mend_rv(points: Array, clearances: Array) -> None:
+    """Move the RV until it crosses neither itself nor the wall. Its (vertex,) `clearances` grow where they must."""
+    rings = topology().surfaces[RV_ENDOCARDIUM].rings
+    for _ in range(_MOST_REPAIRS):
+        _clear_septum(points, clearances)
+        folds, in_wall = rv_crossings(points)
+        if not (len(folds) or len(in_wall)):
+            return
+        clearances[in_wall] += _CLEARANCE_MM
+        shares = _smooth(points, folds)[rings]
+        points[rings] += _SWELLING_MM * shares * _normals(points[rings])
 
 
 def _normals(rings: Array) -> Array:
@@ -67,32 +84,26 @@ def _keep_wall_volume(vertices: Array, ed: int) -> None:
         vertices[:, outer.rings] += growth[:, None, None, None] * (vertices[:, outer.rings] - vertices[:, inner.rings])
 
 
-def _clear_septum(points: Array) -> None:
+def _clear_septum(points: Array, clearances: Array) -> None:
     """Push the RV of (vertex, 3) points out of the LV's wall. Where it is thin, its free wall goes along.
 
     The free wall then swells by the volume that the cavity has lost, which would be 2% of it.
     """
     right, rings = topology().surfaces[RV_ENDOCARDIUM], points[topology().surfaces[LV_EPICARDIUM].rings]
     wall, normals = rings.reshape(-1, 3), _normals(rings).reshape(-1, 3)
-    tree, own = KDTree(wall, balanced_tree=False), slice(right.rings.min(), None)
-
-    def heights(probes: Array) -> tuple[Array, Array]:
-        distances, nearest = tree.query(probes, distance_upper_bound=_FREE_WALL_MM[1])
-        nearest %= len(wall)
-        return np.where(np.isinf(distances), np.inf, ((probes - wall[nearest]) * normals[nearest]).sum(-1)), nearest
-
+    own = np.arange(right.rings.min(), len(points))
+    distances, nearest = KDTree(wall, balanced_tree=False).query(points[own], distance_upper_bound=_FREE_WALL_MM[1])
+    near, nearest = own[np.isfinite(distances)], nearest[np.isfinite(distances)]
     gaps = np.full(len(points), np.inf)
-    gaps[own], nearest = heights(points[own])
-    middles = points[right.quads[gaps[right.quads].min(1) < _FREE_WALL_MM[0]]].mean(1)
-    probes, needs = np.r_[points[own], middles], _CLEARANCE_MM - np.r_[gaps[own], heights(middles)[0]]
-    near = np.flatnonzero(np.isfinite(gaps))
-    places, deep = points[near].astype(np.float32), probes[needs > 0].astype(np.float32)
+    gaps[near] = ((points[near] - wall[nearest]) * normals[nearest]).sum(-1)
+    places, needs = points[near].astype(np.float32), (clearances - gaps)[near]
+    deep = places[needs > 0]
     squares = (places**2).sum(1)[:, None] + (deep**2).sum(1) - 2 * places @ deep.T
     fading = np.exp((-0.5 / _PUSH_REACH_MM**2 * squares).clip(-20))  # smaller floats are slow
     pushes = (needs[needs > 0].astype(np.float32) * fading).max(1, initial=0, keepdims=True)
 
     volume = right.volume_ml(points)
-    points[near] += pushes * normals[nearest[near - own.start]]
+    points[near] += pushes * normals[nearest]
     swelling = np.zeros(points.shape)
     swelling[right.rings] = np.interp(gaps[right.rings], _FREE_WALL_MM, (0, 1))[..., None] * _normals(
         points[right.rings]
@@ -101,14 +112,13 @@ def _clear_septum(points: Array) -> None:
     points += swelling * np.clip((volume - pushed) / max(swollen - pushed, 1e-9), 0, 1)
 
 
-def _relax(points: Array, faults: Array, swelling: str) -> None:
-    """Smooth (vertex, 3) points at and round some vertices, and let one surface swell there."""
+def _smooth(points: Array, faults: Array) -> Array:
+    """Move (vertex, 3) points at and round some vertices towards their neighbours. Give the (vertex, 1) shares."""
     shares = np.zeros(len(points))
-    shares[faults] = 1
+    shares[faults] = _SMOOTHING
     shares = np.maximum(shares, _neighbours() @ shares)[:, None]
-    points += _SMOOTHING * shares * (_neighbours() @ points - points)
-    rings = topology().surfaces[swelling].rings
-    points[rings] += _SWELLING_MM * shares[rings] * _normals(points[rings])
+    points += shares * (_neighbours() @ points - points)
+    return shares
 
 
 @cache

@@ -22,7 +22,7 @@ class Support:
     wall_at_ed, rv_at_ed
         Whether they are at ED, which is enough for the mass or the RV's EDV.
     base, apex
-        Whether the views reach that end of the LV. A volume, a mass or a length needs both.
+        Whether the views reach that end of the LV. A volume, a mass, a length or a segment needs both.
     motion
         Whether there are both an ED and an ES.
     between_phases
@@ -96,7 +96,7 @@ class FittedHeart:
         unless the wall, the RV, the base and the apex are all supported.
     moments
         For each view that was fitted, the (view's frame,) places of its frames among the heart's. They may be
-        fractional, and are NaN for a frame that has no place.
+        fractional, and are NaN for a frame that has no place. A view that lies far from the stack is not fitted.
     template
         The name and digest of the template's file.
     """

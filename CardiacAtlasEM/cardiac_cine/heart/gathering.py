@@ -20,9 +20,12 @@ from cardiac_cine.measuring.wall import to_anterior
 from cardiac_cine.motion.alignment import aligned
 from cardiac_cine.motion.phases import wholly_labelled
 from cardiac_cine.result import ExaminationResult, Segmentation
+from cardiac_cine.structures import LV
 
 _STEP_RADII = 0.2
 """Contours are sampled this far apart, in radii of the LV's cavity: 5 mm in an adult."""
+_FURTHEST_RADII = 1.5
+"""A view whose LV lies further than this from the stack's is left out: no breath-hold differs by so much."""
 _HINGE_MM = 1.0
 _TRACKED_MM, _TRACKED_EVERY = 2.0, 4
 """The error of tracked motion along a wall; and one in so many of its points are used."""
@@ -50,7 +53,7 @@ def gather(result: ExaminationResult, strain: Strain | None) -> tuple[Evidence, 
         hold_of[view.view] = np.array([len(holds)])
         holds.append(BreathHold(view.view, 0, view.labels.geometry.normal))
 
-    step_mm = _STEP_RADII * np.sqrt(1000 * stack.sizes["lv"].max() / geometry.slice_mm / np.pi)
+    step_mm = _STEP_RADII * _lv_radius_mm(stack)
     views = {View.SHORT_AXIS: stack} | {view.view: view for view in long_axis}
     contours = [contour_points(view, hold_of[key], moments[key], step_mm) for key, view in views.items()]
     hinges = Points.joined([_hinges(one, hold_of[one.view][0], moments[one.view], to_base) for one in long_axis])
@@ -84,9 +87,20 @@ def gather(result: ExaminationResult, strain: Strain | None) -> tuple[Evidence, 
 
 
 def _can_join(view: Segmentation, stack: Segmentation) -> bool:
-    """Tell whether a view shows the LV along its axis, and has its place beside the stack."""
+    """Tell whether a view shows the LV along its axis, in about the place where the stack has it."""
     is_placed = view.labels.geometry.oriented and stack.labels.geometry.oriented
-    return is_placed and view.view.is_long_axis and view.leading.key == "lv" and bool(view.labelled.any())
+    if not (is_placed and view.view.is_long_axis and view.leading.key == "lv" and view.labelled.any()):
+        return False
+    return bool(np.linalg.norm(_lv_centre(view) - _lv_centre(stack)) < _FURTHEST_RADII * _lv_radius_mm(stack))
+
+
+def _lv_centre(view: Segmentation) -> Array:
+    middle = np.mean(np.nonzero(view.labels.voxels[view.contraction.ed] == LV), 1)
+    return view.labels.geometry.ijk_to_lps[:3] @ [*middle[::-1], 1]
+
+
+def _lv_radius_mm(stack: Segmentation) -> float:
+    return float(np.sqrt(1000 * stack.sizes["lv"].max() / stack.labels.geometry.slice_mm / np.pi))
 
 
 def _is_contoured(stack: Segmentation, key: str) -> Array:

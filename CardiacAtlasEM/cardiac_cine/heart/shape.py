@@ -13,7 +13,8 @@ from cardiac_cine.heart.topology import SURFACES
 from cardiac_cine.heart.unfolding import unfolded
 
 ROUGH, FINE = (8.0, 4.0, 2.5), (1.5, 1.0, 1.0, 1.0)
-"""The slack on each round of matching: the contours are taken to be this many times less exact than they are."""
+"""The slack on each round of matching: the contours are taken to be this many times less exact than they are.
+One point in so many is then enough."""
 _SLICE_SHIFT_MM, _VIEW_SHIFT_MM = 1.2, 3.0
 """The usual shift of a slice of the stack, and of a long-axis view, along each axis of its plane."""
 _SHIFT_FREEDOM = 3
@@ -52,7 +53,8 @@ def fit_shape(
     evidence: Evidence, template: Template, basis: Array, slacks: tuple[float, ...], start: Shape | None = None
 ) -> Shape:
     """Match the points of ED to the surfaces and solve for shape, shifts and margins, once for each of `slacks`."""
-    points, count = evidence.points[evidence.points.moments == evidence.ed], len(evidence.holds)
+    points = evidence.points[evidence.points.moments == evidence.ed].thinned(int(min(slacks)))
+    count = len(evidence.holds)
     shape = start or Shape(template.mean, np.zeros((count, 3)), np.zeros((count, len(SURFACES))))
     is_long_axis = np.array([hold.view.is_long_axis for hold in evidence.holds])
     planes = np.array([linalg.null_space(hold.normal[None]) for hold in evidence.holds])

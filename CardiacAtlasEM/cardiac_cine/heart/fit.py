@@ -86,7 +86,7 @@ def fit_evidence(evidence: Evidence, template: Template) -> Fit:
     """Fit the shape, and then its motion."""
     pose, shape = fit_at_ed(evidence, template, shape_basis(template))
     controls = fit_motion(pose.carried(evidence), shape)
-    return Fit(pose, shape, solid(spline().vertices(controls), evidence.ed))
+    return Fit(pose, shape, solid(spline().vertices(controls), evidence.ed, spline().vertices(template.mean)))
 
 
 def fit_at_ed(evidence: Evidence, template: Template, basis: Array) -> tuple[Pose, Shape]:

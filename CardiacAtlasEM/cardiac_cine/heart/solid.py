@@ -20,19 +20,25 @@ _CLEARANCE_MM, _PUSH_REACH_MM = 0.3, 4.0
 """The RV stays this far off the septum, so that their flat triangles do not cross. A push fades over this distance."""
 _FREE_WALL_MM = (1.5, 12.0)
 """The RV lies against the septum within the first distance of the LV, and is clear of it beyond the second."""
-_MOST_REPAIRS, _SMOOTHING, _SWELLING_MM = 40, 0.4, 0.3
-"""Each repair moves a vertex this share of the way to the mean of its neighbours, and that share of this outwards."""
+_MOST_REPAIRS = 40
+_SMOOTHING, _OPENING_MM = 0.4, 0.12
+"""A repair of the wall moves a vertex this share of the way to its neighbours, and opens the cavity by this much."""
+_RESTORING, _PATCH_MM = 0.6, 5.0
+"""A repair of the RV takes it this share of the way to a sound shape, over a patch that starts at this size."""
 
 
-def solid(vertices: Array, ed: int) -> Array:
-    """Give a heart's (frame, vertex, 3) vertices with the epicardium and the RV moved as they must be."""
+def solid(vertices: Array, ed: int, sound: Array) -> Array:
+    """Give a heart's (frame, vertex, 3) vertices with the epicardium and the RV moved as they must be.
+
+    `sound` is the (vertex, 3) mean heart.
+    """
     vertices = vertices.copy()
     _thicken(vertices)
     _keep_wall_volume(vertices, ed)
     clearances = np.full(vertices.shape[1], _CLEARANCE_MM)
     for points in vertices:
         _mend_wall(points)
-        _mend_rv(points, clearances)
+        _mend_rv(points, sound, clearances)
     return vertices
 
 
@@ -44,20 +50,29 @@ def _mend_wall(points: Array) -> None:
             return
         shares = _smooth(points, cells)[inner]
         across = points[outer] - points[inner]
-        points[inner] += _SWELLING_MM * shares * across / np.linalg.norm(across, axis=-1, keepdims=True)
+        points[inner] += _OPENING_MM / _SMOOTHING * shares * across / np.linalg.norm(across, axis=-1, keepdims=True)
 
 
-def _mend_rv(points: Array, clearances: Array) -> None:
+def _mend_rv(points: Array, sound: Array, clearances: Array) -> None:
     """Move the RV until it crosses neither itself nor the wall. Its (vertex,) `clearances` grow where they must."""
-    rings = topology().surfaces[RV_ENDOCARDIUM].rings
-    for _ in range(_MOST_REPAIRS):
+    for repair in range(_MOST_REPAIRS):
         _clear_septum(points, clearances)
         folds, in_wall = rv_crossings(points)
         if not (len(folds) or len(in_wall)):
             return
         clearances[in_wall] += _CLEARANCE_MM
-        shares = _smooth(points, folds)[rings]
-        points[rings] += _SWELLING_MM * shares * _normals(points[rings])
+        if len(folds):
+            _restore_rv(points, sound, folds[0, 0], _PATCH_MM + repair)
+
+
+def _restore_rv(points: Array, sound: Array, vertex: int, reach_mm: float) -> None:
+    """Draw the RV round a vertex towards the nearest affine image of a sound one, which has no fold."""
+    own = np.unique(topology().surfaces[RV_ENDOCARDIUM].triangles)
+    offsets = sound[own] - sound[vertex]
+    shares = np.exp(-(offsets**2).sum(1, keepdims=True) / (2 * reach_mm**2))
+    design = np.c_[offsets, np.ones(len(own))]
+    image = design @ np.linalg.lstsq(np.sqrt(shares) * design, np.sqrt(shares) * points[own])[0]
+    points[own] += _RESTORING * shares * (image - points[own])
 
 
 def _normals(rings: Array) -> Array:
@@ -100,10 +115,12 @@ def _clear_septum(points: Array, clearances: Array) -> None:
     deep = places[needs > 0]
     squares = (places**2).sum(1)[:, None] + (deep**2).sum(1) - 2 * places @ deep.T
     fading = np.exp((-0.5 / _PUSH_REACH_MM**2 * squares).clip(-20))  # smaller floats are slow
-    pushes = (needs[needs > 0].astype(np.float32) * fading).max(1, initial=0, keepdims=True)
+    pushes = needs[needs > 0].astype(np.float32) * fading
+    outwards = pushes @ normals[nearest[needs > 0]].astype(np.float32)
+    outwards /= np.linalg.norm(outwards, axis=1, keepdims=True).clip(1e-15)
 
     volume = right.volume_ml(points)
-    points[near] += pushes * normals[nearest]
+    points[near] += pushes.max(1, initial=0, keepdims=True) * outwards
     swelling = np.zeros(points.shape)
     swelling[right.rings] = np.interp(gaps[right.rings], _FREE_WALL_MM, (0, 1))[..., None] * _normals(
         points[right.rings]

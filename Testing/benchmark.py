@@ -14,6 +14,7 @@ NAMES = (
     "papillary",
     "long_axis",
     "strain",
+    "heart",
     "levelset",
     "papers",
     "checks",
@@ -30,7 +31,7 @@ if __name__ == "__main__":
         "methods",
         nargs="*",
         help="for accuracy and robustness: learned, atlas, published; for review: a seed; for papers: atlas, levelset; "
-        "for strain: peers; for speed: commands, slicer, others",
+        "for strain: peers; for heart: acdc, phantom, biv-me, studies; for speed: commands, slicer, others",
     )
     options = parser.parse_args()
     if real_data.FOLDER is None:

@@ -34,15 +34,15 @@ def border_points(mask, index, geometry):
     return np.c_[places[:, ::-1], np.full(len(places), index), np.ones(len(places))] @ geometry.ijk_to_lps[:3].T
 
 
-def contour_distances(heart, labels, frame, slices, *, offset=0):
+def contour_distances(heart, labels, frame, slices, *, is_shifted=True):
     """For each surface, the distances from it of a stack's contours on some slices.
 
-    Each slice takes its own shift, unless `offset` is None, as for slices that the fit has not seen.
+    A slice that the fit has not seen has no shift.
     """
     found = {name: [np.zeros(0)] for name in SURFACES}
     for index in slices:
         image = labels.voxels[frame, index]
-        vertices = heart.vertices[frame] if offset is None else heart.seen_in(View.SHORT_AXIS, index, frame)
+        vertices = heart.seen_in(View.SHORT_AXIS, index, frame) if is_shifted else heart.vertices[frame]
         for name, mask in zip(SURFACES, (image == LV, inside_epicardium(image), image == RV), strict=True):
             if mask.any():
                 points = border_points(mask, index, labels.geometry)
@@ -73,6 +73,11 @@ def _pierces(edges_of, triangles):
     normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
     heights = dot(edges_of - triangles[:, :1], normals[:, None])
     return (((sides > 0).all(-1) | (sides < 0).all(-1)) & (heights * np.roll(heights, -1, 1) < -1e-12)).any(1)
+
+
+def faults_of(vertices, topology):
+    """The number of pairs of triangles that cross, and of cells of the wall that are inside out."""
+    return len(crossing_pairs(vertices, topology)) + np.count_nonzero(least_jacobians(vertices, topology) <= 0)
 
 
 def least_jacobians(vertices, topology):

@@ -113,13 +113,13 @@ def _moments(view: Segmentation, stack: Segmentation) -> Array:
     count = len(stack.labelled)
     angles = 2 * np.pi * np.arange(count) / count  # as an angle, time can be interpolated across the cycle's end
     cosine, sine = (
-        aligned(np.where(stack.labelled, curve, 0), stack.labels.cycle, stack.phases, view.labels.cycle, view.phases)
+        aligned(curve, stack.labels.cycle, stack.phases, view.labels.cycle, view.phases)
         for curve in (np.cos(angles), np.sin(angles))
     )
     moments = np.round(np.arctan2(sine, cosine) * count / (2 * np.pi), 3) % count
     known = np.nan_to_num(moments)
     is_fitted = stack.labelled[known.astype(int)] & stack.labelled[np.ceil(known).astype(int) % count]
-    return np.where(is_fitted & (np.hypot(cosine, sine) > 0) & view.labelled, moments, np.nan)
+    return np.where(is_fitted & view.labelled, moments, np.nan)
 
 
 def _hinges(view: Segmentation, hold: int, moments: Array, to_base: Array) -> Points:

@@ -18,8 +18,6 @@ AROUND, LV_RINGS, RV_RINGS, CAP_RINGS = 48, 20, 18, 3
 """Vertices lie about 4 mm apart in an adult."""
 TURNS = (np.arange(AROUND) + 0.5) / AROUND
 """Each vertex's place on its ring. None lies on the border of two AHA segments."""
-ACROSS_RV = (AROUND // 2 - 1 - np.arange(AROUND)) % AROUND
-"""For each place on a ring of the RV, the place that faces it across the cavity."""
 APEX_SEGMENT = 17
 _LEVEL_STARTS = (6, 12, 18)
 """The first rings of the LV's middle and apical third, and of the apex beyond its cavity."""
@@ -103,7 +101,7 @@ def topology() -> Topology:
     epicardium = _cup(endocardium.max() + 1, LV_RINGS)
     left_cap = _cap(endocardium[0], epicardium.max() + 1, np.zeros(AROUND, int))
     right = _cup(left_cap.max() + 1, RV_RINGS)
-    right_cap = _cap(right[0], right.max() + 1, midline_places())
+    right_cap = _cap(right[0], right.max() + 1, _midline_places())
     surfaces = {
         LV_ENDOCARDIUM: _surface(endocardium, left_cap),
         LV_EPICARDIUM: _surface(epicardium, left_cap),
@@ -119,7 +117,7 @@ def topology() -> Topology:
     return Topology(surfaces, np.c_[inner, partners[inner]], segments, partners, reflection)
 
 
-def midline_places() -> Array:
+def _midline_places() -> Array:
     """Give, for each place on the RV's rim, the (`AROUND`,) point of its cap's midline that it leads to.
 
     The points are counted from the inferior end. Facing places share one, and so do the four round each end.

@@ -4,7 +4,7 @@ A level is a distance in mm across the slices, which grows towards the base. A v
 last slice that holds it and the first that does not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr
@@ -79,8 +79,12 @@ def ends_of(stack: Segmentation, phase: Array, *, has_hinges: bool) -> Ends:
         levels(Part.ENDOCARDIAL_APEX, inner, inner_deviation),
         levels(Part.EPICARDIAL_APEX, np.maximum(outer, inner + _APICAL_WALL_MM), outer_deviation),
         levels(Part.RV_APEX, *apices["rv"]),
-        _rv_roof(stack, frames, share, is_cut="base" in missed),
     ]
+    roof = _rv_roof(stack, frames, share, is_cut="base" in missed)
+    found.append(roof)
+    if "base" in missed:  # as the LV's base does, the roof stays near the stack's end
+        first = roof[roof.moments == ed]
+        found.append(replace(first, is_bound=~first.is_bound))
     if "apex" in missed:
         found.append(levels(Part.ENDOCARDIAL_APEX, np.where(frames == ed, inner, np.nan), _DECIDED_MM, beyond=-1))
     return Ends(Points.joined(found), descent, "base" not in missed, "apex" not in missed)

@@ -92,7 +92,9 @@ def second_opinion():
     residuals = biv_me.residuals(vertices, evidence.points.shifted(fit.shifts))
     pooled = np.concatenate(residuals)
     print(f"\nFitted to biv-me's points in {seconds:.2f} s of CPU. Residual in mm, {BY_SURFACE}: ", end="")
-    print(f"{triple([one.mean() for one in residuals], 2)}; mean {pooled.mean():.2f}, RMS {np.mean(pooled**2) ** 0.5:.2f}")
+    print(
+        f"{triple([one.mean() for one in residuals], 2)}; mean {pooled.mean():.2f}, RMS {np.mean(pooled**2) ** 0.5:.2f}"
+    )
     strain = with_strain(measure(result)).strain
     whole, alone = fit_heart(result, strain), fit_heart(replace(result, views=result.views[:1]), strain)
     rows = []
@@ -115,7 +117,9 @@ def study_rows():
     for name, result in ({"siemens": real_data.examinations()["siemens"]} | results).items():
         seconds, heart = cpu_timed(fit_heart, result, with_strain(measure(result)).strain)
         times = triple((seconds, cpu_timed(fit_heart, result)[0]), 1)
-        distances = [np.nanmean(np.concatenate([one.mm for one in heart.distances if one.surface == s])) for s in SURFACES]
+        distances = [
+            np.nanmean(np.concatenate([one.mm for one in heart.distances if one.surface == s])) for s in SURFACES
+        ]
         wall = heart.volumes_ml(SURFACES[1]) - heart.volumes_ml(SURFACES[0])
         faults = sum(faults_of(vertices, heart.topology) > 0 for vertices in heart.vertices)
         yield name, times, triple(distances, 2), f"{np.ptp(wall) / wall.mean():.2%}", faults

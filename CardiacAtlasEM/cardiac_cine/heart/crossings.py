@@ -10,7 +10,9 @@ from cardiac_cine.heart.topology import LV_EPICARDIUM, RV_ENDOCARDIUM, topology
 _BOX_STEPS_PER_MM = 32
 """Boxes are compared as 16-bit integers, which is several times faster."""
 _BATCH = 192
+"""So many triangles are compared at once with those that come near any of them."""
 _COPLANAR_MM6 = 1e-12
+"""Below this, an edge lies in a triangle's plane but for rounding, as within a flat cap."""
 
 
 def inverted_cells(vertices: Array) -> Array:
@@ -29,7 +31,9 @@ def rv_crossings(vertices: Array) -> tuple[Array, Array]:
     lows, highs = np.minimum(np.minimum(first, second), third), np.maximum(np.maximum(first, second), third)
     pairs = []
     for rows in np.array_split(np.arange(count), count // _BATCH):  # neighbours, which few others come near
-        near = np.flatnonzero(((lows <= highs[:, rows].max(1)[:, None]) & (highs >= lows[:, rows].min(1)[:, None])).all(0))
+        near = np.flatnonzero(
+            ((lows <= highs[:, rows].max(1)[:, None]) & (highs >= lows[:, rows].min(1)[:, None])).all(0)
+        )
         overlap = may_cross[rows[0] : rows[-1] + 1].take(near, 1)
         for low, high in zip(lows, highs, strict=True):
             overlap &= (low[rows, None] <= high[near]) & (high[rows, None] >= low[near])

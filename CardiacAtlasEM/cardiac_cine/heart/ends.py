@@ -28,6 +28,7 @@ _INDEPENDENT_FRAMES = 4
 _OVERHANG_MM = 5.0
 """A base that lies above the stack's first slice is less likely by a factor e for each such distance."""
 _GRID = np.linspace(-1, 1, 61)
+"""The posterior is summed over this grid, scaled to the level of the base and to its descent."""
 _ROUNDING = 12**-0.5
 """The deviation, in slices, of an end that lies anywhere between two."""
 _CUT_APEX_SLICES = 0.7

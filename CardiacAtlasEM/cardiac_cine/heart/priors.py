@@ -2,7 +2,7 @@
 
 A prior is a sum of smooth random fields, each with a direction at every control point, a deviation and a reach. It is
 handed on as a basis: displacements = basis @ coefficients, where the coefficients are independent and standard normal.
-Lengths are in mm of the template.
+Lengths are in mm of the template. The deviations of shape were chosen by hiding slices of training subjects.
 """
 
 from functools import cache
@@ -19,9 +19,11 @@ from cardiac_cine.heart.topology import LV_ENDOCARDIUM, LV_EPICARDIUM, RV_ENDOCA
 _X, _Y, _Z = np.eye(3)
 _NEGLIGIBLE_MM = 0.3
 """A basis is complete once what it leaves out deviates by less than this at every control point."""
+_TRANSLATION_MM, _ROTATION_RADIANS, _STRETCH, _BEND_MM = 10, 0.12, 0.1, 3
+"""The deviations of a heart's place, its tilt, its width and length, and the lean and bend of its axis."""
 _RV_DESCENT = 1.3
-"""The RV's free wall descends this many times as far as the LV's base."""
-_OWN_TIMING, _TIMING_REACH = 0.4, 0.12
+"""The RV's base is expected to descend this many times as far as the LV's base."""
+_OWN_TIMING, _TIMING_REACH = 0.4, 0.2
 """Motion that does not follow the LV's volume is this share of the whole, and lasts about this share of a beat."""
 _NEGLIGIBLE_TIMING = 0.02
 
@@ -54,44 +56,51 @@ class _Covariance:
 
 @cache
 def shape_basis(template: Template) -> Array:
-    """Give the basis of the shape at ED: the learned modes, any affine change, and smooth departures from both."""
+    """Give the basis of the shape at ED: the learned modes, the pose, and smooth departures from both."""
     controls, (inner, outer, right) = template.mean, map(spline().holds, SURFACES)
     everywhere, outwards = np.ones(len(controls)), _normalised(_arms(controls))
     covariance = _Covariance(controls)
-    covariance.add_along(np.eye(3), everywhere, (1.5, 35))
-    covariance.add(outwards * (inner | outer)[:, None], (1.5, 25), (0.7, 12))
-    covariance.add(outwards * inner[:, None], (1.5, 30), (0.7, 12))
-    covariance.add_along(np.eye(3), right * 1.0, (2.5, 25), (1.2, 12))
-    if not len(template.modes):
+    covariance.add_along(np.eye(3), everywhere, (1.5, 35))  # the whole heart warps
+    covariance.add(outwards * (inner | outer)[:, None], (1.5, 25), (0.7, 12))  # the wall bulges
+    covariance.add(outwards * inner[:, None], (1.5, 30), (0.7, 12))  # its thickness varies
+    covariance.add_along(np.eye(3), right * 1.0, (2.5, 25), (1.2, 12))  # the RV warps
+    if not len(template.modes):  # before anything is learned, the RV and the thickness need more freedom
         covariance.add_along(np.eye(3), right * 1.0, (6, 40))
         covariance.add(outwards * inner[:, None], (3, 60))
     centred = controls - controls.mean(0)
-    moves = [*(10 * everywhere[:, None] * axis for axis in np.eye(3)), *template.modes]
-    moves += [0.12 * np.cross(axis, centred) for axis in np.eye(3)]
-    moves += [0.1 * centred * axes for axes in (_X + _Y, _Z)]
     along = centred[:, 2:] / np.abs(centred[:, 2]).max()
-    moves += [3 * along**power * axis for power in (1, 2) for axis in (_X, _Y)]
+    moves = [
+        *template.modes,
+        *(_TRANSLATION_MM * everywhere[:, None] * axis for axis in np.eye(3)),
+        *(_ROTATION_RADIANS * np.cross(axis, centred) for axis in np.eye(3)),
+        *(_STRETCH * centred * axes for axes in (_X + _Y, _Z)),
+        *(_BEND_MM * along**power * axis for power in (1, 2) for axis in (_X, _Y)),
+    ]
     flat = np.reshape(moves, (len(moves), -1))
     covariance.matrix += flat.T @ flat
     return covariance.basis()
 
 
 def motion_basis(controls: Array, *, is_tracked: bool, has_long_axis: bool) -> Array:
-    """Give the basis of the motion at ES of a heart with these control points at ED, beyond `usual_motion`."""
+    """Give the basis of the motion at ES of a heart with these control points at ED, beyond `usual_motion`.
+
+    Contours cannot see tissue slide along the wall, and would misuse any freedom to do so. So the LV departs from its
+    usual descent only where a long-axis view shows that, and twists only where it was tracked.
+    """
     inner, outer, right = map(spline().holds, SURFACES)
     everywhere, arms, height = np.ones(len(controls)), _arms(controls), _heights(controls)
     left = inner | outer
     covariance = _Covariance(controls)
-    covariance.add_along(np.array([_X, _Y]), everywhere, (3, 200), (1.0, 45))
+    covariance.add_along(np.array([_X, _Y]), everywhere, (3, 200), (1.0, 45))  # the heart drifts
     if has_long_axis:
-        covariance.add(height[:, None] * _Z, (4, 500), (2, 50))
-        covariance.add(everywhere[:, None] * _Z, (1, 500), (0.5, 30))
-    covariance.add(arms * inner[:, None], (0.15, 60), (0.08, 25), (0.04, 12))
-    covariance.add(arms * (_X + _Y) * left[:, None], (0.06, 60), (0.04, 25), (0.02, 12))
+        covariance.add(height[:, None] * _Z, (4, 500), (2, 50))  # the base descends and tilts
+        covariance.add(everywhere[:, None] * _Z, (1, 500), (0.5, 30))  # the apex moves too
+    covariance.add(arms * inner[:, None], (0.15, 60), (0.08, 25), (0.04, 12))  # the wall thickens
+    covariance.add(arms * (_X + _Y) * left[:, None], (0.06, 60), (0.04, 25), (0.02, 12))  # it narrows
     if is_tracked:
-        covariance.add(np.cross(_Z, arms) * left[:, None], (0.1, 50), (0.03, 25))
-    covariance.add_along(np.array([_X, _Y]), right * 1.0, (5, 40), (2.5, 20), (1, 12))
-    covariance.add(right[:, None] * _Z, (5, 45), (1.0, 20))
+        covariance.add(np.cross(_Z, arms) * left[:, None], (0.1, 50), (0.03, 25))  # it twists
+    covariance.add_along(np.array([_X, _Y]), right * 1.0, (5, 40), (2.5, 20), (1, 12))  # the RV empties
+    covariance.add(right[:, None] * _Z, (5, 45), (1.0, 20))  # and shortens
     return covariance.basis()
 
 
@@ -113,14 +122,14 @@ def usual_motion(controls: Array, descent_mm: float, narrowing: float) -> Array:
 def time_basis(phase: Array, cycle: Cycle, ed: int) -> Array:
     """Give (frame, coefficient) orthogonal curves that are 0 at ED, from the (frame,) phase.
 
-    Most motion follows the phase. The rest is a Matérn process, which is periodic where the cycle is closed.
+    Most motion follows the phase. The rest is a Matérn process of order 5/2, which is periodic where the cycle is closed.
     """
     frames, known = np.arange(len(phase)), np.nan_to_num(phase)
     apart = np.abs(frames[:, None] - frames) / cycle.seen_beat_frames
     if cycle.is_closed:
         apart = np.sin(np.pi * np.abs(frames[:, None] - frames) / cycle.frames) / np.pi
-    apart *= np.sqrt(3) / _TIMING_REACH
-    own = (1 + apart) * np.exp(-apart)
+    apart *= np.sqrt(5) / _TIMING_REACH
+    own = (1 + apart + apart**2 / 3) * np.exp(-apart)
     variances, curves = np.linalg.eigh(np.outer(known, known) + _OWN_TIMING**2 * (own - np.outer(own[ed], own[ed])))
     kept = variances > _NEGLIGIBLE_TIMING**2
     return curves[:, kept] * np.sqrt(variances[kept])

@@ -17,4 +17,9 @@ What other packages use:
   shape, and the `Support`. It imports nothing of `measuring`.
 - `topology` has what all hearts share: three closed surfaces with their valves' caps, the wall's solid cells, and each
   vertex's AHA segment and partner across the wall.
+
+The steps, in order: `gathering` turns the result into `evidence`, with `contours` and `ends`; `pose` carries that into
+the space of the `template`, whose surfaces are the `spline`; `shape` fits ED and the shifts, and `motion` all the other
+frames, by `matching`, `priors`, `equations` and `unfolding`; `solid` mends any `crossings`. `learning` makes the
+template.
 """

@@ -47,7 +47,7 @@ def rv_crossings(vertices: Array) -> tuple[Array, Array]:
 
 @cache
 def _triangles() -> tuple[Array, Array]:
-    """List the RV's triangles and then the epicardium's, and mark once each (RV's, any) pair with no corner in common."""
+    """List the RV's triangles and then the epicardium's. Mark, once, each (RV's, any) pair that shares no corner."""
     right, outer = (topology().surfaces[name].triangles for name in (RV_ENDOCARDIUM, LV_EPICARDIUM))
     triangles = np.vstack([right, outer])
     has_corner = np.zeros((topology().vertex_count, len(triangles)), bool)

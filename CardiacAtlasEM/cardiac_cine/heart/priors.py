@@ -122,7 +122,7 @@ def usual_motion(controls: Array, descent_mm: float, narrowing: float) -> Array:
 def time_basis(phase: Array, cycle: Cycle, ed: int) -> Array:
     """Give (frame, coefficient) orthogonal curves that are 0 at ED, from the (frame,) phase.
 
-    Most motion follows the phase. The rest is a Matérn process of order 5/2, which is periodic where the cycle is closed.
+    Most motion follows the phase. The rest is a Matérn process of order 5/2, which is periodic in a closed cycle.
     """
     frames, known = np.arange(len(phase)), np.nan_to_num(phase)
     apart = np.abs(frames[:, None] - frames) / cycle.seen_beat_frames

@@ -43,7 +43,7 @@ def solid(vertices: Array, ed: int, sound: Array) -> Array:
 
 
 def _mend_wall(points: Array) -> None:
-    """Smooth (vertex, 3) points where a cell of the wall is inside out, as where the cavity has closed, and open that."""
+    """Smooth (vertex, 3) points where a cell of the wall is inside out, and open the cavity, which has closed there."""
     inner, outer = (topology().surfaces[name].rings for name in (LV_ENDOCARDIUM, LV_EPICARDIUM))
     for _ in range(_MOST_REPAIRS):
         if not len(cells := inverted_cells(points)):

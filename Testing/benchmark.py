@@ -15,6 +15,7 @@ NAMES = (
     "papillary",
     "long_axis",
     "strain",
+    "heart",
     "levelset",
     "papers",
     "checks",
@@ -33,7 +34,8 @@ if __name__ == "__main__":
         "methods",
         nargs="*",
         help="for accuracy and robustness: learned, atlas, published; for review: a seed; for papers: atlas, levelset; "
-        "for strain: peers; for peers: one Sunnybrook study; for speed: commands, slicer, growth, others",
+        "for strain: peers; for peers: one Sunnybrook study; for heart: acdc, phantom, biv-me, studies; "
+        "for speed: commands, slicer, growth, others",
     )
     options = parser.parse_args()
     if real_data.FOLDER is None:

@@ -4,6 +4,19 @@ set(MODULE_PYTHON_SCRIPTS
   CardiacAtlasEM.py
   atlas_em/__init__.py
   atlas_em/__main__.py
+  atlas_em/adaptation/__init__.py
+  atlas_em/adaptation/checked.py
+  atlas_em/adaptation/cohort.py
+  atlas_em/adaptation/convention.py
+  atlas_em/adaptation/draft.py
+  atlas_em/adaptation/edges.py
+  atlas_em/adaptation/end_slices.py
+  atlas_em/adaptation/features.py
+  atlas_em/adaptation/hinge_offsets.py
+  atlas_em/adaptation/learning.py
+  atlas_em/adaptation/model.py
+  atlas_em/adaptation/regression.py
+  atlas_em/adaptation/self_check.py
   atlas_em/atlas/__init__.py
   atlas_em/atlas/building.py
   atlas_em/atlas/model.py
@@ -58,9 +71,11 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/training/__init__.py
   atlas_em/training/appearance.py
   atlas_em/training/chance.py
+  atlas_em/training/cohort.py
   atlas_em/training/completing.py
   atlas_em/training/examples.py
   atlas_em/training/export.py
+  atlas_em/training/forecast.py
   atlas_em/training/long_axis.py
   atlas_em/training/long_axis_frame.py
   atlas_em/training/loop.py
@@ -73,6 +88,7 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/training/two_chamber.py
   atlas_em/training/unet.py
   atlas_em/ui/__init__.py
+  atlas_em/ui/adapting.py
   atlas_em/ui/panel.py
   cardiac_cine/__init__.py
   cardiac_cine/cine.py
@@ -246,6 +262,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/workflow/methods.py
   cardiac_cine/workflow/naming.py
   cardiac_cine/workflow/ranking.py
+  cardiac_cine/workflow/redoing.py
   cardiac_cine/workflow/reference.py
   cardiac_cine/workflow/reruns.py
   cardiac_cine/workflow/signals.py

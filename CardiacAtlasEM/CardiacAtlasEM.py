@@ -19,6 +19,7 @@ from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress, silent, span
 
 if TYPE_CHECKING:
+    from atlas_em.adaptation.cohort import Outcome
     from atlas_em.settings import Settings
     from cardiac_cine.cine import Array, Cine
     from cardiac_cine.measuring import Measurements
@@ -282,6 +283,32 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
 
         subjects = read_dataset(Path(dataset), values=labels, progress=span(progress, 0, 0.05))
         build_atlas(subjects, progress=span(progress, 0.05, 1)).save(Path(file))
+
+    def adapt(
+        self,
+        results: FilePath,
+        file: FilePath,
+        *,
+        model: FilePath | None = None,
+        long_axis_model: FilePath | None = None,
+        studies: FilePath | None = None,
+        progress: Progress = silent,
+    ) -> "Outcome":
+        """Learn from a cohort's corrected and accepted studies, and write the model to `file` if it helps."""
+        from atlas_em.adaptation.cohort import adapt
+        from cardiac_cine.scene.packages import installing_packages
+
+        paths = _files(model=model, long_axis_model=long_axis_model, studies=studies)
+        return installing_packages(adapt)(Path(results), Path(file), progress=progress, **paths)
+
+    def redoUnreviewed(
+        self, results: FilePath, model: FilePath, *, studies: FilePath | None = None, progress: Progress = silent
+    ) -> dict[str, str]:
+        """Segment again a cohort's studies without a verdict or an edit. Give each one's cause of failure, or ""."""
+        from atlas_em.adaptation.cohort import redo_with
+        from cardiac_cine.scene.packages import installing_packages
+
+        return installing_packages(redo_with)(Path(results), Path(model), progress=progress, **_files(studies=studies))
 
     def _settings(self, method: "str | Settings") -> "Settings":
         from atlas_em.settings import METHODS

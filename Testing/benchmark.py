@@ -12,6 +12,7 @@ NAMES = (
     "stages",
     "postprocessing",
     "papillary",
+    "adaptation",
     "long_axis",
     "strain",
     "levelset",

@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from cardiac_cine.workflow import commands, flags, terminal
 
 if TYPE_CHECKING:
     from atlas_em.examination import ExaminationMethod
+    from cardiac_cine.workflow.dataset import Subject
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -45,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for subcommand in (segment, batch):
         subcommand.add_argument("--method", choices=("learned", "atlas", "published"), default="learned")
         subcommand.add_argument("--atlas", type=Path, metavar="FILE", help="an atlas from build-atlas")
-        subcommand.add_argument("--model", type=Path, metavar="FILE", help="a learned prior from train-prior")
+        subcommand.add_argument("--model", type=Path, metavar="FILE", help="a model from adapt or train-prior")
         subcommand.add_argument("--long-axis-model", type=Path, metavar="FILE", help="from train-prior --view 4ch")
         subcommand.add_argument(
             "--papillary", choices=("cavity", "myocardium"), default="cavity", help="where they count"
@@ -61,18 +61,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
     build.set_defaults(run=_build_atlas)
     flags.add_dataset(build)
 
+    adapt = subcommands.add_parser("adapt", help="learn a centre's way of contouring from a corrected cohort")
+    adapt.set_defaults(run=_adapt)
+    adapt.add_argument("results", type=Path, metavar="RESULTS", help="the output folder of batch")
+    flags.add_output(adapt, "FILE")
+    adapt.add_argument("--model", type=Path, metavar="FILE", help="the networks to adapt (default: the shipped ones)")
+    adapt.add_argument("--long-axis-model", type=Path, metavar="FILE", help="the same for the long axis")
+
     train = subcommands.add_parser("train-prior", help="train the learned prior; run again to resume")
     train.set_defaults(run=_train_prior)
     flags.add_dataset(train)
     train.add_argument(
         "--fine-tune", nargs="?", const="", metavar="FILE", help="start from this prior, or the shipped one"
     )
-    train.add_argument(
-        "--steps", type=int, metavar="N", help="default: 42000; 18000 with --view; 2000 when fine-tuning"
-    )
+    train.add_argument("--steps", type=int, metavar="N", help="default: 42000; 18000 with --view; 600 when fine-tuning")
     train.add_argument("--view", choices=("4ch",), help="learn the long axis, from four-chamber slices")
     train.add_argument("--validation", type=Path, metavar="DATASET", help="other studies, scored for the log")
     train.add_argument("--seed", type=int, default=0, metavar="N")
+    for subcommand in (adapt, train):
+        subcommand.add_argument("--studies", type=Path, metavar="FOLDER", help="a cohort's images, if they have moved")
     return terminal.run(parser, arguments)
 
 
@@ -95,10 +102,24 @@ def _segment(options: argparse.Namespace, progress: Progress) -> str:
 
 
 def _batch(options: argparse.Namespace, progress: Progress) -> str:
+    from atlas_em.adaptation.model import Adaptation
     from cardiac_cine.structures import VENTRICLES
 
     method = _method(options)
-    return commands.batch_command(options, progress, method, VENTRICLES, asdict(method.settings))
+    is_adapted = bool(Adaptation.in_files(method.model, method.long_axis_model).conventions)
+    settings = asdict(method.settings)
+    return commands.batch_command(options, progress, method, VENTRICLES, settings, keeps_reviewed=is_adapted)
+
+
+def _adapt(options: argparse.Namespace, progress: Progress) -> str:
+    from atlas_em.adaptation.cohort import adapt
+
+    flags.check_new_file(options)
+    files = {"model": options.model, "long_axis_model": options.long_axis_model}
+    outcome = adapt(options.results, options.output, studies=options.studies, **files, progress=progress)
+    if not outcome.is_written:
+        raise terminal.PartlyDoneError(outcome.conclusion, outcome.report)
+    return f"{outcome.report}\n\n{outcome.conclusion} Use it with --model."
 
 
 def _build_atlas(options: argparse.Namespace, progress: Progress) -> str:
@@ -112,8 +133,12 @@ def _build_atlas(options: argparse.Namespace, progress: Progress) -> str:
 
 
 def _train_prior(options: argparse.Namespace, progress: Progress) -> str:
+    from atlas_em.adaptation.checked import CohortReader
     from atlas_em.network.model import SHIPPED_PRIORS, PriorModel
+    from atlas_em.training.cohort import cohort_subjects
+    from cardiac_cine.cine import View
     from cardiac_cine.structures import FOUR_CHAMBER, VENTRICLES
+    from cardiac_cine.workflow.cohort import COHORT_RECORD
     from cardiac_cine.workflow.dataset import read_dataset, read_four_chamber_dataset
 
     try:
@@ -127,8 +152,19 @@ def _train_prior(options: argparse.Namespace, progress: Progress) -> str:
     if options.fine_tune is not None:
         start = PriorModel.load(Path(options.fine_tune or SHIPPED_PRIORS[label_set]), label_set)
     flags.check_new_file(options)
-    read = partial(read_four_chamber_dataset if options.view else read_dataset, values=flags.label_values(options))
-    subjects = read(options.dataset, progress=span(progress, 0, 0.01))
+
+    def read(folder: Path) -> "list[Subject]":
+        reading = span(progress, 0, 0.01)
+        if not (folder / COHORT_RECORD).is_file():
+            read_files = read_four_chamber_dataset if options.view else read_dataset
+            return read_files(folder, values=flags.label_values(options), progress=reading)
+        reader = CohortReader(folder, studies=options.studies)
+        found = cohort_subjects(reader, View(options.view or View.SHORT_AXIS), reading)
+        for note in reader.notes:
+            terminal.announce(f"Note: {note}")
+        return found
+
+    subjects = read(options.dataset)
     checkpoints = options.output.with_name(options.output.name + ".checkpoints")
     model = train_prior(
         subjects,
@@ -140,6 +176,7 @@ def _train_prior(options: argparse.Namespace, progress: Progress) -> str:
         seed=options.seed,
         licence=options.licence,
         progress=progress,
+        announce=terminal.announce,
     )
     model.save(options.output)
     used = model.about["subjects"]

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from atlas_em.adaptation.draft import Outlines
+from atlas_em.adaptation.model import Adaptation
 from atlas_em.atlas.model import Atlas
 from atlas_em.long_axis.choosing import long_axis_views
 from atlas_em.network.model import PriorModel
 from atlas_em.network.session import Session
-from atlas_em.pipeline import segment
+from atlas_em.pipeline import drafted
 from atlas_em.postprocess.annulus import within_annuli
 from atlas_em.settings import DEFAULT_METHOD, METHODS, Settings
 from cardiac_cine.cine import Cine, Examination
@@ -41,7 +43,8 @@ class ExaminationMethod:
             return repr((self.settings, Atlas.load(self.atlas).identity))
         model = PriorModel.load(self.model)
         Session(model.locator)  # refuses here, once, if onnxruntime is missing
-        return repr((self.settings, model.identity, PriorModel.load(self.long_axis_model, FOUR_CHAMBER).identity))
+        long_axis_model = Adaptation.in_files(self.model, self.long_axis_model).long_axis_model
+        return repr((self.settings, model.identity, PriorModel.load(long_axis_model, FOUR_CHAMBER).identity))
 
 
 def segment_examination(
@@ -60,11 +63,40 @@ def segment_examination(
     Parameters
     ----------
     atlas, model, long_axis_model
-        Files from `build-atlas`, `train-prior` and `train-prior --view 4ch`, in place of the shipped ones.
+        Files from `build-atlas`, `train-prior` and `train-prior --view 4ch`, in place of the shipped ones. A `model`
+        from `adapt` also serves the long-axis views that it was adapted to.
     """
+    centre = Adaptation.in_files(model, long_axis_model)
+    found, outlines = drafted_examination(
+        examination,
+        centre.for_drafts(settings),
+        atlas=atlas,
+        model=model,
+        long_axis_model=centre.long_axis_model,
+        keep_outlines=centre.moves_ends,
+        progress=progress,
+    )
+    return replace(found, views=tuple(centre.applied(view, outlines, settings) for view in found.views))
+
+
+def drafted_examination(
+    examination: Examination,
+    settings: Settings,
+    *,
+    atlas: Path | None = None,
+    model: Path | None,
+    long_axis_model: Path | None,
+    keep_outlines: bool,
+    progress: Progress,
+) -> tuple[ExaminationResult, Outlines | None]:
+    """Do all of `segment_examination` but a centre's adaptation. That needs the stack's outlines."""
+    outlines = None
 
     def short_axis(cine: Cine, progress: Progress) -> tuple[Segmentation, Cine]:
-        stack = segment(cine, settings, atlas=atlas, model=model, progress=progress)
+        nonlocal outlines
+        stack, outlines = drafted(
+            cine, settings, atlas=atlas, model=model, keep_outlines=keep_outlines, progress=progress
+        )
         return stack, stack.labels
 
     obstacle = "" if settings.prior == "network" else "Long-axis views are segmented only by the method learned."
@@ -73,8 +105,8 @@ def segment_examination(
     )
     stack, *long_axis = found.views
     if not (settings.valve_plane and stack.is_stack):
-        return found
-    return replace(found, views=(within_annuli(stack, long_axis), *long_axis))
+        return found, outlines
+    return replace(found, views=(within_annuli(stack, long_axis), *long_axis)), outlines
 
 
 def segment_views(

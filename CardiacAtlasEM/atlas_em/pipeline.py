@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from atlas_em.adaptation.draft import Outlines
+from atlas_em.adaptation.model import Adaptation
 from atlas_em.atlas.model import Atlas, load_ed_maps
 from atlas_em.contour_regression.search import find_heart
 from atlas_em.em.classify import classify
@@ -44,18 +46,37 @@ def segment(
     Parameters
     ----------
     atlas, model
-        Files from `build-atlas` and `train-prior`, in place of the shipped ones.
+        Files from `build-atlas`, and from `train-prior` or `adapt`, in place of the shipped ones.
 
     Raises
     ------
     CineError
         Where the image is no short-axis stack of a heart.
     """
+    centre = Adaptation.in_files(model)
+    draft = drafted(
+        cine, centre.for_drafts(settings), atlas=atlas, model=model, keep_outlines=centre.moves_ends, progress=progress
+    )
+    return centre.applied(*draft, settings)
+
+
+def drafted(
+    cine: Cine,
+    settings: Settings,
+    *,
+    atlas: Path | None = None,
+    model: Path | None = None,
+    keep_outlines: bool = False,
+    progress: Progress = silent,
+) -> tuple[Segmentation, Outlines | None]:
+    """Do all of `segment` but a centre's adaptation. That needs the outlines."""
     if settings.papillary == "myocardium" and settings.method == "published":
         raise CineError(
             f"The method {settings.method} does not set the papillary muscles apart. Choose learned or atlas."
         )
-    found = make_prior(cine, settings, atlas=atlas, model=model, progress=span(progress, 0, 0.8))
+    found = make_prior(
+        cine, settings, atlas=atlas, model=model, keep_outlines=keep_outlines, progress=span(progress, 0, 0.8)
+    )
     stack = refined(
         cine, found, settings, lambda labels: valid_anatomy(labels, cine.geometry), span(progress, 0.8, 0.97)
     )
@@ -64,7 +85,7 @@ def segment(
     if settings.valve_plane:
         stack = without_right_atrium(stack)
     progress(1, "Segmented")
-    return replace(stack, labels=replace(stack.labels, view=View.SHORT_AXIS))
+    return replace(stack, labels=replace(stack.labels, view=View.SHORT_AXIS)), found.outlines
 
 
 def refined(
@@ -107,6 +128,7 @@ class FoundHeart:
     trusted: Array
     model: str
     warnings: tuple[QualityWarning, ...]
+    outlines: Outlines | None = None
 
 
 def make_prior(
@@ -116,6 +138,7 @@ def make_prior(
     atlas: Path | None = None,
     model: Path | None = None,
     near_pixel: Array | None = None,
+    keep_outlines: bool = False,
     progress: Progress = silent,
 ) -> FoundHeart:
     """Find the heart, and give a method's prior on the cine's grid.
@@ -141,6 +164,7 @@ def make_prior(
         priors = iter([warped_prior(cine, heart, loaded, _BLURRED_MARGIN_MM if registered else _MARGIN_MM)])
         identity, ed_maps, warnings = loaded.identity, loaded.maps[0], heart.warnings
     for candidate in priors:
+        outlines = Outlines.of(candidate, cine, order) if keep_outlines else None
         # The atlas is placed by a rough prior, which is always made consistent.
         found = make_consistent(
             cine,
@@ -162,4 +186,4 @@ def make_prior(
     warnings += (*plausibility.warnings, *defects)
     if registered:
         return FoundHeart(placed, np.ones_like(stored.corrupt), identity, warnings)
-    return FoundHeart(stored.prior, ~(stored.corrupt | stored.failed), identity, warnings + stored.warnings)
+    return FoundHeart(stored.prior, ~(stored.corrupt | stored.failed), identity, warnings + stored.warnings, outlines)

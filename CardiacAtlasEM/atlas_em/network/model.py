@@ -115,7 +115,7 @@ class PriorModel:
         """Read a model for the view of these structures; by default the shipped one. An older one may know fewer."""
         if path is None:
             return _shipped(label_set)
-        file = read_archive(path, _KIND, _VERSION)
+        file = read_archive(path, _KIND, _VERSION, carried_as=label_set.name)
         about = file.about
         is_first = file["version"] == 1  # which runs its unrounded weights
         declarations = _VERSION_1_DECLARATIONS if is_first else about.pop("networks")

@@ -1,7 +1,7 @@
 """The recipes of the networks; and training them from a seed, or fine-tuning them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from atlas_em.network.model import Architecture, Network, PriorModel
 from atlas_em.training.completing import completed, is_complete
 from atlas_em.training.examples import Augmentation
 from atlas_em.training.export import export, import_weights
+from atlas_em.training.forecast import forecasting
 from atlas_em.training.loop import Recipe, examples_of, train_network
 from atlas_em.training.unet import UNet
 from cardiac_cine.progress import Progress, silent, span
@@ -71,11 +72,11 @@ LONG_AXIS_SEGMENTER = Recipe(
     slices_a_stack=4,
 )
 _RECIPES = {VENTRICLES: (LOCATOR, SEGMENTER), FOUR_CHAMBER: (LONG_AXIS_LOCATOR, LONG_AXIS_SEGMENTER)}
-FINE_TUNING_STEPS = 2000
+FINE_TUNING_STEPS = 600
 _FINE_TUNING_RATE = 0.1
 """The share of the learning rate that fine-tuning uses, unless the network has new classes or landmarks to learn."""
-_COMPLETING_TIME, _LOCATOR_TIME = 0.01, 0.15
-"""The shares of the time by which the labels are complete and the locator is trained, for the progress bar."""
+_COMPLETING_TIME, _SEGMENTER_TIME = 0.01, 0.86
+"""The shares of the time by which the labels are complete and the segmenter is trained, for the progress bar."""
 _SCORED_SUBJECTS = 10
 """Without validation subjects, the log scores about this many of the training subjects."""
 _CALIBRATION_SUBJECTS = 20
@@ -92,6 +93,7 @@ def train_prior(
     seed: int = 0,
     licence: str = "",
     progress: Progress = silent,
+    announce: Callable[[str], None] = lambda sentence: None,
 ) -> PriorModel:
     """Train the locator and the segmenter.
 
@@ -108,6 +110,8 @@ def train_prior(
         A model to fine-tune. Its architecture, its input and its licence pass on to the result.
     steps
         Steps of the segmenter; the locator takes a share in proportion.
+    announce
+        Is told, after the first few steps, how long the training should take.
     """
     locator_recipe, segmenter_recipe = _RECIPES[label_set]
     steps = steps or (FINE_TUNING_STEPS if start else segmenter_recipe.steps)
@@ -120,7 +124,8 @@ def train_prior(
         validation = validation and completed(validation, teacher)
     validation = validation or subjects[:: max(1, len(subjects) // _SCORED_SUBJECTS)]
     checkpoints.mkdir(parents=True, exist_ok=True)
-    locator, segmenter = (
+    progress = forecasting(progress, announce)
+    segmenter, locator = (  # the longer one first, since its pace tells the time that both take
         trained(
             replace(recipe, steps=max(1, recipe.steps * steps // segmenter_recipe.steps)),
             subjects,
@@ -131,8 +136,8 @@ def train_prior(
             progress=span(progress, *part),
         )
         for role, recipe, part in (
-            ("locator", locator_recipe, (_COMPLETING_TIME, _LOCATOR_TIME)),
-            ("segmenter", segmenter_recipe, (_LOCATOR_TIME, 1)),
+            ("segmenter", segmenter_recipe, (_COMPLETING_TIME, _SEGMENTER_TIME)),
+            ("locator", locator_recipe, (_SEGMENTER_TIME, 1)),
         )
     )
     inherited = {"fine_tuned_from": start.identity} if start else {}

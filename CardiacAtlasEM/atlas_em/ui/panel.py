@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from slicer.i18n import tr as _
 
+from atlas_em.ui.adapting import learn_from_cohort
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress
 from cardiac_cine.scene import nodes, views
@@ -39,6 +40,8 @@ class AtlasPanel(Panel):
         self.on_click(ui.leaveOutButton, self._leave_out)
         self.on_click(ui.priorsButton, self._show_priors)
         self.on_click(ui.buildButton, self._build_atlas)
+        ui.adaptButton.visible = True
+        self.on_click(ui.adaptButton, self._adapt)
         in_menu: dict[str, Callable[[Progress], None]] = {
             _("LV base is here"): partial(self._set_end, "base", "lv"),
             _("RV base is here"): partial(self._set_end, "base", "rv"),
@@ -107,6 +110,9 @@ class AtlasPanel(Panel):
             self.ui.atlasPath.currentPath = str(asked[1])
             if self._options()["method"] == "learned":
                 self.parameters.choose("methodComboBox", "atlas")
+
+    def _adapt(self, progress: Progress) -> None:
+        learn_from_cohort(self.logic, self.ui, self._cohort, next(iter(self._study_folders), None), progress)
 
     def _shown_slice(self) -> tuple[Node, int, int]:
         """Return the short axis's result, and the frame and the slice in the red view."""

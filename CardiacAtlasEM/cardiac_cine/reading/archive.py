@@ -5,7 +5,7 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +27,11 @@ class Archive:
 
     kind: str
     identity: str
-    _content: bytes
+    content: bytes = field(repr=False)
 
     def __getitem__(self, name: str) -> Array:
         try:
-            with np.lib.npyio.NpzFile(io.BytesIO(self._content), allow_pickle=False) as file:
+            with np.lib.npyio.NpzFile(io.BytesIO(self.content), allow_pickle=False) as file:
                 array: Array = file[name]
         except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, EOFError) as error:
             raise CineError(
@@ -39,19 +39,36 @@ class Archive:
             ) from error
         return array
 
+    def __contains__(self, name: str) -> bool:
+        try:
+            return f"{name}.npy" in zipfile.ZipFile(io.BytesIO(self.content)).namelist()
+        except zipfile.BadZipFile:
+            return False
+
     @property
     def about(self) -> dict[str, Any]:
         """What the file says of its origin and licence."""
         return json.loads(str(self["about"]))
 
 
-def read_archive(path: Path, kind: str, version: int) -> Archive:
-    """Read an archive, and refuse one that is damaged, of another kind, or newer than `version`."""
+def open_archive(path: Path, kind: str) -> Archive:
+    """Read a file, without checking what it is."""
     try:
         content = Path(path).read_bytes()
     except OSError as error:
         raise CineError(f"The {kind} file cannot be opened ({error.strerror}). Check its path.") from error
-    archive = Archive(kind, f"{Path(path).name} sha256:{hashlib.sha256(content).hexdigest()[:12]}", content)
+    return Archive(kind, f"{Path(path).name} sha256:{hashlib.sha256(content).hexdigest()[:12]}", content)
+
+
+def read_archive(path: Path, kind: str, version: int, *, carried_as: str = "") -> Archive:
+    """Read an archive, and refuse one that is damaged, of another kind, or newer than `version`.
+
+    A file may carry whole archives as arrays of bytes. If it has one named `carried_as`, that one is read, and cited
+    by the file's identity.
+    """
+    archive = open_archive(path, kind)
+    if carried_as in archive:
+        archive = replace(archive, content=archive[carried_as].tobytes())
     if archive["kind"] != kind:
         raise CineError(f"The file is of the wrong kind: {archive['kind']}, not {kind}. Choose another.")
     if archive["version"] > version:

@@ -1,6 +1,7 @@
 """The Cohort section of both panels: step through a batch's results, in the order of review, and judge each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +87,20 @@ class CohortSection(VTKObservationMixin):
                 left=self._verdicts.count(""),
                 failed=len(cohort.failures) - len(cohort.order),
             )
+
+    def saved_folder(self, progress: Progress) -> Path | None:
+        """Save the study on show, and give the cohort's folder; or None if the user would rather not save."""
+        return self._cohort.folder if self._cohort and self._save("", progress) else None
+
+    @contextmanager
+    def closed(self) -> Iterator[None]:
+        """Keep the saved study out of the scene while results are rewritten, and then take the cohort up again."""
+        self._close_study()
+        try:
+            yield
+        finally:
+            if self._cohort:  # unless the scene was closed meanwhile
+                self.open(self._cohort.folder, silent)
 
     def _ask_folder(self, progress: Progress) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("The output folder of a batch")):

@@ -21,7 +21,9 @@ from cardiac_cine.progress import Progress, silent, span
 from cardiac_cine.reading import list_short_axes
 from cardiac_cine.reading.selection import Selection
 from cardiac_cine.result import Provenance
+from cardiac_cine.workflow.cohort import batch_lock
 from cardiac_cine.workflow.cohort_tables import check_cohort_files, write_cohort
+from cardiac_cine.workflow.redoing import is_reviewed
 from cardiac_cine.workflow.signals import stopping_cleanly
 from cardiac_cine.workflow.stored import has_images, is_result
 from cardiac_cine.workflow.study import Job, Study, process
@@ -32,16 +34,14 @@ from cardiac_cine.writing.folder import (
     check_is_folder,
     checksum,
     clear_unfinished,
-    locked,
     read_json,
     refusing_write_errors,
 )
 from cardiac_cine.writing.origin import files_digest, images_digest
 from cardiac_cine.writing.record import Record
-from cardiac_cine.writing.results import export_of, withdraw_numbers
+from cardiac_cine.writing.results import Permission, export_of, withdraw_numbers
 
 _SCHEDULER_TIMEOUT_S = 15
-_LOCK = ".batch-lock"
 _OF_STACK = "_series-"
 """What stands between a study's name and a stack's, in the name of the row of one of its several stacks."""
 _MOST_WORKERS = 61
@@ -107,7 +107,7 @@ def run_batch(
         What the studies show, if each is a lone slice.
     """
     check_is_folder(output)
-    with locked(output / _LOCK, 0, "Another batch is running in the output folder. Wait until it has ended."):
+    with batch_lock(output):
         check_cohort_files(output, overwrite=job.permission.overwrite)
         listed = {
             name: Study(path, name=name, view=view, subject=(subjects or {}).get(name))
@@ -228,22 +228,25 @@ def _plan(study: Study, folder: Path, job: Job) -> _Task:
         # A series that was chosen for `segment` or in Slicer stays chosen.
         if record.origin and (study.series or not _is_one_of_several(record)):
             study = replace(study, series=record.origin.series or study.series)
-        return _Task(study, folder, job, _next_step(study, folder, record, job))
+        if is_kept := job.keeps_reviewed and is_reviewed(folder):
+            job = replace(job, permission=Permission(update=True))
+        return _Task(study, folder, job, _next_step(study, folder, record, job, is_kept=is_kept))
 
 
-def _next_step(study: Study, folder: Path, record: Record, job: Job) -> _Step:
+def _next_step(study: Study, folder: Path, record: Record, job: Job, *, is_kept: bool) -> _Step:
     may_hold_edits = record.may_hold_edits(folder)
     if job.permission.overwrite or (may_hold_edits and job.permission.discard_edits):
         return _Step.SEGMENT
     if not (MEASUREMENTS in record.files and read_json(folder / MEASUREMENTS)):
-        return _Step.SEGMENT
+        return _Step.UPDATE if is_kept else _Step.SEGMENT
     assert study.path
     same_files = False
     with suppress(OSError):  # the study cannot be read, which its row will say
         same_files = record.origin is not None and record.origin.files == files_digest(study.path)
     if not may_hold_edits:
-        remedy = "Choose another folder, or add --overwrite, which segments again all but the edited views."
-        if not _same_method(record, job):
+        kept = "reviewed studies" if job.keeps_reviewed else "edited views"
+        remedy = f"Choose another folder, or add --overwrite, which segments again all but the {kept}."
+        if not (is_kept or _same_method(record, job)):
             raise _StaleResultError(f"Its result was made with other settings or another model. {remedy}")
         if not same_files and not _same_images(study, record):
             raise _StaleResultError(f"Its images have changed since its result was made. {remedy}")

@@ -79,14 +79,16 @@ def batch_command(
     method: "Method",
     label_set: "LabelSet",
     settings: Mapping[str, Any],
+    *,
+    keeps_reviewed: bool = False,
 ) -> str:
-    """Segment the cohort that the options name. `settings` are the method's, by name."""
+    """Segment the cohort that the options name. `settings` and `keeps_reviewed` are as in `Job`."""
     from cardiac_cine.workflow.batch import made_by_earlier_releases, results_without_study, run_batch
     from cardiac_cine.workflow.cohort import REVIEW, TABLE
+    from cardiac_cine.workflow.methods import batch_fingerprint
     from cardiac_cine.workflow.naming import studies_in
     from cardiac_cine.workflow.study import Job
     from cardiac_cine.workflow.subjects import read_subjects
-    from cardiac_cine.writing.origin import short_digest
     from cardiac_cine.writing.results import Permission
 
     output = options.output.resolve()
@@ -98,7 +100,8 @@ def batch_command(
         replace(exports_of(options), preview=True),
         Permission(options.overwrite, update=not options.overwrite, discard_edits=options.discard_edits),
         settings,
-        short_digest((method.fingerprint() + (options.view or "")).encode()),
+        batch_fingerprint(method, options.view),
+        keeps_reviewed and not options.discard_edits,
     )
     failures = run_batch(
         studies,

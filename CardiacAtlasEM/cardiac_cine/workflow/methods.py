@@ -7,6 +7,7 @@ from cardiac_cine.cine import Examination
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress
 from cardiac_cine.result import ExaminationResult
+from cardiac_cine.writing.origin import short_digest
 
 
 class Method(Protocol):
@@ -17,6 +18,11 @@ class Method(Protocol):
 
     def fingerprint(self) -> str:
         """Give text that changes with the settings or the models. Refuse a missing file or package."""
+
+
+def batch_fingerprint(method: Method, view: str | None) -> str:
+    """Give the digest by which a batch knows its own results. `view` is what the user said that lone slices show."""
+    return short_digest((method.fingerprint() + (view or "")).encode())
 
 
 def chosen_settings[Settings](method: str | Settings, presets: Mapping[str, Settings]) -> Settings:

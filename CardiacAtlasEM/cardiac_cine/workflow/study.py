@@ -70,6 +70,8 @@ class Job:
         What `segment` labels.
     settings, fingerprint
         In a batch: the method's settings, and a digest of those and its model.
+    keeps_reviewed
+        In a batch: whether a study with an edit or a verdict keeps all its contours, whatever made them.
     """
 
     segment: Callable[[Examination, Progress], ExaminationResult]
@@ -78,6 +80,7 @@ class Job:
     permission: Permission = field(default_factory=Permission)
     settings: Mapping[str, Any] = field(default_factory=dict)
     fingerprint: str = ""
+    keeps_reviewed: bool = False
 
     @property
     def is_batch(self) -> bool:

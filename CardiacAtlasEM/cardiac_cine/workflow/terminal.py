@@ -30,14 +30,12 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int
     options = parser.parse_args(arguments)
     if not options.is_training:  # which has large matrices, and other needs
         tune_process()
-    on_terminal = sys.stderr.isatty()
     try:
         try:
             with stopping_cleanly():
-                message = options.run(options, _bar if on_terminal else silent)
+                message = options.run(options, _bar if sys.stderr.isatty() else silent)
         finally:
-            if on_terminal:
-                print(f"\r{'':{_LINE_WIDTH}}\r", end="", file=sys.stderr)
+            _clear_bar()
     except CineError as error:
         if isinstance(error, PartlyDoneError):
             print(_printable(error.output), flush=True)
@@ -53,6 +51,12 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int
     return 0
 
 
+def announce(sentence: str) -> None:
+    """Print something that cannot wait until the subcommand has ended."""
+    _clear_bar()
+    print(_printable(sentence), flush=True)
+
+
 def tolerate_any_character() -> None:
     """Print "?" for a character that the output's encoding lacks. On Windows, redirected output has the local one."""
     for stream in (sys.stdout, sys.stderr):
@@ -63,6 +67,11 @@ def tolerate_any_character() -> None:
 def _printable(text: str) -> str:
     """Keep control characters in a series' name from reaching the terminal."""
     return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
+
+
+def _clear_bar() -> None:
+    if sys.stderr.isatty():
+        print(f"\r{'':{_LINE_WIDTH}}\r", end="", file=sys.stderr, flush=True)
 
 
 def _bar(fraction: float, step: str) -> None:

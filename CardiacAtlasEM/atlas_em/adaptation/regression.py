@@ -1,0 +1,74 @@
+"""Ridge regression in which each study counts once, and whose penalty is chosen by leaving studies out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from atlas_em.adaptation.features import TIMING, Features
+from cardiac_cine.cine import Array
+
+Weights = Mapping[str, float]
+"""The mm of offset for each unit of a feature, by its name."""
+
+_TIMING_PENALTY = 0.02
+"""It is for one study, and so slight that it only settles how two features that go together share their weight."""
+_PENALTIES = (0.05, 0.15, 0.5, 1.5, 5, 15, 50, 1e5)
+"""Those that are tried on all other features. The last one rules them out."""
+_DECIMALS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """All that the regression needs of one study.
+
+    Attributes
+    ----------
+    products
+        The weighted mean of z z', in which z is a row of the features `names` followed by its offset.
+    """
+
+    names: tuple[str, ...]
+    products: Array
+
+    @classmethod
+    def of(cls, features: Features, offsets_mm: Array, shares: Array) -> "Moments":
+        """Sum up (row,) features and offsets, with each row's share of the study."""
+        rows = np.array([*features.values(), offsets_mm], float)
+        return cls(tuple(features), (rows * shares) @ rows.T)
+
+    @property
+    def has_offsets(self) -> bool:
+        """Whether the reader moved anything."""
+        return bool(self.products[-1, -1])
+
+
+def fitted(studies: Sequence[Moments]) -> Weights:
+    """Give the weights that predict the offsets best in a study that was not seen; none, if all offsets are 0."""
+    if not any(study.has_offsets for study in studies):
+        return {}
+    names, products = studies[0].names, np.array([study.products for study in studies])
+    total = products.sum(0)
+
+    def solved(sums: Array, penalty: float) -> Array:
+        ridge = np.diag([_TIMING_PENALTY if name in TIMING else penalty for name in names])
+        return np.linalg.solve(sums[..., :-1, :-1] + ridge, sums[..., :-1, -1:])[..., 0]
+
+    def error_when_left_out(penalty: float) -> float:
+        residual = np.c_[solved(total - products, penalty), -np.ones(len(products))]
+        return float((residual[:, None] @ products @ residual[..., None]).sum())
+
+    weights = solved(total, min(reversed(_PENALTIES), key=error_when_left_out)).round(_DECIMALS)
+    return {name: float(weight) for name, weight in zip(names, weights, strict=True) if weight}
+
+
+def shrunk_mean(values: Sequence[float]) -> float:
+    """Give mean x (1 - (standard error / mean)^2), or 0 if that changes its sign. One odd study alone then gives 0."""
+    if len(values) < 2 or not (mean := float(np.mean(values))):
+        return 0.0
+    return mean * max(0.0, 1 - float(np.var(values, ddof=1)) / len(values) / mean**2)
+
+
+def predicted(weights: Weights, features: Features) -> Array:
+    """Give the (row,) offsets in mm."""
+    return sum((weight * features[name] for name, weight in weights.items()), np.zeros(len(features[TIMING[0]])))

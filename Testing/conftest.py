@@ -2,6 +2,7 @@ import hashlib
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -52,6 +53,21 @@ def finished_once(sample, tmp_path_factory):
 def finished(finished_once, tmp_path):
     """A copy of a small cohort on which `batch` has run: the folder of studies, and that of the results."""
     return [shutil.copytree(folder, tmp_path / folder.name) for folder in finished_once]
+
+
+@pytest.fixture(scope="session")
+def uncorrected_once(sample, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cardiac_cine.workflow.batch._executor", lambda *_: ThreadPoolExecutor(1))
+        small = replace(sample[0], voxels=sample[0].voxels[..., 20:130, 30:150])
+        return cohorts.to_correct(small, tmp_path_factory.mktemp("uncorrected"))
+
+
+@pytest.fixture
+def uncorrected(uncorrected_once, tmp_path):
+    """A copy of a cohort that is large enough to adapt to: its two folders, and its studies' names."""
+    *folders, names = uncorrected_once
+    return *(shutil.copytree(folder, tmp_path / folder.name) for folder in folders), names
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ class Desk:
     window: object = None
     alive: list = field(default_factory=list)
 
-    def answer(self, *_):
+    def answer(self, *_, **options):
         return False if unwrap(slicer.app).closes_dialogs else self.answers.pop(0)
 
 
@@ -219,4 +219,4 @@ def _stand_in_for_slicer(desk):
     slicer.util.mainWindow = lambda: wrap(desk.window)
     slicer.qSlicerSingletonViewFactory = window.SingletonViewFactory
     slicer.util.errorDisplay = lambda text, **options: desk.errors.append(text)
-    slicer.util.confirmOkCancelDisplay = slicer.util.confirmYesNoDisplay = desk.answer
+    slicer.util.confirmOkCancelDisplay = slicer.util.confirmYesNoDisplay = slicer.util.infoDisplay = desk.answer

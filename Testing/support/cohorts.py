@@ -9,8 +9,10 @@ import numpy as np
 
 from atlas_em.command import main
 from cardiac_cine.cine import Geometry
+from cardiac_cine.imaging.masks import grown
 from cardiac_cine.reading import read_labels
 from cardiac_cine.writing.nifti import write_nifti
+from cardiac_cine.writing.record import Record
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "0.1.0" / "results"
 STUDIES = "DOE^JANE's scans"
@@ -29,6 +31,27 @@ def finished(cine, folder):
     )
     assert main(["batch", str(studies), "-o", str(results)]) == 0
     return studies, results
+
+
+def to_correct(cine, folder, count=7, options=()):
+    """Run `batch` on ED/ES pairs that differ in their pixel size. Give the two folders, and the studies' names."""
+    studies, results = folder / STUDIES, folder / "results"
+    studies.mkdir()
+    for number in range(count):
+        zoom = 0.94 + 0.02 * number
+        geometry = replace(cine.geometry, ijk_to_lps=cine.geometry.ijk_to_lps @ np.diag([zoom, zoom, 1, 1]))
+        pair = replace(cine, voxels=cine.voxels[[0, 7]], geometry=geometry, times_ms=None, beat_frames=None)
+        write_nifti(pair, studies / f"case{number}.nii.gz")
+    assert main(["batch", str(studies), "-o", str(results), *options]) == 0
+    return studies, results, [f"case{number}" for number in range(count)]
+
+
+def widen_cavity_at_es(voxels):
+    voxels[1][grown(voxels[1] == 1) & (voxels[1] == 2)] = 1
+
+
+def give_verdict(result, verdict):
+    replace(Record.load(result), verdict=verdict).save(result)
 
 
 def released_study(cine):

@@ -132,7 +132,7 @@ def test_training_resumes_to_the_same_weights_and_fine_tunes(dataset, sample, co
         train_prior(subjects, tmp_path / "broken", steps=4, progress=lambda f, _: seen.append(f)).segmenter.graph
         == whole.segmenter.graph
     )
-    assert len(seen) == 2
+    assert len(seen) == 3
     assert train_prior(subjects, tmp_path / "whole", steps=4, seed=1).segmenter.graph != whole.segmenter.graph
 
     monkeypatch.setitem(prior._RECIPES, VENTRICLES, (prior.LOCATOR, replace(prior.SEGMENTER, weight_decay=50)))

@@ -75,7 +75,7 @@ def test_the_commands_options_are_all_documented(capsys):
 
     manual = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     for program, names in (
-        (main, ("segment", "measure", "batch", "compare", "build-atlas", "train-prior")),
+        (main, ("segment", "measure", "batch", "compare", "adapt", "build-atlas", "train-prior")),
         (levelset, ("segment", "batch", "train")),
     ):
         for name in names:

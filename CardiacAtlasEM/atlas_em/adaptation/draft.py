@@ -7,14 +7,14 @@ import numpy as np
 
 from atlas_em.prior import Prior
 from cardiac_cine.cine import Array, Cine, Geometry, View
-from cardiac_cine.imaging.masks import largest_class
+from cardiac_cine.imaging.masks import Box, bounding_box, largest_class
 from cardiac_cine.imaging.reorientation import Reorientation
 from cardiac_cine.labels.hinges import Hinges
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import LV
 
-_MID_PHASE = 0.5
+_MID_PHASE, _MARGIN_MM = 0.5, 12.0
 _SMALL_ADULT_RADIUS_MM = 25.0
 """Of the epicardium, in its widest image."""
 
@@ -99,6 +99,16 @@ class Draft:
     def is_systole(self) -> Array:
         """(frame,) True where a frame is nearer to ES than to ED."""
         return self.phase > _MID_PHASE
+
+    def within(self, box: Box) -> "Draft":
+        """Give a copy of the part in a box. Its geometry and hinges keep the whole image's origin."""
+        outlines = self.outlines and replace(self.outlines, labels=self.outlines.labels[..., *box].copy())
+        images, labels = self.images[..., *box].copy(), self.labels[..., *box].copy()
+        return replace(self, images=images, labels=labels, outlines=outlines)
+
+    def box_round(self, labels: Array) -> Box:
+        """Give the box round labels on this grid that leaves their contours room to move."""
+        return bounding_box(labels, round(_MARGIN_MM * self.scale / min(self.geometry.pixel_mm)))
 
     def at(self, frames: Sequence[int]) -> "Draft":
         """Give a copy of a frame near ED and one near ES, in that order; or of one frame."""

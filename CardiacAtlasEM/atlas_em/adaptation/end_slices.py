@@ -25,7 +25,7 @@ _SHIFTS = np.arange(-300, 301) * _STEP
 _SHIFT_BLUR = 0.03
 """In slices. A shift should do as well on studies whose leans differ by this much."""
 _TIE_BREAK = 0.01
-_LEAST_DEVIATIONS = 1.5
+_LEAST_DEVIATIONS = 1.4
 """A shift is kept if it mends more studies than it spoils, by this many deviations of a sign test."""
 _LEAST_OVERLAP = 0.5
 """The network's outline of an added slice is believed if this share of it lies over the ventricle in the last one."""
@@ -72,7 +72,8 @@ class Choice:
     Attributes
     ----------
     moved, room
-        The slices by which they moved the end outward, and by which the stack would have let them.
+        The slices by which they moved the end outward, and by which they could have: to the stack's end, and at ES
+        to where they ended the ventricle at ED.
     """
 
     is_systole: bool
@@ -84,9 +85,10 @@ class Choice:
 def choices_in(draft: Draft, checked: Array, end: End) -> list[Choice]:
     """Compare a draft with the checked labels of its frames."""
     own, theirs = (end.positions(labels, draft.to_apex) for labels in (draft.labels, checked))
-    leans, last = _leans(draft, end, own), checked.shape[1] - 1
+    furthest = np.where(draft.is_systole, max(theirs[draft.ed], theirs[draft.es]), checked.shape[1] - 1)
+    leans, room = _leans(draft, end, own), (furthest - own).clip(0)
     return [
-        Choice(draft.is_systole[frame], leans[frame], theirs[frame] - own[frame], last - own[frame])
+        Choice(draft.is_systole[frame], leans[frame], theirs[frame] - own[frame], room[frame])
         for frame in np.flatnonzero((own >= 0) & (theirs >= 0))
     ]
 
@@ -106,7 +108,10 @@ def _fitted_shift(choices: Sequence[Choice]) -> float:
 
 
 def with_shifted_ends(draft: Draft, shifts: Mapping[str, Shifts]) -> Array:
-    """Give a stack's labels with each end shifted, by its key. Between ED and ES, the ends keep time with the beat."""
+    """Give a stack's labels with each end shifted, by its key.
+
+    Between ED and ES, the ends keep time with the beat. No shift makes a ventricle gain a slice while it contracts.
+    """
     labels, extremes = draft.labels.copy(), [draft.ed, draft.es]
     for end in ENDS:
         if end.key not in shifts:
@@ -114,6 +119,7 @@ def with_shifted_ends(draft: Draft, shifts: Mapping[str, Shifts]) -> Array:
         own = end.positions(draft.labels, draft.to_apex)
         shift = np.take(shifts[end.key], draft.is_systole[extremes])
         at_ed, at_es = np.rint(_leans(draft, end, own)[extremes] + shift)
+        at_es = min(at_es, at_ed + max(own[draft.ed] - own[draft.es], 0))
         if at_ed == at_es or (own[extremes] < 0).any():
             wanted = own + at_ed
         else:

@@ -16,6 +16,7 @@ from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.plane import corner_of, dot, pixel_points, to_patient, unit
 from cardiac_cine.labels.valves import MITRAL
 from cardiac_cine.labels.ventricles import inside_epicardium
+from cardiac_cine.parallel import in_threads
 from cardiac_cine.structures import BACKGROUND, LV, MYOCARDIUM, RV
 
 Features = dict[str, Array]
@@ -67,12 +68,13 @@ def contours(draft: Draft, border: Border) -> Iterator[Contour]:
     inside = has_value(draft.labels, border.inside)
     present: Any = inside.any((2, 3))
     to_rv, greys = _towards_rv(draft), _wall_and_blood(draft)
-    for index in np.flatnonzero(present.any(0)).tolist():
+
+    def in_slice(index: int) -> Contour | None:
         box = bounding_box(inside[:, index], round(reach_mm / min(pixel_mm)) + 1)
         place = (slice(None), index, *box)
         edge = Edge(draft.labels[place], border, pixel_mm, reach_mm)
         if not len(edge.image):
-            continue
+            return None
         if draft.hinges:
             features = _level_in_view(edge, draft.hinges.points[:, MITRAL].mean(1) - corner_of(box, pixel_mm))
         else:
@@ -82,7 +84,9 @@ def contours(draft: Draft, border: Border) -> Iterator[Contour]:
         features = {name: values.clip(-_LARGEST_FEATURE, _LARGEST_FEATURE) for name, values in features.items()}
         when = {name: values[edge.image] for name, values in moments.items()}
         by_phase = {f"{name} by phase": values * when["phase"] for name, values in features.items()}
-        yield Contour(place, edge, when | features | by_phase)
+        return Contour(place, edge, when | features | by_phase)
+
+    return filter(None, in_threads(in_slice, np.flatnonzero(present.any(0)).tolist()))
 
 
 def _level_in_stack(edge: Edge, present: Array, index: int, to_apex: int) -> Features:

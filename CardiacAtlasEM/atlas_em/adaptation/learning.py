@@ -15,14 +15,11 @@ from atlas_em.adaptation.features import contours
 from atlas_em.adaptation.hinge_offsets import hinge_moments, with_hinges
 from atlas_em.adaptation.regression import Moments, Weights, fitted, shrunk_mean
 from cardiac_cine.cine import Array
-from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.labels.papillary import cavity_muscle
 from cardiac_cine.structures import LV, MYOCARDIUM
 
 _CLEAR_OF_WALL_MM = 4.0
 """Muscle this far within the cavity is not taken into the wall by a mere offset of the endocardium."""
-_MARGIN_MM = 12.0
-"""Of an example's box round the heart. It leaves the contours room to move."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,13 +71,10 @@ class Example:
 
     def cropped(self) -> "Example":
         """Give a stack's example in a box round the heart, so that a large cohort fits in memory."""
-        if not (outlines := self.draft.outlines):
+        if self.draft.view.is_long_axis:
             return self
-        box = bounding_box(self.labels | self.draft.labels, round(_MARGIN_MM / min(self.draft.geometry.pixel_mm)))
-        whole = self.draft.images, self.draft.labels, outlines.labels, self.labels
-        images, own, outlined, checked = (array[..., *box].copy() for array in whole)
-        draft = replace(self.draft, images=images, labels=own, outlines=replace(outlines, labels=outlined))
-        return replace(self, draft=draft, labels=checked)
+        box = self.draft.box_round(self.labels | self.draft.labels)
+        return replace(self, draft=self.draft.within(box), labels=self.labels[..., *box].copy())
 
     def is_drawn(self, value: int) -> Array:
         """Give (frame,) marks of where both the reader and the network drew a structure."""

@@ -16,6 +16,7 @@ from atlas_em.adaptation.draft import Draft, Outlines
 from atlas_em.network.model import SHIPPED_PRIORS, PriorModel
 from atlas_em.settings import Settings
 from cardiac_cine.cine import View
+from cardiac_cine.imaging.masks import whole_image
 from cardiac_cine.reading.archive import open_archive, read_archive
 from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import FOUR_CHAMBER, VENTRICLES, LabelSet
@@ -71,13 +72,16 @@ class Adaptation:
             return found
         convention = self.conventions.get(found.view, Convention())
         convention = replace(convention, papillary=convention.papillary or settings.papillary == "myocardium")
-        draft = convention.redrawn(Draft.of(found, outlines if found.is_stack else None))
+        whole, voxels = Draft.of(found, outlines if found.is_stack else None), np.zeros_like(found.labels.voxels)
+        box = whole.box_round(whole.labels) if found.is_stack else whole_image(voxels.shape)
+        draft = convention.redrawn(whole.within(box))
+        voxels[..., *box] = draft.labels
         recorded = {**found.provenance.settings, "papillary": "myocardium" if convention.papillary else "cavity"}
         if found.view in self.conventions:
             recorded[ADAPTED] = {"studies": convention.studies, "network": self.networks[found.view]}
         return replace(
             found,
-            labels=replace(found.labels, voxels=draft.labels),
+            labels=replace(found.labels, voxels=voxels),
             hinges=draft.hinges,
             provenance=replace(found.provenance, settings=recorded),
         )

@@ -11,8 +11,8 @@ from cardiac_cine.cine import Array
 Weights = Mapping[str, float]
 """The mm of offset for each unit of a feature, by its name."""
 
-_TIMING_PENALTY = 0.02
-"""It is for one study, and so slight that it only settles how two features that go together share their weight."""
+_TIMING_PENALTY = 0.1
+"""Beside several studies it is so slight that it only settles how two features that go together share their weight."""
 _PENALTIES = (0.05, 0.15, 0.5, 1.5, 5, 15, 50, 1e5)
 """Those that are tried on all other features. The last one rules them out."""
 _DECIMALS = 5

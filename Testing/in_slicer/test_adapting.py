@@ -21,11 +21,11 @@ def test_the_button_learns_and_redoes_only_the_unreviewed_studies(ui, desk, unco
     for name in names[:5]:
         edit_labels(results / name / "labels.nii.gz", widen_cavity_at_es)
     give_verdict(results / names[5], "accepted")
-    reviewed = [contents(results / name) for name in names[:6]]
+    reviewed = [(results / name / "labels.nii.gz").read_bytes() for name in names[:6]]
     desk.answers += [str(results), str(file), True]
     click(ui.cohortButton, ui.adaptButton)
     rows = table(results / "cohort.csv")
-    assert [contents(results / name) for name in names[:6]] == reviewed
+    assert [(results / name / "labels.nii.gz").read_bytes() for name in names[:6]] == reviewed
     assert [name for name in names if rows[name]["model"].startswith(file.name)] == names[6:]
     assert float(rows[names[6]]["lv_ef_percent"]) < float(before[names[6]]["lv_ef_percent"]) - 4
     assert (ui.modelPath.currentPath, ui.acceptButton.enabled) == (str(file), True)

@@ -12,7 +12,7 @@ from cardiac_cine.structures import LV
 from cardiac_cine.writing.nifti import write_nifti
 from desktop.user import LAPTOP, LAUNCHER, at_slicer, until
 from support import dicom
-from support.cohorts import table
+from support.cohorts import edit_labels, table, widen_cavity_at_es
 from support.processes import ROOT
 
 pytestmark = pytest.mark.skipif(not LAUNCHER, reason="set CARDIAC_SLICER to a desktop Slicer's launcher")
@@ -297,6 +297,22 @@ def test_alt_a_accepts_a_study_while_the_error_log_is_open(user, finished):
     user.press("ctrl+0")
     assert table(finished[1] / "cohort.csv")["cut"]["verdict"] == "accepted"
     assert len([studies for studies in user.ask("data_tree()").values() if studies]) == 1
+
+
+def test_adapt_learns_from_a_cohort_and_redoes_the_rest(user, uncorrected, tmp_path):
+    _, results, names = uncorrected
+    for name in names[:5]:
+        edit_labels(results / name / "labels.nii.gz", widen_cavity_at_es)
+    open_cohort(user, results)
+    user.click("ui.adaptButton")
+    user.pick_path(tmp_path / "centre.npz")
+    user.wait_for("dialog() and 'LV EF' in getattr(dialog(), 'text', '')")
+    user.click("button('Yes')")
+    user.wait_for("values()")
+    rows = table(results / "cohort.csv")
+    assert [name for name in names if rows[name]["model"].startswith("centre.npz")] == names[5:]
+    assert user.ask("ui.modelPath.currentPath") == str(tmp_path / "centre.npz")
+    user.ask("setattr(ui.modelPath, 'currentPath', '')")
 
 
 def test_quitting_offers_to_save_the_study_under_review_and_slicer_starts_again(finished, tmp_path):

@@ -1,9 +1,12 @@
 """Adapt to other ways of contouring: ACDC's labels redrawn by rule, and Sunnybrook's own."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from atlas_em.adaptation.convention import Convention
 from atlas_em.adaptation.draft import Draft
+from atlas_em.adaptation.end_slices import with_ends_of
 from atlas_em.adaptation.learning import Example, learned
 from atlas_em.adaptation.self_check import SelfCheck, differences, scored
 from atlas_em.pipeline import drafted
@@ -43,17 +46,32 @@ def cells(before, after):
     )
 
 
-def rows(teaching, others):
-    """Both groups are pairs of a subject and its draft. As in `adapt`, a convention that does not help is not used."""
-    for name, convention in CONVENTIONS.items():
-        taught, unseen = (
-            [Example(draft, convention(subject.labels, subject.cine)) for subject, draft in group]
-            for group in (teaching, others)
-        )
-        helps = SelfCheck.of(taught).helps
-        before = [scored(Convention(), one) for one in unseen]
-        found = learned(taught) if helps else Convention()
-        yield name + ("" if helps else " (no model)"), *cells(before, [scored(found, one) for one in unseen])
+def examples_of(group, convention):
+    return [Example(draft, convention(subject.labels, subject.cine)).cropped() for subject, draft in group]
+
+
+def adapted(examples):
+    """As in `adapt`, a convention that does not help is not used."""
+    return learned(examples) if SelfCheck.of(examples).helps else Convention()
+
+
+def rows(models, group):
+    for name, model in models.items():
+        examples = examples_of(group, CONVENTIONS[name])
+        before, after = ([scored(one, example) for example in examples] for one in (Convention(), model))
+        yield name + ("" if model.studies else " (no model)"), *cells(before, after)
+
+
+def sunnybrook_row():
+    """Its readers left some slices undrawn, so only those that they drew are compared."""
+    examples = []
+    for study in sunnybrook():
+        frames = [study.ed, study.es]
+        labels = np.select([study.endo[frames], study.epi[frames]], [LV, MYOCARDIUM]).astype(np.uint8)
+        draft = draft_of(study.cine, frames)
+        examples.append(Example(replace(draft, labels=with_ends_of(draft, labels)), labels).cropped())
+    check = SelfCheck.of(examples)
+    return "Sunnybrook", *cells(check.before, check.after)
 
 
 def main():
@@ -61,13 +79,7 @@ def main():
     known, unseen = ([(one, draft_of(one.cine)) for one in group] for group in (training(), validation()))
     teaching = known[:: len(known) // STUDIES + 1]
     others = [one for one in known if one not in teaching]
-    for name, group in ((f"the other {len(others)} of acdc/training", others), ("acdc/validation", unseen)):
-        table(f"Bias before and after {len(teaching)} studies, on {name}", header, rows(teaching, group))
-
-    examples = []
-    for study in sunnybrook():
-        frames = [study.ed, study.es]
-        labels = np.select([study.endo[frames], study.epi[frames]], [LV, MYOCARDIUM]).astype(np.uint8)
-        examples.append(Example(draft_of(study.cine, frames), labels))
-    check = SelfCheck.of(examples)
-    table("Each study adapted on the other three", header, [("Sunnybrook", *cells(check.before, check.after))])
+    models = {name: adapted(examples_of(teaching, convention)) for name, convention in CONVENTIONS.items()}
+    for name, group in (("acdc/validation", unseen), (f"the other {len(others)} of acdc/training", others)):
+        table(f"Bias before and after {len(teaching)} studies, on {name}", header, rows(models, group))
+    table("Each study adapted on the other three", header, [sunnybrook_row()])

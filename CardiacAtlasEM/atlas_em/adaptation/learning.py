@@ -108,7 +108,10 @@ class Example:
         offsets = np.concatenate([one.edge.offsets_to(self.labels[one.place], muscle[one.place]) for one in found])
         features = {name: np.concatenate([one.features[name] for one in found]) for name in found[0].features}
         totals, added_mm2 = (np.bincount(frames, values, len(is_drawn)) for values in (lengths, offsets * lengths))
-        pixels = has_value(self.labels, border.inside).sum((1, 2, 3)) + muscle.sum((1, 2, 3))
+        own = (*border.inside, *border.beside)  # any other change, as at the septum, is another border's
+        is_own = has_value(draft.labels, own) & has_value(self.labels, own)
+        inside = has_value(np.where(is_own, self.labels, draft.labels), border.inside)
+        pixels = inside.sum((1, 2, 3)) + muscle.sum((1, 2, 3))
         return _Contours(
             Moments.of(features, offsets / draft.scale, is_drawn[frames] * lengths / totals[frames] / len(is_drawn)),
             np.where(is_drawn & (totals > 0), totals, np.nan),

@@ -17,6 +17,7 @@ from atlas_em.adaptation.learning import Example, learned
 from atlas_em.adaptation.model import save_adapted
 from atlas_em.adaptation.self_check import differences, scored
 from atlas_em.command import main
+from atlas_em.examination import segment_examination
 from atlas_em.network import model as networks
 from atlas_em.pipeline import drafted, segment
 from atlas_em.settings import METHODS
@@ -258,6 +259,17 @@ def test_corrected_long_axis_views_teach_contours_and_hinges(tmp_path, command, 
     assert np.abs(hinge(out) - hinge(results / names[5])).max() < 0.5
     assert found[3]["model"].startswith("centre.npz")
     assert "adapted to the contours of 5 studies" in " ".join((out / "report.html").read_text().split())
+
+
+def test_one_file_serves_a_whole_examination(tmp_path):
+    examination, file = synthetic_examination(), tmp_path / "centre.npz"
+    smaller = {"la": {"constant": -1.0}}
+    save_adapted(file, {View.TWO_CHAMBER: Convention(5, borders=smaller)}, None, None)
+    plain, adapted = (segment_examination(examination, model=model).views for model in (None, file))
+    changed = [(old, new) for old, new in zip(plain, adapted, strict=True) if (old.labels.voxels != new.labels.voxels).any()]
+    ((old, new),) = changed
+    assert new.view is View.TWO_CHAMBER
+    assert (new.sizes["la"] < 0.95 * old.sizes["la"]).all()
 
 
 def test_a_training_says_once_how_long_it_will_take(monkeypatch):

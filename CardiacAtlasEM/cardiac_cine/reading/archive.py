@@ -64,11 +64,11 @@ def read_archive(path: Path, kind: str, version: int, *, carried_as: str = "") -
     """Read an archive, and refuse one that is damaged, of another kind, or newer than `version`.
 
     A file may carry whole archives as arrays of bytes. If it has one named `carried_as`, that one is read, and cited
-    by the file's identity.
+    by the file's identity and that name.
     """
     archive = open_archive(path, kind)
     if carried_as in archive:
-        archive = replace(archive, content=archive[carried_as].tobytes())
+        archive = replace(archive, identity=f"{archive.identity} {carried_as}", content=archive[carried_as].tobytes())
     if archive["kind"] != kind:
         raise CineError(f"The file is of the wrong kind: {archive['kind']}, not {kind}. Choose another.")
     if archive["version"] > version:

@@ -55,9 +55,9 @@ def adapted(examples):
     return learned(examples) if SelfCheck.of(examples).helps else Convention()
 
 
-def rows(models, group):
-    for name, model in models.items():
-        examples = examples_of(group, CONVENTIONS[name])
+def rows(teaching, unseen):
+    for name, convention in CONVENTIONS.items():
+        model, examples = adapted(examples_of(teaching, convention)), examples_of(unseen, convention)
         before, after = ([scored(one, example) for example in examples] for one in (Convention(), model))
         yield name + ("" if model.studies else " (no model)"), *cells(before, after)
 
@@ -76,10 +76,7 @@ def sunnybrook_row():
 
 def main():
     header = ["Convention", "EDV, ml", "ESV, ml", "EF, points", "Mass, g", "RV ESV, ml", "EF error", "Wall's Dice"]
-    known, unseen = ([(one, draft_of(one.cine)) for one in group] for group in (training(), validation()))
-    teaching = known[:: len(known) // STUDIES + 1]
-    others = [one for one in known if one not in teaching]
-    models = {name: adapted(examples_of(teaching, convention)) for name, convention in CONVENTIONS.items()}
-    for name, group in (("acdc/validation", unseen), (f"the other {len(others)} of acdc/training", others)):
-        table(f"Bias before and after {len(teaching)} studies, on {name}", header, rows(models, group))
+    some = training()[:: len(training()) // STUDIES + 1]
+    teaching, unseen = ([(one, draft_of(one.cine)) for one in group] for group in (some, validation()))
+    table(f"Bias before and after {len(teaching)} studies, on acdc/validation", header, rows(teaching, unseen))
     table("Each study adapted on the other three", header, [sunnybrook_row()])

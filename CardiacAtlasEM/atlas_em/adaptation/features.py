@@ -25,7 +25,7 @@ TIMING = ("constant", "phase", "emptied")
 """The features that carry a bias of the volumes. The others only say where it lies, and in which hearts."""
 REACH_MM = 8.0
 """A contour moves no further. A larger difference is a mistake of the network's, and no convention."""
-_USUAL_EF, _FEEBLE_EF = 0.55, 0.15
+_USUAL_EF, _FEEBLE_EF = 0.55, 0.2
 """Below the second, ES is drawn more and more like ED. Otherwise an offset at ES could outweigh the contraction."""
 _USUAL_RADIUS_MM, _USUAL_WALL_MM = 22.0, 9.0
 _PROFILE_MM = {"inside": -2.0, "on": 0.0, "outside": 2.0, "far outside": 4.0}

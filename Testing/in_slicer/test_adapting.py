@@ -3,7 +3,7 @@
 import slicer
 
 import host
-from support.cohorts import contents, edit_labels, give_verdict, table, widen_cavity_at_es
+from support.cohorts import edit_labels, give_verdict, table, widen_cavity_at_es
 
 host.start()
 

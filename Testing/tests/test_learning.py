@@ -126,7 +126,7 @@ def test_training_resumes_to_the_same_weights_and_fine_tunes(dataset, sample, co
     monkeypatch.setattr(loop, "CHECKPOINT_STEPS", 2)
     whole = train_prior(subjects, tmp_path / "whole", steps=4)
     with pytest.raises(ZeroDivisionError):
-        train_prior(subjects, tmp_path / "broken", steps=4, progress=lambda fraction, _: 1 / (fraction < 0.7))
+        train_prior(subjects, tmp_path / "broken", steps=4, progress=lambda fraction, _: 1 / (fraction < 0.6))
     seen = []
     assert (
         train_prior(subjects, tmp_path / "broken", steps=4, progress=lambda f, _: seen.append(f)).segmenter.graph

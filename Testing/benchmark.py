@@ -13,6 +13,7 @@ NAMES = (
     "stages",
     "postprocessing",
     "papillary",
+    "adaptation",
     "long_axis",
     "strain",
     "heart",

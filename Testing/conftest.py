@@ -2,6 +2,7 @@ import gc
 import json
 import shutil
 from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 
@@ -66,6 +67,20 @@ def finished_once(sample, tmp_path_factory):
 def finished(finished_once, tmp_path):
     """A copy of a small cohort on which `batch` has run: the folder of studies, and that of the results."""
     return [shutil.copytree(folder, tmp_path / folder.name) for folder in finished_once]
+
+
+@pytest.fixture(scope="session")
+def uncorrected_once(sample, tmp_path_factory):
+    with cohorts.without_workers():
+        small = replace(sample[0], voxels=sample[0].voxels[..., 20:130, 30:150])
+        return cohorts.to_correct(small, tmp_path_factory.mktemp("uncorrected"))
+
+
+@pytest.fixture
+def uncorrected(uncorrected_once, tmp_path):
+    """A copy of a cohort that is large enough to adapt to: its two folders, and its studies' names."""
+    *folders, names = uncorrected_once
+    return *(shutil.copytree(folder, tmp_path / folder.name) for folder in folders), names
 
 
 @pytest.fixture

@@ -27,6 +27,16 @@ SAME_VOLUME_SHARE = 0.01
 """Counting pixels finds a volume to about this share."""
 _MID_PHASE = 0.5
 """The LV's phase halfway from ED to ES. An RV that is fullest after it, or emptiest before it, is badly contoured."""
+_PLATEAU_PHASE = 0.1
+"""A true ED or ES has a neighbour this near to it in phase. A frame that was one only by a fault has none."""
+
+
+@dataclass(frozen=True)
+class Unedited:
+    """ED and ES of the method's own labels; and each frame's LV size, by which an edited frame is known."""
+
+    phases: list[int]
+    sizes: list[float]
 
 
 @dataclass(frozen=True)
@@ -77,6 +87,8 @@ class Segmentation:
         Whether the labels or the hinges were changed after the method made them: see `writing.view_record.reconciled`.
     chosen_frames
         The user's ED and ES. None leaves one to the labels.
+    unedited
+        Of edited labels, where it is known.
     """
 
     labels: Cine
@@ -87,6 +99,7 @@ class Segmentation:
     hinges: Hinges | None = field(default=None, repr=False)
     edited: bool = False
     chosen_frames: tuple[int | None, int | None] = (None, None)
+    unedited: Unedited | None = field(default=None, repr=False)
 
     @property
     def label_set(self) -> LabelSet:
@@ -156,11 +169,12 @@ class Segmentation:
         """ED, ES and each frame's phase. Raises `CineError` for empty labels, or if the user's frames cannot be."""
         if not self.labelled.any():
             raise CineError(f"No frame holds the {self.leading.meaning.lower()}. Segment at least one.")
-        fullness = self.leading_sizes[:, :: self.to_apex]
-        if self.leading.key in ATRIA:  # an atrium fills while the ventricle empties
-            totals = fullness.sum(1, keepdims=True)
-            fullness = np.divide(1, totals, out=np.zeros_like(totals), where=self.labelled[:, None])
-        found = Contraction.of_slices(fullness, self.labels.cycle, *self.chosen_frames)
+        fullness = self._fullness
+        frames = (
+            kept if chosen is None else chosen
+            for chosen, kept in zip(self.chosen_frames, self.kept_frames, strict=True)
+        )
+        found = Contraction.of_slices(fullness, self.labels.cycle, *frames)
         ed, es = found.ed, found.es
         empties = fullness[ed].sum() > fullness[es].sum() or self.labelled.sum() == 1
         if self.chosen_frames != (None, None) and not (empties and self.labelled[[ed, es]].all()):
@@ -168,6 +182,39 @@ class Segmentation:
                 f"Frame {ed} (ED) must be labelled, with a fuller ventricle than frame {es} (ES). Frames count from 0."
             )
         return found
+
+    @property
+    def _fullness(self) -> Array:
+        """(frame, slice) amounts, from the base on, that are greatest at ED."""
+        if self.leading.key not in ATRIA:
+            return self.leading_sizes[:, :: self.to_apex]
+        totals = self.leading_sizes.sum(1, keepdims=True)  # an atrium fills while the ventricle empties
+        return np.divide(1, totals, out=np.zeros_like(totals), where=self.labelled[:, None])
+
+    @cached_property
+    def kept_frames(self) -> tuple[int | None, ...]:
+        """ED and ES where the user corrected that frame, and an untouched one would now take over; else None.
+
+        People correct ED and ES and leave the rest. If they draw ES a little wider, their own frame must still count.
+        """
+        cycle, sizes = self.labels.cycle, self.leading_sizes.sum(1)
+        if not (self.unedited and cycle.is_film and len(self.unedited.sizes) == len(sizes) and self.labelled.all()):
+            return None, None
+        is_edited = ~np.isclose(sizes, self.unedited.sizes)
+        extremes = Contraction.of_slices(self._fullness, cycle)
+        kept = []
+        for old, new in zip(self.unedited.phases, (extremes.ed, extremes.es), strict=True):
+            neighbours = np.take(extremes.phase, [old - 1, old + 1], mode="wrap" if cycle.is_closed else "clip")
+            was_no_outlier = np.abs(neighbours - extremes.phase[new]).min() <= _PLATEAU_PHASE
+            kept.append(old if is_edited[old] and not is_edited[new] and was_no_outlier else None)
+        return tuple(kept)
+
+    def before_edits(self) -> Unedited | None:
+        """Give what must be remembered, for `kept_frames` to hold after later edits."""
+        if self.edited or not self.labelled.any():
+            return self.unedited
+        extremes = Contraction.of_slices(self._fullness, self.labels.cycle)
+        return Unedited([extremes.ed, extremes.es], self.leading_sizes.sum(1).tolist())
 
     @property
     def phases(self) -> tuple[int, int]:

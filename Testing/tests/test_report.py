@@ -10,7 +10,10 @@ import pytest
 from PIL import Image, ImageSequence
 from scipy import ndimage
 
+from atlas_em.atlas.model import Atlas
 from atlas_em.command import main
+from atlas_em.network.model import PriorModel
+from cardiac_cine.cine import CHAMBERS, View
 from cardiac_cine.errors import QualityWarning
 from cardiac_cine.measuring import tables
 from cardiac_cine.report import overlays
@@ -121,6 +124,24 @@ def test_the_methods_are_those_of_the_study(pair, examination):
     plain = sections(measured(replace(pair, oriented=False), ed_frame=0))["Methods"]
     assert ("nine regions" in plain, "chosen by the user" in plain) == (True, True)
     assert not re.search("16 segments|area-length|MAPSE|strain|U-Net", plain)
+
+
+def test_only_a_shipped_model_is_credited_to_its_data():
+    for model, shipped in (
+        (PriorModel.load().identity, True),
+        (Atlas.load().identity, True),
+        ("prior.npz sha256:0", False),
+    ):
+        study = {"method": "learned", "lv_edv_ml": 150, "model": model}
+        adapted = study | {"model": "ours.npz sha256:1", "adapted": {"short-axis": {"studies": 7, "network": model}}}
+        assert ["ACDC" in methods_of([one]).text for one in (study, adapted)] == [shipped, shipped]
+        assert "adapted to the contours of 7 studies" in methods_of([adapted]).text
+    long_axis = {
+        "method": "learned",
+        "la_method": "biplane",
+        "model": PriorModel.load(None, CHAMBERS[View.FOUR_CHAMBER]).identity,
+    }
+    assert "public four-chamber images" in methods_of([long_axis]).text
 
 
 def test_a_cohorts_methods_count_the_studies_that_differ(pair, examination):

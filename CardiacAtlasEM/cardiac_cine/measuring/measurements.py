@@ -80,6 +80,11 @@ class Measurements:
         long_axis = [view for view in result.views if view.has_chambers and result.first.is_stack]
         further = {
             "long_axis_model": long_axis and long_axis[0].provenance.model,
+            "adapted": {
+                view.view.value: adapted
+                for view in result.views
+                if (adapted := view.provenance.settings.get("adapted"))
+            },
             "edited": result.edited,
             **self.inputs,
             **self.planes,

@@ -13,6 +13,7 @@ from cardiac_cine.measuring.measurements import Measurements
 from cardiac_cine.measuring.wall import largest_thickness_mm, strain_curves, wall_regions
 from cardiac_cine.result import ExaminationResult, Segmentation
 
+_KEPT_FRAME_NOTE = "{} stays on frame {}, which was corrected, although the LV is now {} on an untouched frame."
 _RV_FRAMES_NOTE = "The RV has its ED on frame {} and its ES on frame {}. After any edit, it takes the LV's frames."
 _FALSE_INTENSITIES = ("artefact", "failed_slice", "saturation")
 """With these warnings, a voxel's intensity does not tell how much muscle it holds."""
@@ -67,6 +68,9 @@ def _add_function(result: Measurements, view: Segmentation, curves: dict[str, Ar
             values |= function.ventricle(side, curves[side], *(view.rv_phases if side == "rv" else view.phases))
         elif curves[side][ed] > 0:
             values[f"{side}_volume_ml"] = curves[side][ed]
+    for name, size, kept, used in zip(("ED", "ES"), ("larger", "smaller"), view.kept_frames, (ed, es), strict=True):
+        if kept == used:
+            result.notes.append(_KEPT_FRAME_NOTE.format(name, kept, size))
     if view.rv_phases != view.phases:
         result.notes.append(_RV_FRAMES_NOTE.format(*view.rv_phases))
     if "myocardium" in curves and curves["myocardium"][ed] > 0:

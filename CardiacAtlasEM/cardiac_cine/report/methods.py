@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cardiac_cine.cine import View
 from cardiac_cine.errors import VIEW_NAMES
 from cardiac_cine.measuring.function import MYOCARDIUM_G_PER_ML
 from cardiac_cine.measuring.wall import LEVELS, SECTORS
@@ -57,6 +58,8 @@ _PRIORS = {
     "atlas": "a probabilistic atlas, fitted by cascaded contour regression [descent]",
     "published": "an affinely registered probabilistic atlas",
 }
+SHIPPED_DIGESTS = frozenset({"c4559ef3b301", "abac49b331cc", "9c5e8f235d00", "a91f61d4eb39", "3296da9f2ceb"})
+"""Of every release's priors, atlas and long-axis models. A user's own file may have the same name."""
 _SEGMENT_KEYS = [f"aha_{sector.number:02d}_thickness_ed_mm" for sector in SECTORS]
 _REGION_KEYS = [
     f"{level}_{wall}_thickness_ed_mm" for level in LEVELS for wall in ("septal", "lateral", "anterior_and_inferior")
@@ -119,12 +122,17 @@ def _contours(study: Study) -> Iterator[str]:
             + (", and started from the result of a U-Net [unet]" if _starts_from_network(study) else "")
         )
     elif _has_stack(study):
-        is_shipped = study.get("model", "").startswith(("prior.npz", "atlas.npz"))
+        is_shipped = _is_shipped(study.get("model", ""), study.get("adapted", {}).get(View.SHORT_AXIS))
         yield (
             f"Both ventricles were segmented on each frame of the short-axis stack by {_PRIORS.get(method, method)}, "
             + ("which was learned from the ACDC data [acdc], " if is_shipped else "with a model of the user's, ")
             + "followed by expectation maximisation with a 4D Markov random field [em]"
         )
+
+
+def _is_shipped(model: str, adaptation: Mapping[str, Any] | None) -> bool:
+    """Tell whether a model, or the network that an adapted one was fitted to, came with some release."""
+    return (adaptation["network"] if adaptation else model).rpartition(":")[2] in SHIPPED_DIGESTS
 
 
 def _starts_from_network(study: Study) -> bool:
@@ -135,14 +143,23 @@ def _long_axis_contours(study: Study) -> Iterator[str]:
     if not _has_long_axis(study):
         return
     if model := study.get("long_axis_model" if _has_stack(study) else "model"):
+        adapted = [one for view, one in study.get("adapted", {}).items() if View(view).is_long_axis]
         yield "In the long-axis views, the chambers were segmented by a U-Net [unet]" + (
             " that was learned from public four-chamber images [bowl], in which all but the LV's cavity had been "
             "labelled by a model and not by experts"
-            if model.startswith("long-axis.npz")
+            if _is_shipped(model, adapted[0] if adapted else None)
             else ", with a model of the user's"
         )
     elif study.get("method"):
         yield "The long-axis contours were supplied"
+
+
+def _adaptations(study: Study) -> Iterator[str]:
+    for view, adaptation in study.get("adapted", {}).items():
+        yield (
+            f"The {VIEW_NAMES[view]} contours were adapted to the contours of {adaptation['studies']} studies that had "
+            "been checked locally, by a regression on their differences"
+        )
 
 
 def _edits(study: Study) -> Iterator[str]:
@@ -254,6 +271,7 @@ _TOPICS = (
     _program,
     _contours,
     _long_axis_contours,
+    _adaptations,
     _edits,
     _phases,
     _ventricles,

@@ -9,7 +9,7 @@ from cardiac_cine.cine import Array, Cine, View
 from cardiac_cine.errors import QualityWarning
 from cardiac_cine.labels.hinges import Hinges, Source
 from cardiac_cine.labels.valves import closed_at_valves
-from cardiac_cine.result import ExaminationResult, Provenance, Segmentation
+from cardiac_cine.result import ExaminationResult, Provenance, Segmentation, Unedited
 from cardiac_cine.structures import LABEL_SETS, LabelSet
 from cardiac_cine.writing.hinges import points_at, positions_of
 from cardiac_cine.writing.origin import array_digest, images_digest
@@ -21,7 +21,7 @@ class ViewRecord:
 
     Attributes
     ----------
-    confidence, edited
+    confidence, edited, unedited
         As in `Segmentation`.
     labels_digest
         A digest of the stored voxels, or "" where they are not known.
@@ -44,6 +44,7 @@ class ViewRecord:
     is_oriented: bool = False
     hinges: list[Any] | None = None
     hinge_sources: list[Any] | None = None
+    unedited: Unedited | None = None
 
     @classmethod
     def of(cls, found: Segmentation) -> "ViewRecord":
@@ -58,6 +59,7 @@ class ViewRecord:
             array_digest(found.labels.voxels),
             images_digest(found.image) if found.image and not found.is_stack else "",
             found.labels.geometry.oriented,
+            unedited=found.before_edits(),
         )
         return record.with_hinges(found.hinges, found.labels) if found.hinges else record
 
@@ -78,6 +80,7 @@ class ViewRecord:
             "label_set": self.label_set.tag,
             "provenance": self.provenance.to_json(),
             "warnings": warnings,
+            "unedited": self.unedited and asdict(self.unedited),
         }
 
     @classmethod
@@ -88,6 +91,7 @@ class ViewRecord:
             "label_set": LABEL_SETS[content["label_set"]],
             "provenance": Provenance(**content["provenance"]),
             "warnings": tuple(QualityWarning(**entry) for entry in content["warnings"]),
+            "unedited": Unedited(**content["unedited"]) if content.get("unedited") else None,
         }
         return cls(**content | typed)
 
@@ -128,6 +132,7 @@ def reconciled(
         image=image,
         hinges=hinges,
         edited=edited,
+        unedited=record.unedited if edited else None,
     )
 
 

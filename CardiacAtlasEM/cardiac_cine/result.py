@@ -162,7 +162,8 @@ class Segmentation:
     @cached_property
     def to_apex(self) -> int:
         """1 where the apex lies towards the last slice, and -1 where it lies towards the first."""
-        return apex_direction(self.leading_sizes + self.sizes.get("myocardium", 0), self.labels.geometry)
+        areas = self.leading_sizes + self.sizes.get("myocardium", 0) + self.sizes.get("rv", 0)
+        return apex_direction(areas, self.labels.geometry)
 
     @cached_property
     def contraction(self) -> Contraction:

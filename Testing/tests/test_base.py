@@ -87,6 +87,11 @@ def test_a_blurred_outline_counts_against_the_lv_only_at_the_base_and_only_besid
     assert calibrated_presence(rings([1.5] * 7)) == pytest.approx(3)
 
 
+def test_the_apex_is_found_in_every_subject_though_one_has_an_aneurysm_there(real):
+    for subject in real.training():
+        assert Segmentation(replace(subject.cine, voxels=subject.labels)).to_apex == 1, subject.name
+
+
 def test_with_two_frames_the_prior_joins_them():
     pair = Contraction.of(np.array([2.0, 1.0]), Cycle(2, math.inf))
     rising = np.array([[-0.5, 4, 4, 4, 4, 4], [2, 4, 4, 4, 4, 4]])

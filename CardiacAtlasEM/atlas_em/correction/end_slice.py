@@ -36,7 +36,7 @@ def set_end_slice(
     if not (0 <= frame < labels.shape[0] and 0 <= index < labels.shape[1]):
         raise CineError(f"Give a frame from 0 to {labels.shape[0] - 1}, and a slice from 0 to {labels.shape[1] - 1}.")
     values = VENTRICLES.values[VENTRICLES.chambers[ventricle]]
-    to_apex = apex_direction(inside_epicardium(labels).sum((2, 3)), cine.geometry)
+    to_apex = apex_direction(np.count_nonzero(labels, (2, 3)), cine.geometry)
     order = to_apex if end == "apex" else -to_apex
     result = labels.copy()
     outward, wanted = result[:, ::order], index if order == 1 else labels.shape[1] - 1 - index
@@ -72,7 +72,7 @@ def leave_slice_out(cine: Cine, labels: Array, frame: int, index: int) -> Array:
     """Give labels in which each ventricle that has slice `index` as an end on `frame` ends one slice sooner."""
     if not (0 <= frame < labels.shape[0] and 0 <= index < labels.shape[1] and labels[frame, index].any()):
         raise CineError("That slice has no contours on this frame, so it is left out already.")
-    to_apex = apex_direction(inside_epicardium(labels).sum((2, 3)), cine.geometry)
+    to_apex = apex_direction(np.count_nonzero(labels, (2, 3)), cine.geometry)
     for ventricle in ("lv", "rv"):
         values = VENTRICLES.values[VENTRICLES.chambers[ventricle]]
         present = np.flatnonzero(np.isin(labels[frame], values).any((1, 2)))

@@ -189,7 +189,7 @@ def _look(cine: Cine, frame: int, placement: Placement, segmenter: Session) -> t
     cavity = left & (labels == LV)
     if not (cavity.any() and (left & ~cavity).any()):
         return replace(placement, sureness=0), False
-    areas = np.bincount(slices, left.sum((1, 2)), cine.voxels.shape[1])
+    areas = np.bincount(slices, (left | right).sum((1, 2)), cine.voxels.shape[1])
     order = np.argsort(slices * apex_direction(areas, cine.geometry))
     possible = presence[order].max(1) > POSSIBLE_ODDS
     basal = int((has_lv | has_rv)[order].argmax())

@@ -15,7 +15,7 @@ from cardiac_cine.measuring.images import is_blank
 from cardiac_cine.motion.phases import Contraction
 from cardiac_cine.motion.smoothing import outliers, smoothed
 from cardiac_cine.parallel import in_threads
-from cardiac_cine.structures import BACKGROUND, LV, MYOCARDIUM
+from cardiac_cine.structures import BACKGROUND, LV, MYOCARDIUM, RV
 
 _STIFFNESS = 0.15
 """Smoothing this much halves the flicker between frames, and takes under 1% off a normal heart's stroke volume."""
@@ -95,8 +95,9 @@ def _fit_valve_plane(cine: Cine, maps: Array, evidence: Array) -> tuple[Array, A
     Also give the LV's (frame, slice) log-odds, less those that a slice is atrium.
     """
     has_lv = evidence[..., 0] > 0
-    cavity, wall = (maps[number].sum((2, 3)) for number in (LV, MYOCARDIUM))
-    from_base = np.s_[:, :: apex_direction((cavity + wall) * has_lv, cine.geometry)]
+    cavity, wall, right = (maps[number].sum((2, 3)) for number in (LV, MYOCARDIUM, RV))
+    areas = (cavity + wall + right * (evidence[..., 1] > 0)) * has_lv
+    from_base = np.s_[:, :: apex_direction(areas, cine.geometry)]
     contraction = Contraction.of_slices((cavity * has_lv)[from_base], cine.cycle)
     odds = evidence[from_base].copy()
     odds[..., 0] -= atrial_odds((cavity * has_lv.any(0))[from_base], contraction)

@@ -22,7 +22,7 @@ _WITHIN_SLICES = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), 
 
 def valid_anatomy(labels: Array, geometry: Geometry | None = None) -> Array:
     """Give cleaned (frame, slice, row, column) labels. Which slices hold a ventricle is the valve plane's decision."""
-    direction = apex_direction(inside_epicardium(labels).sum((2, 3)), geometry)
+    direction = apex_direction(np.count_nonzero(labels, (2, 3)), geometry)
     cleaned = np.zeros_like(labels)
 
     def clean(frame: int) -> None:

@@ -88,7 +88,7 @@ def stacks_of(subject: Subject, network_input: NetworkInput, label_set: LabelSet
     unmagnified = replace(network_input, magnification=1)
     beside = subject.labels == (RV if label_set == VENTRICLES else LA)
     window = unmagnified.heart_window(left.sum((0, 1)), beside.sum((0, 1)), image_to_mm)
-    to_apex = apex_direction(left.sum((2, 3)), geometry)
+    to_apex = apex_direction((left | beside).sum((2, 3)), geometry)
     stacks, polarity = [], subject.polarity  # black blood is inverted, since the augmentation expects it bright
     for frame in subject.labelled_frames:
         images = subject.cine.voxels[frame, ::to_apex].astype(np.float32) * np.float32(polarity)

@@ -33,9 +33,10 @@ def between_ends(present: Array) -> Array:
 
 
 def apex_direction(areas: Array, geometry: Geometry | None = None) -> int:
-    """Give 1 where an LV with these (..., slice) areas narrows towards the last slice, and -1 otherwise.
+    """Give 1 where ventricles with these (..., slice) areas narrow towards the last slice, and -1 otherwise.
 
-    Where it hardly narrows, as in a few middle slices, the patient's orientation decides.
+    Count the RV where it is known: an LV with an apical aneurysm does not narrow. Where they hardly narrow, as in a few
+    middle slices, the patient's orientation decides.
     """
     areas = areas.reshape(-1, areas.shape[-1]).astype(float)
     present = areas > 0

@@ -123,6 +123,11 @@ def _labelled(image, label_set):
 def run_networks_once(monkeypatch):
     """Let the default method work on each image once. The same pixels in another examination get the same labels."""
 
+    def on(cine, found):
+        if not isinstance(found, Segmentation):
+            return found
+        return replace(found, labels=cine.labelled(found.labels.voxels, found.labels.label_set), image=cine)
+
     def once(step):
         def remembered(cine, *arguments, **options):
             key = (
@@ -133,14 +138,13 @@ def run_networks_once(monkeypatch):
             key += (cine.view,) if step.__name__ == "segment_view" else ()
             if key not in _KNOWN:
                 _KNOWN[key] = step(cine, *arguments, **options)
-            if not isinstance(found := _KNOWN[key], Segmentation):
-                return found
-            return replace(found, labels=cine.labelled(found.labels.voxels, found.labels.label_set), image=cine)
+            found = _KNOWN[key]
+            return tuple(on(cine, one) for one in found) if step.__name__ == "drafted" else on(cine, found)
 
         return remembered
 
     for module, name in (
-        (method, "segment"),
+        (method, "drafted"),
         (choosing, "segment_view"),
         (choosing, "find_chambers"),
         (views, "find_chambers"),

@@ -529,4 +529,5 @@ def test_a_plane_along_a_patient_axis_keeps_the_names_of_its_hinges(command, vie
     first = command(main, "segment", study, "--view", "2ch", "-o", out := tmp_path / "out")[3]
     again = command(main, "measure", out / "labels-2ch.nii.gz", "-o", tmp_path / "again")[3]
     assert again["mapse_anterior_mm"] == first["mapse_anterior_mm"]
-    assert "Only the short axis" in command(main, "compare", out, out, "-o", tmp_path / "compared")[2]
+    assert command(main, "compare", out, out, "-o", tmp_path / "compared")[0] == 0
+    assert any("mapse_anterior_mm" in path.read_text() for path in (tmp_path / "compared").glob("*.csv"))

@@ -12,7 +12,7 @@ from atlas_em.network.session import Prediction, Session
 from atlas_em.postprocess.topology import valid_anatomy
 from atlas_em.postprocess.valve_plane import ventricle_slices, without_blanks
 from cardiac_cine.cine import Array, Cine
-from cardiac_cine.cycle import Cycle
+from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES, Cycle
 from cardiac_cine.imaging.masks import Box, bounding_box, largest_class, whole_image
 from cardiac_cine.imaging.reorientation import in_memory_order
 from cardiac_cine.imaging.window import Window
@@ -74,7 +74,7 @@ def predictions(
     With two `passes`, each frame is shown as it is and mirrored. With many frames a beat it is enough to mirror every
     second one, since the smoothing in time then averages the two.
     """
-    alternates = cine.cycle.is_film and cine.cycle.beat_frames >= _FEWEST_FRAMES_TO_MIRROR_ALTERNATELY
+    alternates = len(frames) >= FEWEST_CYCLE_FRAMES and cine.cycle.beat_frames >= _FEWEST_FRAMES_TO_MIRROR_ALTERNATELY
     window, slices = placement.window, list(placement.slices)
     into_window = window.sampler(cine.voxels.shape, cine.geometry.pixel_mm)
     step = session.network.input.slice_step(cine.geometry.slice_mm, window.pixel_mm)

@@ -130,6 +130,14 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/measuring/indicators.py
   cardiac_cine/measuring/long_axis.py
   cardiac_cine/measuring/measurements.py
+  cardiac_cine/measuring/model/__init__.py
+  cardiac_cine/measuring/model/adding.py
+  cardiac_cine/measuring/model/breath_holds.py
+  cardiac_cine/measuring/model/checks.py
+  cardiac_cine/measuring/model/solid.py
+  cardiac_cine/measuring/model/surfaces.py
+  cardiac_cine/measuring/model/values.py
+  cardiac_cine/measuring/model/wall.py
   cardiac_cine/measuring/names.py
   cardiac_cine/measuring/quality.py
   cardiac_cine/measuring/reference_ranges.py
@@ -233,6 +241,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/scene/examinations.py
   cardiac_cine/scene/exhibits.py
   cardiac_cine/scene/folders.py
+  cardiac_cine/scene/heart.py
   cardiac_cine/scene/hinges.py
   cardiac_cine/scene/images.py
   cardiac_cine/scene/layout.py
@@ -250,6 +259,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/structures.py
   cardiac_cine/ui/__init__.py
   cardiac_cine/ui/cohort_section.py
+  cardiac_cine/ui/heart_section.py
   cardiac_cine/ui/numbers.py
   cardiac_cine/ui/opening.py
   cardiac_cine/ui/overview.py
@@ -301,6 +311,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/writing/strain.py
   cardiac_cine/writing/tables.py
   cardiac_cine/writing/view_record.py
+  cardiac_cine/writing/vtk_files.py
   )
 
 set(MODULE_PYTHON_RESOURCES

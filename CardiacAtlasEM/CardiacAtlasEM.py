@@ -166,16 +166,19 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
 
         return maps_into_scene(cine, maps)
 
-    def measure(self, segmentation: Node, *, strain: bool = False, **choices: Any) -> "Measurements":
+    def measure(
+        self, segmentation: Node, *, strain: bool = False, heart: bool = False, **choices: Any
+    ) -> "Measurements":
         """Measure any segmentation sequence as it is now, and fill its tables and plot.
 
+        With `heart`, it waits for the fitted heart, and adds its surfaces and its `model_` values.
         `choices` are `ed_frame`, `es_frame`, `height_cm`, `weight_kg`, `sex`, `age_years` and `heart_rate_bpm`.
         """
         from cardiac_cine.scene import display
         from cardiac_cine.scene.result import Result
 
         result = Result(segmentation)
-        return display.synchronise(result, replace(result.choices, **choices), strain=strain).measurements
+        return display.synchronise(result, replace(result.choices, **choices), strain=strain, fit=heart).measurements
 
     def motion(self, segmentation: Node) -> dict[str, Node]:
         """Track the walls, and give each view's motion from ED as a sequence of grid transforms, by view."""
@@ -198,8 +201,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
             return
         result = Result(node)
         with slicer.util.RenderBlocker():
-            shown = display.synchronise(result)
-            list(shown.surface_steps)
+            shown = display.synchronise(result, fit=True)
             views.show_result(result)
             overview().show(result, shown)
 

@@ -1,4 +1,4 @@
-"""Smooth, closed surfaces through thick slices."""
+"""Smooth, closed surfaces of labels to which no heart can be fitted, such as the level set's outline."""
 
 from dataclasses import dataclass
 

@@ -44,7 +44,8 @@ SEVERITIES = {
     "jump": 0.6,  # A volume jumps on one frame
     "stroke_volumes": 0.3,  # The two ventricles' stroke volumes disagree
     "valve_plane": 0.6,  # The short axis's base lies over a slice from the long axis's mitral valve
-    "breath_hold": 0.4,  # A slice lies out of line with the long axis
+    "breath_hold": 0.4,  # A slice lies out of line with the fitted heart
+    "stray_contour": 0.5,  # A contour lies far from the fitted heart
     "lost_hinge": 0.5,  # A hinge of the tricuspid or the aortic valve was not found
     "tracking": 0.5,  # Too little of the wall could be tracked for strain
     # Labels from elsewhere, or edited

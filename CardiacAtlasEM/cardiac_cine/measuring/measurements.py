@@ -6,8 +6,10 @@ from typing import Any
 from cardiac_cine import __version__
 from cardiac_cine.cine import Array
 from cardiac_cine.errors import QualityWarning
+from cardiac_cine.heart.fitted import FittedHeart
 from cardiac_cine.measuring.chambers import Chambers
 from cardiac_cine.measuring.contours import Contours
+from cardiac_cine.measuring.model.breath_holds import breath_holds
 from cardiac_cine.measuring.names import DECIMALS
 from cardiac_cine.measuring.reference_ranges import Range
 from cardiac_cine.measuring.strain.result import Strain
@@ -37,6 +39,8 @@ class Measurements:
         The traced short axis, and each traced long-axis view.
     strain
         The curves and the tracked points, where strain was asked for.
+    heart
+        The heart that was fitted to all the views, where one was asked for and the labels allow it.
     """
 
     result: ExaminationResult = field(repr=False)
@@ -51,6 +55,7 @@ class Measurements:
     contours: Contours | None = field(default=None, repr=False)
     long_axis: list[Chambers] = field(default_factory=list, repr=False)
     strain: Strain | None = field(default=None, repr=False)
+    heart: FittedHeart | None = field(default=None, repr=False)
 
     @property
     def ed_frame(self) -> int | None:
@@ -104,6 +109,7 @@ class Measurements:
                 for w in self.warnings
             ],
             "notes": self.notes,
+            **({"breath_holds": breath_holds(self.heart)} if self.heart else {}),
             **({"series": list(map(asdict, self.result.series))} if self.result.series else {}),
             **self.about,
         }

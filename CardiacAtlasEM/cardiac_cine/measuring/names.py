@@ -7,6 +7,8 @@ from cardiac_cine.structures import EPICARDIUM_COLOUR, FOUR_CHAMBER, VENTRICLES
 
 DECIMALS = 3
 """Of a number in any file or table that a program may read."""
+MODEL_PREFIX = "model_"
+"""The keys of the fitted heart's values start with this."""
 _UNITS = {
     "_l_per_min_per_m2": ("l/min/m²", 1),
     "_ml_per_m2": ("ml/m²", 0),
@@ -25,6 +27,7 @@ _UNITS = {
     "_mm": ("mm", 1),
     "_ms": ("ms", 0),
     "_g": ("g", 0),
+    "": ("", 2),
 }
 """Each unit, and the decimals that the method's precision allows."""
 _FEWEST_FIGURES, _SIZES = 2, ("ml", "g", "l/min", "mm²")

@@ -19,7 +19,11 @@ from cardiac_cine.structures import VENTRICLES
 
 
 def measure(
-    result: ExaminationResult | Segmentation, choices: Choices | None = None, *, strain: bool = False
+    result: ExaminationResult | Segmentation,
+    choices: Choices | None = None,
+    *,
+    strain: bool = False,
+    heart: bool = False,
 ) -> Measurements:
     """Measure the result of an examination, or of one view.
 
@@ -29,6 +33,8 @@ def measure(
         ED, ES and the patient's data, in place of those that the result has.
     strain
         Whether to track the walls too, which takes about as long as segmenting.
+    heart
+        Whether to fit one heart to all the views, which takes as long again.
 
     Returns
     -------
@@ -52,7 +58,8 @@ def measure(
     if found.long_axis:
         _add_long_axis(found)
     _add_patient(found)
-    return with_strain(found) if strain else found
+    found = with_strain(found) if strain else found
+    return with_heart(found) if heart else found
 
 
 def with_strain(measurements: Measurements) -> Measurements:
@@ -68,6 +75,13 @@ def with_strain(measurements: Measurements) -> Measurements:
         notes=measurements.notes + strain.notes,
         planes=measurements.planes | ({"gls_views": " ".join(strain.gls_views)} if strain.gls_views else {}),
     )
+
+
+def with_heart(measurements: Measurements) -> Measurements:
+    """Give measurements with the fitted heart and what is read off it, unless they have that already."""
+    from cardiac_cine.measuring.model.adding import Fitting  # slow to load
+
+    return measurements if measurements.heart else Fitting.of(measurements).added_to(measurements)
 
 
 def _add_view(found: Measurements, view: Segmentation) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from cardiac_cine.measuring.measurements import Measurements
-from cardiac_cine.measuring.names import digits, name_and_unit
+from cardiac_cine.measuring.names import MODEL_PREFIX, digits, name_and_unit
 
 _PAIRED = {
     "Ventricles": (
@@ -37,6 +37,17 @@ _PAIRED = {
             "active_ef_percent": "Active emptying",
         },
     ),
+    "Fitted heart": (
+        ("model_lv", "model_rv"),
+        {
+            "volume_ml": "Volume",
+            "edv_ml": "EDV",
+            "esv_ml": "ESV",
+            "sv_ml": "Stroke volume",
+            "ef_percent": "EF",
+            "mass_g": "Mass",
+        },
+    ),
 }
 """Each table's two chambers, and its rows' names by the rest of the key."""
 _SINGLE = {
@@ -48,8 +59,15 @@ _SINGLE = {
     ),
     "Strain": ("g[crl]s_percent", "twist_deg|torsion.*", "rv_.*strain_percent", "la_.*strain_percent"),
     "Size": (".*_(ed_ml|es_ml|area_mm2)|epicardial_ml|[lr]a_ml|rv_ml",),
+    "Fitted wall and shape": (
+        "model_(max_)?wall_thickness.*",
+        "model_.*_strain_percent",
+        "model_lv_sphericity.*",
+        "model_shape_mode.*",
+    ),
 }
 """The tables of one column, with a pattern for the keys of each group of rows. An index follows its value."""
+MODEL_TABLES = ("Fitted heart", "Fitted wall and shape")
 _MARKS = {-1: "\N{BLACK DOWN-POINTING TRIANGLE}", 0: "", 1: "\N{BLACK UP-POINTING TRIANGLE}"}
 
 
@@ -99,7 +117,7 @@ def tables_of(measurements: Measurements, keys: Collection[str] | None = None) -
 
     tables = {}
     for title, (chambers, names) in _PAIRED.items():
-        tables[title] = Table(tuple(chamber.upper() for chamber in chambers))
+        tables[title] = Table(tuple(chamber.removeprefix(MODEL_PREFIX).upper() for chamber in chambers))
         for rest, name in names.items():
             for ending, more in (("", ""), ("_per_m2", " index")):
                 if not set(pair := [f"{chamber}_{rest}{ending}" for chamber in chambers]).isdisjoint(values):
@@ -110,5 +128,7 @@ def tables_of(measurements: Measurements, keys: Collection[str] | None = None) -
         shown = [
             (key, group) for group, pattern in enumerate(patterns) for key in ordered if re.fullmatch(pattern, key)
         ]
-        tables[title] = Table(("",), [Row(*name_and_unit(key), [cell(key)], group) for key, group in shown])
+        tables[title] = Table(
+            ("",), [Row(*name_and_unit(key.removeprefix(MODEL_PREFIX)), [cell(key)], group) for key, group in shown]
+        )
     return {title: table for title, table in tables.items() if table.rows}

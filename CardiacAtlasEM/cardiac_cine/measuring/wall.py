@@ -81,7 +81,7 @@ def segment_rays(contours: Contours, geometry: Geometry) -> Iterator[tuple[str, 
     degrees = np.degrees(ANGLES) * (
         to_anterior(geometry, contours.to_apex, contours.septum) if geometry.oriented else 1
     )
-    for key, name, sectors in _named(oriented=geometry.oriented):
+    for key, name, sectors in named_regions(oriented=geometry.oriented):
         rays = [np.abs((degrees - sector.middle + 180) % 360 - 180) < sector.width / 2 for sector in sectors]
         yield key, name, sectors, np.any(rays, axis=0)
 
@@ -110,7 +110,8 @@ def strain_curves(contours: Contours, ed: int) -> dict[str, Array]:
     }
 
 
-def _named(*, oriented: bool) -> list[tuple[str, str, tuple[Sector, ...]]]:
+def named_regions(*, oriented: bool) -> list[tuple[str, str, tuple[Sector, ...]]]:
+    """Give each region's key, name and sectors. Without orientation, a segment is joined to its mirror image."""
     if oriented:
         return [(f"aha_{s.number:02d}", f"{s.number} {LEVELS[s.level]} {s.wall}", (s,)) for s in SECTORS]
     pairs: dict[str, tuple[Sector, ...]] = {}

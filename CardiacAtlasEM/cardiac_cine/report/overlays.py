@@ -13,6 +13,7 @@ from cardiac_cine.cine import Array
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.crossings import crossings_of
+from cardiac_cine.measuring.model.surfaces import OUTLINE_COLOUR, outlines
 from cardiac_cine.report.borders import borders
 from cardiac_cine.report.moments import matching_frames
 from cardiac_cine.report.pictures import outlined
@@ -23,6 +24,8 @@ CONTOURS = "Contours"
 _WHITE, _GREY = (255, 255, 255), (170, 170, 170)
 _POINTS_APART = 2
 """Every second tracked point along the wall is shown."""
+_OUTLINE_STEP = 2
+"""An outline crosses two triangles for each step along a ring of the mesh."""
 _MANY_POINTS = 48
 """A border with more points than this looks the same with every second one."""
 
@@ -106,4 +109,11 @@ def _tracked_points(view: Segmentation, measurements: Measurements) -> Iterator[
     yield overlay
 
 
-_SOURCES = (_contours, _hinges, _tracked_points, _slice_lines)
+def _fitted_heart(view: Segmentation, measurements: Measurements) -> Iterator[Overlay]:
+    overlay = Overlay("Fitted heart", OUTLINE_COLOUR, switch="Fitted heart", in_stills=False)
+    for frame, index, loop in outlines(measurements.heart, view) if measurements.heart else ():
+        overlay.add(frame, index, np.r_[loop[:-1:_OUTLINE_STEP], loop[-1]])
+    yield overlay
+
+
+_SOURCES = (_fitted_heart, _contours, _hinges, _tracked_points, _slice_lines)

@@ -1,14 +1,15 @@
 """Bring all that shows a result up to date with its labels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from concurrent.futures import wait
+from dataclasses import dataclass, field
 
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.plane import to_patient
 from cardiac_cine.measuring import Measurements, measure
 from cardiac_cine.measuring.crossings import crossings_of
 from cardiac_cine.result import Choices, Segmentation
-from cardiac_cine.scene import models, nodes, tables
+from cardiac_cine.scene import heart, memory, models, nodes, tables
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.records import label_set_in
 from cardiac_cine.scene.result import Result
@@ -17,22 +18,32 @@ from cardiac_cine.structures import LV, MARK_COLOUR
 from cardiac_cine.writing.view_record import result_digest
 
 _LINE_OPACITY, _LINE_DEPTH_MM = 0.5, 2
+_STEP_S = 0.02
+"""Python's threads stand still while Qt's event loop idles, so the fit runs only while a step waits for it."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Shown:
-    """A result's labels and their measurements, and the steps that are left to bring its surfaces up to date."""
+    """A result's measurements, and the steps that are left to fit its heart and bring its surfaces up to date.
+
+    After those, the measurements have what the heart tells. A single slice needs none.
+    """
 
     measurements: Measurements
-    surface_steps: Iterator[None]
+    is_fitting: bool = False
+    surface_steps: Iterator[None] = field(default_factory=lambda: iter(()))
 
 
-def synchronise(result: Result, choices: Choices | None = None, *, strain: bool | None = None) -> Shown:
+def synchronise(
+    result: Result, choices: Choices | None = None, *, strain: bool | None = None, fit: bool | None = None
+) -> Shown:
     """Measure an examination's result as it is now, and fill its tables and plots.
 
     What cannot be filled is emptied. By default there is strain if these same contours have been tracked before.
+    With `fit`, this waits for the heart. By default it takes only one that is at hand, and leaves any other to the steps.
     """
     views = result.views
+    memory.remember(views[0].sequence, "latest", None)
     try:
         found = views[0].examination()
         if strain is None:
@@ -52,15 +63,44 @@ def synchronise(result: Result, choices: Choices | None = None, *, strain: bool 
                 _update_slice_lines(view, own, first)
             for node in _local_nodes(view.sequence) if view.record else ():
                 node.SetAndObserveTransformNodeID(nodes.proxy_of(view.image).GetTransformNodeID())
-    return Shown(measurements, models.surface_steps(views[0], first.labels))
+    shown = Shown(measurements, is_fitting=first.is_stack)
+    if first.is_stack:
+        key = heart.key_of(measurements.result)
+        memory.remember(views[0].sequence, "latest", (key, measurements))
+        shown.surface_steps = _surface_steps(views[0], shown, key)
+        job = heart.job_for(views[0].sequence, key)
+        if fit or (fit is None and job and job.done()):
+            list(shown.surface_steps)
+    return shown
+
+
+def _surface_steps(result: Result, shown: Shown, key: str) -> Iterator[None]:
+    """Wait for the fit a little at each step, and then show it; unless the result has changed or gone meanwhile."""
+    sequence = result.sequence
+
+    def latest() -> Measurements | None:
+        own_key, measurements = (nodes.in_scene(sequence) and memory.recall(sequence, "latest")) or ("", None)
+        return measurements if own_key == key and nodes.proxy_of(sequence) and nodes.in_scene(result.image) else None
+
+    while measurements := latest():
+        if not wait([job := heart.started(sequence, key, measurements)], _STEP_S).done:
+            yield
+            continue
+        fitted = job.result()
+        if nodes.stored(sequence, "Meshed") != key or len(nodes.all_linked(sequence, "Surface")) < len(
+            result.label_set.keys
+        ):
+            heart.show_surfaces(result, fitted, measurements.result.labels.geometry.ijk_to_lps)
+            nodes.store(sequence, "Meshed", key)
+        tables.update_values(result, fitted.fitting.added_to(measurements))
+        shown.measurements, shown.is_fitting = fitted.fitting.added_to(shown.measurements), False
+        return
 
 
 def shown_nodes(sequence: Node) -> list[Node]:
-    """List the nodes that show one view's result: its contours, surfaces, hinges, tracked points and slice lines."""
-    points = nodes.linked(sequence, "Points")
-    return list(
-        filter(None, [*_local_nodes(sequence), points and nodes.proxy_of(points), nodes.linked(sequence, "Lines")])
-    )
+    """List the nodes that show one view's result: its contours, surfaces, hinges, points, outline and slice lines."""
+    marks = [nodes.proxy_of(one) for role in ("Points", "Outline") if (one := nodes.linked(sequence, role))]
+    return list(filter(None, [*_local_nodes(sequence), *marks, nodes.linked(sequence, "Lines")]))
 
 
 def _local_nodes(sequence: Node) -> list[Node]:

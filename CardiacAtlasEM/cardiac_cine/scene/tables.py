@@ -51,15 +51,20 @@ def empty_tables(result: Result) -> None:
             _fill(table, {})
 
 
-def update_tables(result: Result, measurements: Measurements) -> None:
-    """Fill the result's three tables and its volume plot, making them the first time."""
-    owner, name = result.sequence, result.sequence.GetName()
+def update_values(result: Result, measurements: Measurements) -> None:
+    """Fill the table of all the measurements, making it the first time."""
     named = rows(measurements.values)
     names, digits, units = ([row[column] for row in named] for column in range(3))
     _fill(
-        nodes.companion(owner, "Table", "vtkMRMLTableNode", f"{name} measurements"),
+        nodes.companion(result.sequence, "Table", "vtkMRMLTableNode", f"{result.sequence.GetName()} measurements"),
         {"Measurement": names, "Value": np.array(digits, float), "Unit": units},
     )
+
+
+def update_tables(result: Result, measurements: Measurements) -> None:
+    """Fill the result's three tables and its volume plot, making them the first time."""
+    owner, name = result.sequence, result.sequence.GetName()
+    update_values(result, measurements)
     regions = measurements.regions
     if regions or nodes.linked(owner, "Wall"):
         wall = np.round([(r.ed_mm, r.es_mm, r.thickening_percent) for r in regions], 1).reshape(-1, 3).T

@@ -20,7 +20,11 @@ def fill_table(widget: Any, tables: Mapping[str, Table]) -> None:
             lines.append((["", *(column or title for column in table.columns)], [], True))
         for row in table.rows:
             lines.append(
-                ([f"{row.name}, {row.unit}", *map(_text, row.cells)], [bool(c.mark) for c in row.cells], False)
+                (
+                    [f"{row.name}, {row.unit}".removesuffix(", "), *map(_text, row.cells)],
+                    [bool(c.mark) for c in row.cells],
+                    False,
+                )
             )
     widget.setColumnCount(_COLUMNS)
     widget.setRowCount(0)

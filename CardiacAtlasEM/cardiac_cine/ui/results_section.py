@@ -1,7 +1,7 @@
 """The results section of both panels: numbers that follow edits, warnings, bullseyes, strain, and exports."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +22,16 @@ from cardiac_cine.scene import display, examinations, folders, memory, nodes, re
 from cardiac_cine.scene.result import Result
 from cardiac_cine.scene.strain import add_transforms
 from cardiac_cine.ui import opening
+from cardiac_cine.ui.heart_section import COLOURS, HeartSection
 from cardiac_cine.ui.numbers import fill_table
 from cardiac_cine.ui.overview import overview
 from cardiac_cine.ui.runner import Runner
 from cardiac_cine.writing.file_names import LABEL_FILES, MOVIE
 from cardiac_cine.writing.results import Exports, Permission
 
-SETTINGS = ("resultSelector", "meshesCheckBox", "dicomSegCheckBox", "dicomSrCheckBox")
-CHOICES = {"bullseyeComboBox": tuple(WALL_BULLSEYES), "strainComboBox": tuple(STRAIN_BULLSEYES)}
+SETTINGS = ("resultSelector", "meshesCheckBox", "dicomSegCheckBox", "dicomSrCheckBox", "outlineCheckBox")
+_BULLSEYES = {"bullseyeComboBox": tuple(WALL_BULLSEYES), "strainComboBox": tuple(STRAIN_BULLSEYES)}
+CHOICES = _BULLSEYES | {"colourComboBox": COLOURS}
 _BOXES = {
     "ed_frame": "edSpinBox",
     "es_frame": "esSpinBox",
@@ -42,6 +44,8 @@ _SEXES = (None, *SEXES)
 """In the order of the panel's list."""
 _SETTLE_MS = 15
 """The events of one stroke of the brush come within this time, and are measured once."""
+_FIT_DELAY_MS = 300
+"""The heart is fitted once the user has paused this long, so that a run of strokes does not wait for it."""
 _SEGMENTATION_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved", "SegmentModified")
 """Segment Editor's Undo and Redo send only the last."""
 _MOST_WARNING_LINES = 4
@@ -60,13 +64,15 @@ class ResultsSection(VTKObservationMixin):
         self._shown_choices: dict[str, Any] = {}
         self._measured: list[object] = []
         """The `stamp` of the chosen result when it was last measured."""
-        self._surface_steps: Iterator[None] = iter(())
+        self._fitting: dict[Any, display.Shown] = {}
+        """What is waiting for its heart, by the sequence of the result's first view."""
+        self._heart = HeartSection(ui, self.result)
         self.measurements: Measurements | None = None
-        self._timer, self._surface_timer = _timer(_SETTLE_MS, self._follow_edits), _timer(0, self._mesh_if_idle)
+        self._timer, self._surface_timer = _timer(_SETTLE_MS, self._follow_edits), _timer(0, self._fit_if_idle)
         for name in _BOXES.values():
             getattr(ui, name).connect("editingFinished()", self._choose)
         ui.sexComboBox.connect("activated(int)", self._choose)
-        for name in CHOICES:
+        for name in _BULLSEYES:
             getattr(ui, name).connect("currentIndexChanged(int)", self._draw_bullseyes)
         ui.warningList.connect("itemClicked(QListWidgetItem*)", lambda: runner.run(self._jump))
         ui.playButton.connect("clicked(bool)", self._play)
@@ -87,6 +93,7 @@ class ResultsSection(VTKObservationMixin):
         """Stop watching."""
         self._timer.stop()
         self._surface_timer.stop()
+        self._fitting.clear()
         self.removeObservers()
 
     def result(self) -> Result:
@@ -132,7 +139,7 @@ class ResultsSection(VTKObservationMixin):
         self._edited(node)
 
     def show(self) -> None:
-        """Turn the views to the chosen result at ED, and show its numbers. The surfaces follow."""
+        """Turn the views to the chosen result at ED, and show its numbers. The fitted heart follows."""
         result, self._newly_chosen = self.result(), False
         views.show_result(result)
         self.refresh()
@@ -150,33 +157,43 @@ class ResultsSection(VTKObservationMixin):
             self._present(None, str(error))
             overview().clear()
             return
-        self._measured, self._surface_steps = result.stamp(), shown.surface_steps
-        self._present(shown.measurements, "")
-        self._ui.saveButton.visible = folders.folder_of(result) is not None
-        self._mesh()
-        views.keep_to_own_views(result)
+        self._measured = result.stamp()
+        self._present_all(result, shown)
+        self._fit_later(result, shown)
         if self._newly_chosen:
             self._newly_chosen = False
             views.switch_to(result)
         if self._node.GetDisplayVisibility():  # or else the other panel's result is on show
             overview().show(result, shown)
 
+    def _present_all(self, result: Result, shown: display.Shown) -> None:
+        self._present(shown.measurements, "", is_fitting=shown.is_fitting)
+        self._ui.saveButton.visible = folders.folder_of(result) is not None
+        views.keep_to_own_views(result)
+
     def _main_sequence(self) -> Any:
         sequence = self._node and nodes.sequence_behind(self._node)
         return sequence and records.main_result(sequence)
 
-    def _mesh(self) -> None:
-        """Take one step of the surfaces, and leave the rest for later turns of the event loop."""
-        for _step in self._surface_steps:
-            self._surface_timer.start(0)
-            break
+    def _fit_later(self, result: Result, shown: display.Shown) -> None:
+        self._fitting[result.views[0].sequence] = shown
+        self._surface_timer.start(_FIT_DELAY_MS)
 
-    def _mesh_if_idle(self) -> None:
-        """Let the surfaces wait for any work under way, which they would slow down, and which may change them."""
-        if self._runner.busy:
-            self._surface_timer.start(_SETTLE_MS)
-        else:
-            self._mesh()
+    def _fit_if_idle(self) -> None:
+        """Take one step of a fit. It waits for any work under way, which it would slow down, and which may change it."""
+        if self._runner.busy or self._stale:
+            self._surface_timer.start(_FIT_DELAY_MS)
+            return
+        if not self._fitting:
+            return
+        self._surface_timer.start(0)
+        sequence, shown = self._fitting.popitem()
+        is_on_show = shown.is_fitting and shown.measurements is self.measurements
+        for _step in shown.surface_steps:
+            self._fitting[sequence] = shown
+            return
+        if is_on_show and not shown.is_fitting:
+            self._present_all(self.result(), shown)
 
     def _play(self, is_playing: bool) -> None:
         """Start the chosen view's cine, or stop whichever of its examination's is playing."""
@@ -224,7 +241,7 @@ class ResultsSection(VTKObservationMixin):
                             self.refresh()
                 elif (stamp := result.stamp()) != memory.recall(result.sequence, "measured"):
                     memory.remember(result.sequence, "measured", stamp)
-                    list(display.synchronise(result).surface_steps)
+                    self._fit_later(result, display.synchronise(result))
             except CineError as error:  # its tables are then empty
                 if node is self._node:
                     self._present(None, str(error))
@@ -248,7 +265,7 @@ class ResultsSection(VTKObservationMixin):
     def _has_strain(self) -> bool:
         return bool(self.measurements and self.measurements.strain)
 
-    def _present(self, measurements: Measurements | None, problem: str) -> None:
+    def _present(self, measurements: Measurements | None, problem: str, *, is_fitting: bool = False) -> None:
         ui, self.measurements = self._ui, measurements
         main = tables_of(measurements, main_values(measurements.values)) if measurements else {}
         whole = tables_of(measurements) if measurements else {}
@@ -270,6 +287,7 @@ class ResultsSection(VTKObservationMixin):
         ui.strainSection.visible = bool(measurements and (measurements.contours or measurements.long_axis))
         ui.transformsButton.enabled = bool(measurements and measurements.strain and measurements.strain.walls)
         ui.saveButton.visible = False
+        self._heart.present(measurements, is_fitting=is_fitting)
         self._draw_bullseyes()
 
     def _draw_bullseyes(self) -> None:

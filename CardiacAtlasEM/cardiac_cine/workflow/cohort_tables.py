@@ -20,7 +20,7 @@ from cardiac_cine.writing.tables import write_rows, write_table
 
 _FILES = (CURVES, SEGMENTS, REVIEW, TABLE)
 _SEGMENT_KEY = re.compile(
-    r"(?P<segment>aha_\d+|(?:basal|mid|apical)_.+)_"
+    r"(?P<model>model_|)(?P<segment>aha_\d+|(?:basal|mid|apical)_.+)_"
     r"(?P<measure>thickness_ed_mm|thickness_es_mm|thickening_percent|(?:circumferential|radial|longitudinal)_strain_percent)"
 )
 _RELEASED_HEADER = re.compile(rb"study,status,error,.*warnings,input,method")
@@ -139,5 +139,5 @@ def _segments(row: CohortRow) -> Iterator[dict[str, object]]:
     segments: dict[str, dict[str, object]] = {}
     for key, value in row.measurements.items():
         if match := _SEGMENT_KEY.fullmatch(key):
-            segments.setdefault(match["segment"], {})[match["measure"]] = value
+            segments.setdefault(match["segment"], {})[match["model"] + match["measure"]] = value
     return ({"study": row.name, "segment": segment, **values} for segment, values in segments.items())

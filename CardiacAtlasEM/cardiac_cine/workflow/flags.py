@@ -67,7 +67,7 @@ def add_exports(parser: argparse.ArgumentParser) -> None:
     """Add the further files that a result may have."""
     parser.add_argument("--report", action="store_true", help="write report.html")
     parser.add_argument("--movie", action="store_true", help="write movie.gif: the beating views with their contours")
-    parser.add_argument("--meshes", action="store_true", help="write surfaces as PLY")
+    parser.add_argument("--meshes", action="store_true", help="fit one heart to all views, and write its surfaces")
     parser.add_argument("--dicom-seg", action="store_true", help="write DICOM SEG (needs DICOM input)")
     parser.add_argument("--dicom-sr", action="store_true", help="write the numbers as DICOM SR (needs DICOM input)")
 

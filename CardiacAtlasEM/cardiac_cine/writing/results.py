@@ -9,7 +9,8 @@ from cardiac_cine.cine import Cine, View
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.indicators import indicators
-from cardiac_cine.measuring.summary import with_strain
+from cardiac_cine.measuring.names import MODEL_PREFIX
+from cardiac_cine.measuring.summary import with_heart, with_strain
 from cardiac_cine.packages import MissingPackageError
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.result import ExaminationResult, Segmentation
@@ -35,7 +36,6 @@ from cardiac_cine.writing.file_names import (
 )
 from cardiac_cine.writing.folder import read_json, write_json
 from cardiac_cine.writing.hinges import write_hinges
-from cardiac_cine.writing.meshes import write_meshes
 from cardiac_cine.writing.nifti import write_nifti
 from cardiac_cine.writing.record import Record, Verdict
 from cardiac_cine.writing.tables import write_table
@@ -163,8 +163,8 @@ def write_results(
 
     Returns
     -------
-    The measurements as they were written: with the strain, if an export needed it, and a warning for each export
-    that failed.
+    The measurements as they were written: with the strain and the fitted heart, if an export needed them, and a
+    warning for each export that failed.
     """
     result, record = measurements.result, record or Record()
     files.check_is_folder(folder)
@@ -177,6 +177,8 @@ def write_results(
         wanted = exports.names | ({export_of(name) for name in earlier.files} if permission.update else set())
         if wanted & {STRAIN, REPORT}:
             measurements = with_strain(measurements)
+        if wanted & {MESHES, REPORT}:
+            measurements = with_heart(measurements)
         _write_numbers(staged, measurements)
 
         reused = _still_right(folder, earlier, record, staged) if permission.update else set()
@@ -273,7 +275,7 @@ def write_report(path: Path, measurements: Measurements, name: str, *, in_cohort
     """Write the report alone. `name` is the study's. One `in_cohort` links to the review page in the folder above."""
     from cardiac_cine.report.page import report_page
 
-    page = report_page(with_strain(measurements), name, in_cohort=in_cohort)
+    page = report_page(with_heart(with_strain(measurements)), name, in_cohort=in_cohort)
     with files.refusing_write_errors():
         path.write_bytes(page)
 
@@ -292,11 +294,18 @@ def _still_right(folder: Path, earlier: Record, record: Record, staged: Path) ->
     if record.labels_digest != earlier.labels_digest:
         return set()
     same_numbers = files.checksum(staged / MEASUREMENTS) == earlier.files.get(MEASUREMENTS)
-    unaffected = {MESHES, DICOM_SEG} | (
+    unaffected = {DICOM_SEG, *([MESHES] if _of_the_meshes(staged) == _of_the_meshes(folder) else [])} | (
         {REPORT, MOVIE, PREVIEW, STRAIN, DICOM_SR} if same_numbers and record.name == earlier.name else set()
     )
     incomplete = {export_of(name) for name in earlier.files if not (folder / name).exists()}
     return (unaffected & set(map(export_of, earlier.files))) - incomplete
+
+
+def _of_the_meshes(folder: Path) -> dict[str, object]:
+    """Give those of a folder's numbers that change with its meshes, even if the labels stay."""
+    numbers = read_json(folder / MEASUREMENTS)
+    keys = [key for key in numbers if key.startswith(MODEL_PREFIX) and not key.endswith("_per_m2")]
+    return {key: numbers.get(key) for key in (*keys, "breath_holds", "heart_rate_bpm")}
 
 
 def export_of(name: str) -> str:
@@ -348,7 +357,9 @@ def _write_export(path: Path, measurements: Measurements, name: str, in_cohort: 
 
         write_strain(measurements.strain, path)
     elif path.name == MESHES:
-        write_meshes(result.labels, path)
+        from cardiac_cine.writing.meshes import write_meshes
+
+        write_meshes(measurements, path)
     elif path.name == DICOM_SEG:
         from cardiac_cine.writing.dicom.seg import write_dicom_seg
 

@@ -1,0 +1,55 @@
+"""Fit the heart to a measured result, and add what it tells to the measurements."""
+
+from dataclasses import dataclass, field, replace
+
+from cardiac_cine.errors import QualityWarning
+from cardiac_cine.heart.fit import can_fit, fit_heart
+from cardiac_cine.heart.fitted import FittedHeart
+from cardiac_cine.measuring import function
+from cardiac_cine.measuring.measurements import Measurements
+from cardiac_cine.measuring.model import checks
+from cardiac_cine.measuring.model.values import model_values
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """All that comes of the fit. It depends on the views and on their ED and ES, and not on the patient's data."""
+
+    heart: FittedHeart | None = None
+    values: dict[str, float] = field(default_factory=dict)
+    warnings: list[QualityWarning] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, measurements: Measurements) -> "Fitting":
+        """Fit the heart. Where the labels allow none, the outcome is empty."""
+        stack = measurements.result.first
+        if not can_fit(measurements.result):
+            return cls()
+        heart = fit_heart(measurements.result, measurements.strain)
+        if not checks.follows_contours(heart, stack):
+            return cls(
+                notes=["No heart was fitted: the contours are too unlike one. Any surfaces are the labels' own."]
+            )
+        warnings = [*checks.stray_contours(heart, measurements.result), *checks.shifted_slices(heart, stack)]
+        return cls(heart, model_values(heart, stack), warnings, _notes(heart))
+
+    def added_to(self, measurements: Measurements) -> Measurements:
+        """Give measurements of the same views with all this."""
+        values, patient = self.values, measurements.result.patient
+        if values and patient.height_cm and patient.weight_kg:
+            values = values | function.indexed(values, patient.height_cm, patient.weight_kg)
+        return replace(
+            measurements,
+            heart=self.heart,
+            values=measurements.values | values,
+            warnings=measurements.warnings + self.warnings,
+            notes=measurements.notes + [note for note in self.notes if note not in measurements.notes],
+        )
+
+
+def _notes(heart: FittedHeart) -> list[str]:
+    missed = [end for end in ("base", "apex") if not getattr(heart.support, end)]
+    if not missed:
+        return []
+    return [f"The views miss the LV's {' and '.join(missed)}. The fitted heart is a guess there, and gives no values."]

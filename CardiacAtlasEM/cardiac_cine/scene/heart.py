@@ -1,0 +1,190 @@
+"""The fitted heart in the scene: its beating surfaces, their colours, and its outline on each view.
+
+The fit takes longer than a user should wait after a stroke of the brush, so it runs in a thread of its own.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import slicer
+
+from cardiac_cine import __version__
+from cardiac_cine.cine import Array
+from cardiac_cine.imaging.plane import to_patient
+from cardiac_cine.labels.surfaces import Mesh
+from cardiac_cine.measuring import Measurements
+from cardiac_cine.measuring.model.adding import Fitting
+from cardiac_cine.measuring.model.surfaces import OUTLINE_COLOUR, closed_surfaces, meshes_of, outlines
+from cardiac_cine.measuring.model.wall import CIRCUMFERENTIAL, LONGITUDINAL, RADIAL, SEGMENT, THICKNESS, wall_of
+from cardiac_cine.result import ExaminationResult
+from cardiac_cine.scene import memory, models, nodes
+from cardiac_cine.scene.aiming import fit_depth
+from cardiac_cine.scene.nodes import Node
+from cardiac_cine.scene.result import Result
+from cardiac_cine.writing.view_record import result_digest
+
+_DEPTH_SLICES = 0.45
+_OUTLINE_PIXELS = 2
+_LEGEND_POSITION, _LEGEND_SIZE = (0.97, 0.5), (0.22, 0.9)
+"""As shares of the 3D view, which is small."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The colours of one of the wall's fields. The range is fixed, so that a colour means the same on every frame."""
+
+    title: str
+    table: str
+    low: float
+    high: float
+
+
+SCALES = {
+    SEGMENT: Scale("AHA", "vtkMRMLColorTableNodeRainbow", 1, 17),
+    THICKNESS: Scale("mm", "vtkMRMLColorTableNodeFileViridis.txt", 0, 20),
+    CIRCUMFERENTIAL: Scale("%", "vtkMRMLColorTableNodeFileDivergingBlueRed.txt", -30, 30),
+    LONGITUDINAL: Scale("%", "vtkMRMLColorTableNodeFileDivergingBlueRed.txt", -30, 30),
+    RADIAL: Scale("%", "vtkMRMLColorTableNodeFileDivergingBlueRed.txt", -80, 80),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What the thread gives: the fit, each frame's surfaces, and each surface's (frame, point) fields."""
+
+    fitting: Fitting
+    meshes: list[dict[str, Mesh]]
+    fields: dict[str, dict[str, Array]]
+
+
+def key_of(result: ExaminationResult) -> str:
+    """Give a digest of all that the fit depends on."""
+    places = [(view.labels.geometry.ijk_to_lps.tolist(), view.chosen_frames) for view in result.views]
+    return hashlib.sha256(repr((__version__, result_digest(result), places)).encode()).hexdigest()
+
+
+def job_for(sequence: Node, key: str) -> "Future[Fitted] | None":
+    """Give the fit that was started for a result as it is now. One for an earlier state is dropped."""
+    earlier, job = memory.recall(sequence, "fit") or ("", None)
+    if job and earlier != key:
+        job.cancel()
+        memory.remember(sequence, "fit", None)
+    return job if earlier == key else None
+
+
+def started(sequence: Node, key: str, measurements: Measurements) -> "Future[Fitted]":
+    """Give that fit, and start it if need be."""
+    job = job_for(sequence, key) or _thread().submit(_fit, measurements)
+    memory.remember(sequence, "fit", (key, job))
+    return job
+
+
+@cache
+def _thread() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1)
+
+
+def _fit(measurements: Measurements) -> Fitted:
+    """Do all that needs no node."""
+    fitting, stack, fields = Fitting.of(measurements), measurements.result.first, {}
+    if heart := fitting.heart:
+        wall = wall_of(heart, stack).fields
+        for key, surface in closed_surfaces(heart).items():
+            fields[key] = {name: values[:, surface.vertices] for name, values in wall.items() if key != "rv"}
+    return Fitted(fitting, meshes_of(stack, heart), fields)
+
+
+def show_surfaces(result: Result, fitted: Fitted, shown_ijk_to_lps: Array) -> None:
+    """Fill a result's surfaces. They were fitted where the cine is shown, and are kept in its own coordinates."""
+    to_own = result.cine.geometry.ijk_to_lps @ np.linalg.inv(shown_ijk_to_lps)
+    is_visible = nodes.proxy_of(result.sequence).GetDisplayVisibility()
+    with nodes.updating_once():
+        for structure in result.label_set:
+            if (sequence := nodes.linked(result.sequence, role := f"Surface{structure.value}")) is None:
+                nodes.link(result.sequence, role, sequence := models.surface_sequence(result.image, structure))
+                nodes.proxy_of(sequence).SetDisplayVisibility(is_visible)
+            fields = fitted.fields.get(structure.key, {})
+            for frame, (model, meshes) in enumerate(zip(nodes.frames_of(sequence), fitted.meshes, strict=False)):
+                mesh = meshes.get(structure.key)
+                mesh = mesh and Mesh(mesh.points @ to_own[:3, :3].T + to_own[:3, 3], mesh.triangles)
+                models.set_surface(model, mesh, {name: values[frame] for name, values in fields.items()})
+            sequence.StorableModified()
+    slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(result.browser)
+    fit_depth()
+
+
+def colour_by(result: Result, field: str) -> bool:
+    """Colour the LV's surfaces by one of `SCALES`, and tell whether they have it. If not, each has its own colour."""
+    surfaces = {one.key: nodes.linked(result.sequence, f"Surface{one.value}") for one in result.label_set}
+    proxies = {key: proxy for key, one in surfaces.items() if one and (proxy := nodes.proxy_of(one))}
+    has_field = "myocardium" in proxies and any(_has(one, field) for one in nodes.frames_of(surfaces["myocardium"]))
+    for key, proxy in proxies.items():
+        display, is_coloured = proxy.GetDisplayNode(), has_field and key != "rv"
+        if is_coloured or display.GetScalarVisibility():  # otherwise any opacity that the user has set stays
+            with slicer.util.NodeModify(display):
+                display.SetScalarVisibility(is_coloured)
+                display.SetOpacity(models.WALL_OPACITY if key == "myocardium" and not is_coloured else 1)
+                if is_coloured:
+                    _set_scale(display, field)
+    if "myocardium" in proxies:
+        _show_legend(proxies["myocardium"], SCALES[field] if has_field else None)
+    if (right := proxies.get("rv")) and has_field != bool(nodes.stored(right, "Faint")):  # the septum shows through
+        right.GetDisplayNode().SetOpacity(models.WALL_OPACITY if has_field else 1)
+        nodes.store(right, "Faint", has_field)
+    return has_field
+
+
+def _has(model: Node, field: str) -> bool:
+    return bool(field and model.GetPolyData() and model.GetPolyData().GetPointData().HasArray(field))
+
+
+def _set_scale(display: Node, field: str) -> None:
+    scale = SCALES[field]
+    display.SetActiveScalar(field, 0)  # among the points' data
+    display.SetAndObserveColorNodeID(scale.table)
+    display.SetScalarRangeFlag(display.UseManualScalarRange)
+    display.SetScalarRange(scale.low, scale.high)
+
+
+def _show_legend(model: Node, scale: Scale | None) -> None:
+    logic = slicer.modules.colors.logic()
+    legend = logic.AddDefaultColorLegendDisplayNode(model) if scale else logic.GetColorLegendDisplayNode(model)
+    if legend:
+        with slicer.util.NodeModify(legend):
+            legend.SetVisibility(scale is not None)
+            legend.SetVisibility2D(False)
+            legend.SetTitleText(scale.title if scale else "")
+            legend.SetLabelFormat("%.0f")
+            legend.SetPosition(*_LEGEND_POSITION)
+            legend.SetSize(*_LEGEND_SIZE)
+
+
+def show_outlines(result: Result, measurements: Measurements | None) -> None:
+    """Draw the outline of the measurements' heart on each view. Without one, remove it."""
+    heart = measurements and measurements.heart
+    if not (measurements and heart):
+        nodes.remove_sequences([one for view in result.views for one in nodes.all_linked(view.sequence, "Outline")])
+        return
+    for view, own in zip(result.views, measurements.result.views, strict=True):
+        if (sequence := nodes.linked(view.sequence, "Outline")) is None:
+            sequence = models.model_sequence(view.image, "Fitted outline", OUTLINE_COLOUR, in_slices=True)
+            nodes.link(view.sequence, "Outline", sequence)
+            nodes.proxy_of(sequence).GetDisplayNode().SetSliceIntersectionThickness(_OUTLINE_PIXELS)
+            nodes.proxy_of(sequence).SetDisplayVisibility(nodes.proxy_of(view.sequence).GetDisplayVisibility())
+        elif memory.recall(sequence, "heart") is heart:
+            continue
+        memory.remember(sequence, "heart", heart)
+        nodes.proxy_of(sequence).SetAndObserveTransformNodeID(None)  # the heart is where the cine is shown
+        geometry, frames = own.labels.geometry, nodes.frames_of(sequence)
+        lines: Mapping[int, list[Array]] = {frame: [np.zeros((0, 2, 3))] for frame in range(len(frames))}
+        for frame, index, loop in outlines(heart, own):
+            lines[frame].append(to_patient(np.c_[loop[:-1], loop[1:]], index, geometry))
+        for model, pieces in zip(frames, lines.values(), strict=True):
+            starts, ends = np.concatenate(pieces).swapaxes(0, 1)
+            model.SetAndObservePolyData(models.ribbons(starts, ends, _DEPTH_SLICES * geometry.ijk_to_lps[:3, 2]))
+        sequence.StorableModified()
+        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(view.browser)

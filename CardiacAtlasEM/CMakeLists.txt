@@ -328,6 +328,7 @@ set(MODULE_PYTHON_RESOURCES
   cardiac_cine/models/template.npz
   cardiac_cine/report/templates/base.html
   cardiac_cine/report/templates/comparison.html
+  cardiac_cine/report/templates/heart.html
   cardiac_cine/report/templates/methods.html
   cardiac_cine/report/templates/page.css
   cardiac_cine/report/templates/plot.html

@@ -61,7 +61,7 @@ def in_slicer(study, out):
     def longest_pause():
         """Run the event loop until the surfaces are made, and give its longest turn."""
         turns = []
-        while not all(nodes.stored(result.sequence, "Meshed") or [None]):
+        while not nodes.stored(result.sequence, "Meshed"):
             turns.append(timed(slicer.app.processEvents)[0])
         return f"{max(turns, default=0):.2f} s"
 
@@ -77,7 +77,7 @@ def in_slicer(study, out):
     cine = ui.inputSelector.currentNode()
     yield "Panel: Apply, until the contours and numbers show", step(ui.applyButton.click)
     result = Result(ui.resultSelector.currentNode())
-    yield "Panel: the longest pause while the surfaces follow", longest_pause()
+    yield "Panel: the longest pause while the heart is fitted", longest_pause()
     yield "Console: `segment`", step(lambda: logic.segment(cine))
     yield "Console: the level set's `segment`", step(lambda: level_set.segment(cine))
     labels = result.labels()[result.browser.GetSelectedItemNumber()]

@@ -149,7 +149,7 @@ def shown_numbers():
 
 
 def has_surfaces():
-    return all(json.loads(result().sequence.GetAttribute("CardiacCine.Meshed") or "[null]"))
+    return bool(result().sequence.GetAttribute("CardiacCine.Meshed")) and ui.heartLabel.text != "Fitting..."
 
 
 def frame():

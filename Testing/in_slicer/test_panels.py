@@ -82,11 +82,11 @@ def test_two_clicks_put_everything_on_screen(ui, sample):
     column, row, index, _ = np.linalg.solve(np.diag([-1, -1, 1, 1]) @ sample[0].geometry.ijk_to_lps, pose[:, 3])
     assert sample[1].voxels[0, views.shown_slice(result), round(row), round(column)] > 0
     assert index == pytest.approx(round(index), abs=1e-4)
-    wait_until(lambda: all(nodes.stored(result.sequence, "Meshed") or [None]))
+    wait_until(lambda: nodes.stored(result.sequence, "Meshed"))
     surface, sizes = nodes.proxy_of(nodes.linked(result.sequence, "Surface1")), []
     for frame in (0, 7):
         result.browser.SetSelectedItemNumber(frame)
-        sizes.append(surface.GetPolyData().GetNumberOfPoints())
+        sizes.append(np.ptp(slicer.util.arrayFromModelPoints(surface), axis=0).prod())
     assert sizes[0] > 1.3 * sizes[1] > 0
 
 

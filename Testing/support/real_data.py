@@ -10,9 +10,10 @@ import numpy as np
 
 from cardiac_cine.cine import Cine
 from cardiac_cine.imaging.masks import bounding_box, dice
+from cardiac_cine.imaging.plane import from_patient, sampler, to_patient
 from cardiac_cine.labels.grid import onto_grid
 from cardiac_cine.measuring import measure
-from cardiac_cine.measuring.crossings import crossings_of
+from cardiac_cine.measuring.crossings import slice_lines
 from cardiac_cine.motion.warping import warp
 from cardiac_cine.reading import read_cine, read_examination, read_labels
 from cardiac_cine.structures import LA, LV, MYOCARDIUM, RV
@@ -108,6 +109,15 @@ def four_chamber_validation():
     return labelled_frames(FOLDER / "four-chamber" / "validation")
 
 
+def _chords(masks, lines, cine):
+    """Where each of the (line, sample) lines enters and leaves its mask, in mm along it; NaN where it misses."""
+    inside = sampler(masks.shape, np.arange(len(masks))[:, None], lines, cine.geometry.pixel_mm)
+    inside = inside.read(masks.astype(np.float32))
+    deepest = inside.max(1, keepdims=True)
+    entered, not_left = (np.maximum.accumulate(inside[:, ::way] / deepest.clip(0.5), 1).sum(1) for way in (1, -1))
+    return np.where(deepest > 0.5, abs(lines[0, 1] - lines[0, 0]) * np.c_[lines.shape[1] - entered, not_left], np.nan)
+
+
 def crossing_distances(result, number, masks=None):
     """The mean distance in mm between the stack's contours and a long-axis view's, at ED and ES, where they cross.
 
@@ -116,15 +126,17 @@ def crossing_distances(result, number, masks=None):
     """
     measured, view = measure(result), result.views[1 + number]
     stack, own = masks or (result.labels.voxels == LV, view.labels.voxels == LV)
-    lines, traced = crossings_of(result.labels, view.labels), measured.long_axis[number]
+    (first, last), traced = slice_lines(result.labels, view.labels).T, measured.long_axis[number]
+    in_view = np.linspace(first, last, 241, axis=1)
+    in_stack = from_patient(to_patient(in_view, 0, view.labels.geometry), result.labels.geometry)[0]
     offsets = np.array(
         [
-            lines.chords(stack[frame], result.labels.geometry) - lines.chords(own[at], view.labels.geometry)
+            _chords(stack[frame], in_stack, result.labels) - _chords(own[at], in_view, view.labels)
             for frame, at in ((measured.ed_frame, traced.ed), (measured.es_frame, traced.es))
         ]
     )
     for offset, at in zip(offsets, (traced.ed, traced.es), strict=True):
-        offset[np.isfinite(lines.chords(view.labels.voxels[at] == LA, view.labels.geometry)[:, 0])] = np.nan
+        offset[np.isfinite(_chords(view.labels.voxels[at] == LA, in_view, view.labels)[:, 0])] = np.nan
     offsets = offsets[:, np.isfinite(offsets[0, :, 0])]
     return float(np.nanmean(np.abs(offsets - np.nanmean(offsets, (0, 2), keepdims=True))))
 

@@ -160,14 +160,6 @@ def test_the_base_may_lie_one_slice_from_the_mitral_valve(shift_mm, words):
     assert [words in message for message in messages] == [True] * bool(words)
 
 
-@pytest.mark.parametrize(("rows", "expected"), [(5, []), (11, [(0, 3)]), (-11, [(0, 3)])])
-def test_a_slice_may_lie_an_eighth_of_the_cavity_out_of_line(rows, expected):
-    """The stack's rows run 30 degrees from the four-chamber view, and its cavity is 56 mm wide."""
-    stack = at_ed_and_es(STACK)
-    stack.labels[:, 3] = np.roll(stack.labels[:, 3], rows, 1)
-    assert places("breath_hold", stack, at_ed_and_es(FOUR_CHAMBER)) == expected
-
-
 @pytest.mark.parametrize(("ratio", "count"), [(1.27, 0), (1.33, 1)])
 def test_heart_rates_may_differ_by_three_tenths(ratio, count):
     times_ms = tuple(TWO_CHAMBER.times_ms * ratio * FOUR_CHAMBER.beat_ms / TWO_CHAMBER.beat_ms)

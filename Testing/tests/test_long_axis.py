@@ -164,18 +164,16 @@ def test_a_small_heart_has_the_same_chambers():
     assert min(dice(adult == value, mouse == value) for value in (LV, RV, LA, RA)) > 0.98
 
 
-def test_a_wrong_base_and_a_shifted_slice_are_warned_of(segmented):
+def test_a_wrong_base_is_warned_of(segmented):
     def warnings(voxels):
         spoilt = replace(segmented.first, labels=replace(segmented.labels, voxels=voxels))
         return {
             warning.code: warning for warning in measure(ExaminationResult((spoilt, *segmented.views[1:]))).warnings
         }
 
-    cut, shifted = segmented.labels.voxels.copy(), segmented.labels.voxels.copy()
+    cut = segmented.labels.voxels.copy()
     cut[:, 8:] = 0
     assert "below the mitral valve" in warnings(cut)["valve_plane"].message
-    shifted[:, 6] = np.roll(shifted[:, 6], 6, -1)
-    assert warnings(shifted)["breath_hold"].slice == 6
 
 
 def test_a_view_that_fails_leaves_the_short_axis_standing(sample, views, segmented):
@@ -261,7 +259,7 @@ def test_real_views_move_smoothly(real):
         measured = measure(result)
         assert 17 < measured.values["tapse_mm"] < 32
         codes = {warning.code for warning in measured.warnings}
-        assert not {"valve_plane", "breath_hold", "jump", "tracking", "lost_hinge"} & codes
+        assert not {"valve_plane", "jump", "tracking", "lost_hinge"} & codes
         assert measured.values["la_min_ml"] < measured.values["la_pre_contraction_ml"] < measured.values["la_max_ml"]
 
 

@@ -79,7 +79,7 @@ def with_strain(measurements: Measurements) -> Measurements:
 
 def with_heart(measurements: Measurements) -> Measurements:
     """Give measurements with the fitted heart and what is read off it, unless they have that already."""
-    from cardiac_cine.measuring.model.adding import Fitting  # slow to load
+    from cardiac_cine.measuring.model.adding import Fitting  # noqa: PLC0415 - slow to load
 
     return measurements if measurements.heart else Fitting.of(measurements).added_to(measurements)
 

@@ -242,6 +242,16 @@ def _long_axis_strain(study: Study) -> Iterator[str]:
         yield "Left atrial strain is the change in the length of its outline from hinge to hinge"
 
 
+def _fitted_heart(study: Study) -> Iterator[str]:
+    if "model_lv_edv_ml" in study or "model_lv_volume_ml" in study:
+        yield (
+            "The fitted heart's values are those of a biventricular spline template, learned from public contours "
+            "[acdc], that was fitted to the contours of all views and frames with a shift for each breath-hold"
+        )
+    if "model_radial_strain_percent" in study:
+        yield "Its strain is that of the mid-wall at ES, in three dimensions, with the wall's volume held constant"
+
+
 def _patient(study: Study) -> Iterator[str]:
     if "bsa_m2" in study:
         yield "Values were indexed to the body surface area [bsa]"
@@ -262,5 +272,6 @@ _TOPICS = (
     _long_axis_motion,
     _tracking,
     _long_axis_strain,
+    _fitted_heart,
     _patient,
 )

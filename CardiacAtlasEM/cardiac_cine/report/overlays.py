@@ -12,7 +12,7 @@ import numpy as np
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.measuring import Measurements
-from cardiac_cine.measuring.crossings import crossings_of
+from cardiac_cine.measuring.crossings import slice_lines
 from cardiac_cine.measuring.model.surfaces import OUTLINE_COLOUR, outlines
 from cardiac_cine.report.borders import borders
 from cardiac_cine.report.moments import matching_frames
@@ -89,7 +89,7 @@ def _slice_lines(view: Segmentation, measurements: Measurements) -> Iterator[Ove
     is_placed = stack.labels.geometry.oriented and view.labels.geometry.oriented
     if not (is_placed and stack.is_stack and view.view.is_long_axis and view in measurements.measured_views):
         return
-    ends = crossings_of(stack.labels, view.labels).in_view[:, [0, -1]]
+    ends = slice_lines(stack.labels, view.labels)
     holds_lv = (stack.cropped == LV).any((2, 3))
     overlays = {
         True: Overlay("Slice with LV", MARK_COLOUR, "dashed", "Short-axis slices"),

@@ -2,8 +2,10 @@
 
 from functools import partial
 
+from cardiac_cine.errors import VIEW_NAMES
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.bullseye import STRAIN_BULLSEYES, WALL_BULLSEYES, bullseye
+from cardiac_cine.measuring.model.breath_holds import breath_holds
 from cardiac_cine.measuring.names import digits, is_size, rows
 from cardiac_cine.measuring.strain.result import Curve
 from cardiac_cine.measuring.tables import tables_of
@@ -57,6 +59,8 @@ def report_page(measurements: Measurements, name: str, *, in_cohort: bool = Fals
         wall_bullseyes=list(filter(None, (bullseye(measurements, one) for one in WALL_BULLSEYES.values()))),
         strain_bullseyes=list(filter(None, (bullseye(measurements, one) for one in STRAIN_BULLSEYES.values()))),
         strain_rows=_strain_rows(measurements.strain.curves if measurements.strain else []),
+        breath_holds=breath_holds(measurements.heart) if measurements.heart else [],
+        view_names=VIEW_NAMES,
         gls_views=gls_views and listed_views(gls_views),
         inputs=list(dict.fromkeys(view.labels.description for view in result.views if view.labels.description)),
         settings=settings_in_words(measurements),

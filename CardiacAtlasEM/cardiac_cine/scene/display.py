@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.plane import to_patient
 from cardiac_cine.measuring import Measurements, measure
-from cardiac_cine.measuring.crossings import crossings_of
+from cardiac_cine.measuring.crossings import slice_lines
 from cardiac_cine.result import Choices, Segmentation
 from cardiac_cine.scene import heart, memory, models, nodes, tables
 from cardiac_cine.scene.nodes import Node
@@ -40,7 +40,7 @@ def synchronise(
     """Measure an examination's result as it is now, and fill its tables and plots.
 
     What cannot be filled is emptied. By default there is strain if these same contours have been tracked before.
-    With `fit`, this waits for the heart. By default it takes only one that is at hand, and leaves any other to the steps.
+    With `fit`, this waits for the heart. By default it takes one that is at hand, or leaves it to the steps.
     """
     views = result.views
     memory.remember(views[0].sequence, "latest", None)
@@ -87,9 +87,8 @@ def _surface_steps(result: Result, shown: Shown, key: str) -> Iterator[None]:
             yield
             continue
         fitted = job.result()
-        if nodes.stored(sequence, "Meshed") != key or len(nodes.all_linked(sequence, "Surface")) < len(
-            result.label_set.keys
-        ):
+        has_surfaces = len(nodes.all_linked(sequence, "Surface")) == len(result.label_set.keys)
+        if not (has_surfaces and nodes.stored(sequence, "Meshed") == key):
             heart.show_surfaces(result, fitted, measurements.result.labels.geometry.ijk_to_lps)
             nodes.store(sequence, "Meshed", key)
         tables.update_values(result, fitted.fitting.added_to(measurements))
@@ -114,7 +113,7 @@ def _update_slice_lines(view: Result, own: Segmentation, stack: Segmentation) ->
     """Draw where each short-axis slice crosses a long-axis view."""
     if (own.labels.voxels == LV).any():
         geometry = own.labels.geometry
-        ends = to_patient(crossings_of(stack.labels, own.labels).in_view[:, [0, -1]], 0, geometry)
+        ends = to_patient(slice_lines(stack.labels, own.labels), 0, geometry)
         is_new = nodes.linked(view.sequence, "Lines") is None
         model = nodes.companion(view.sequence, "Lines", "vtkMRMLModelNode", f"Slice lines {own.view}")
         model.SetAndObservePolyData(models.ribbons(ends[:, 0], ends[:, 1], _LINE_DEPTH_MM * geometry.normal))

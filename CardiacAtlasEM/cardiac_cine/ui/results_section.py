@@ -180,7 +180,7 @@ class ResultsSection(VTKObservationMixin):
         self._surface_timer.start(_FIT_DELAY_MS)
 
     def _fit_if_idle(self) -> None:
-        """Take one step of a fit. It waits for any work under way, which it would slow down, and which may change it."""
+        """Take one step of a fit. It waits for any work under way, which may change the contours."""
         if self._runner.busy or self._stale:
             self._surface_timer.start(_FIT_DELAY_MS)
             return

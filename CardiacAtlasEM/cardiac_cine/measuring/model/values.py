@@ -46,7 +46,7 @@ def _volumes(heart: FittedHeart, stack: Segmentation) -> Values:
 
 
 def _sphericity(heart: FittedHeart) -> Values:
-    """Give the cavity's volume over that of a sphere as long as it, from the middle of its base to its furthest point."""
+    """Give the cavity's volume over that of a sphere as wide as it is long, from the middle of its base."""
     surface = heart.topology.surfaces[LV_ENDOCARDIUM]
     for phase, frame in _phases(heart).items():
         rings = heart.vertices[frame, surface.rings]

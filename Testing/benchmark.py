@@ -17,6 +17,7 @@ NAMES = (
     "levelset",
     "papers",
     "checks",
+    "heart_checks",
     "review",
     "peers",
     "speed",

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from cardiac_cine.writing.strain import write_strain
+from support import known_model
 from support import known_values as known
 from support.known_heart import FOUR_CHAMBER, LABELS, STACK, THREE_CHAMBER, TWO_CHAMBER
 from support.known_values import Truth
@@ -215,6 +216,7 @@ def test_every_key_in_the_manual_has_a_truth():
     )
     named = set(re.findall(r"`(?:\.\.\.)?(\w+_(?:ml|g|mm|mm2|m2|ms|s|min|cm|deg|bpm|percent))`", text))
     keys = {key for case in CASES for key in (*case()[1].values, *case()[1].curves)}
+    keys |= {*known_model.model_values(), "model_lv_volume_ml", "shift_mm", "distance_mm"}  # test_heart_outputs.py
     keys.add("time_from_ed_ms")  # a column of the strain's curves, which test_curves.py checks
     assert len(named) > 50
     # The manual gives some keys by their endings alone.

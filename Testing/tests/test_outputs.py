@@ -4,25 +4,21 @@ import base64
 import csv
 import io
 import re
-from dataclasses import replace
 
 import nibabel
 import numpy as np
 import pytest
 from PIL import Image
-from vtkmodules.vtkFiltersCore import vtkFeatureEdges, vtkMassProperties
-from vtkmodules.vtkIOPLY import vtkPLYReader
 
 from atlas_em.command import main
 from cardiac_cine.cine import LPS_TO_RAS
 from cardiac_cine.labels.surfaces import frame_surfaces
-from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.measuring import measure
 from cardiac_cine.result import Provenance, Segmentation
 from cardiac_cine.writing.results import Exports, Permission, write_results
 from epicardial_levelset.command import main as levelset
 from support import dicom
-from support.phantoms import LENGTH_MM, phantom, refiled
+from support.phantoms import LENGTH_MM, phantom
 
 HOSTILE = '=cmd|x <script>alert("é")</script>'
 
@@ -49,7 +45,8 @@ def test_the_command_from_dicom_to_every_file(sample, command, tmp_path):
     assert curve[ends] == pytest.approx(volumes[ends], abs=0.01)
     assert curve == pytest.approx(volumes, rel=0.15)
     assert found["lv_edv_ml"] == pytest.approx(volumes.max(), abs=0.01)
-    assert len(list((out / "meshes").iterdir())) == 60
+    assert [len(list((out / "meshes").glob(f"*.{kind}"))) for kind in ("ply", "vtp", "vtu")] == [60, 20, 20]
+    assert found["model_lv_edv_ml"] == pytest.approx(found["lv_edv_ml"], rel=0.1)
 
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<script>alert" not in page
@@ -122,35 +119,7 @@ def test_series_are_listed(sample, command, tmp_path):
     assert command(main, "segment", tmp_path, "--series")[:2] == (0, '5: series 5 "a?b", 5 slices x 10 frames\n')
 
 
-@pytest.mark.parametrize("mirrored", [False, True])
-def test_meshes_are_closed_outward_and_of_the_labels_volume(sample, tmp_path, mirrored):
-    labels = refiled(replace(sample[1], voxels=sample[1].voxels[[0, 7]]), 0, mirrored, False)
-    write_results(tmp_path, measure(Segmentation(labels)), exports=Exports(meshes=True))
-    voxels = labels.voxels[1]
-    for name, mask in (
-        ("lv_endocardium", voxels == 1),
-        ("lv_epicardium", inside_epicardium(voxels)),
-        ("rv_endocardium", voxels == 3),
-    ):
-        reader, mass, edges = vtkPLYReader(), vtkMassProperties(), vtkFeatureEdges()
-        reader.SetFileName(str(tmp_path / "meshes" / f"{name}_001.ply"))
-        edges.ExtractAllEdgeTypesOff()
-        edges.BoundaryEdgesOn()
-        for reading in (mass, edges):
-            reading.SetInputConnection(reader.GetOutputPort())
-            reading.Update()
-        assert edges.GetOutput().GetNumberOfCells() == 0
-        assert mass.GetVolume() / 1000 == pytest.approx(mask.sum() * labels.geometry.voxel_ml, rel=0.03)
-    mesh = frame_surfaces(labels, 1)["lv"]
-    volumes = np.linalg.det(mesh.points[mesh.triangles].astype(float))
-    centre = volumes @ mesh.points[mesh.triangles].sum(1) / 4 / volumes.sum()
-    assert volumes.sum() > 0
-    np.testing.assert_allclose(
-        centre, (labels.geometry.ijk_to_lps @ [*np.argwhere(voxels == 1).mean(0)[::-1], 1])[:3], atol=0.7
-    )
-
-
-def test_a_surface_has_no_steps_between_slices():
+def test_the_labels_own_surface_has_no_steps_between_slices():
     from support.phantoms import APEX
 
     points = frame_surfaces(phantom([27], [8], ellipsoid=True), 0)["lv"].points

@@ -88,7 +88,7 @@ def test_an_export_is_just_added_and_then_follows_an_edit(finished, command, mon
     assert not [
         name
         for name, content in after.items()
-        if b"DOE" in content and not name.endswith(("gz", "ply", "webp", "report.html"))
+        if b"DOE" in content and not name.endswith(("gz", "ply", "vtp", "vtu", "mrb", "webp", "report.html"))
     ]
     assert b"DOE^" not in after["b/report.html"]
 

@@ -29,7 +29,7 @@ from cardiac_cine.writing.view_record import result_digest
 
 _DEPTH_SLICES = 0.45
 _OUTLINE_PIXELS = 2
-_LEGEND_POSITION, _LEGEND_SIZE = (0.97, 0.5), (0.22, 0.9)
+_LEGEND_POSITION, _LEGEND_SIZE = (0.97, 0.5), (0.15, 0.7)
 """As shares of the 3D view, which is small."""
 
 

@@ -10,6 +10,8 @@ from cardiac_cine.measuring.measurements import Measurements
 from cardiac_cine.measuring.model import checks
 from cardiac_cine.measuring.model.values import model_values
 
+_NO_FIT = "No heart could be fitted to these contours, so any surfaces are those of the labels themselves."
+
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
@@ -26,11 +28,12 @@ class Fitting:
         stack = measurements.result.first
         if not can_fit(measurements.result):
             return cls()
-        heart = fit_heart(measurements.result, measurements.strain)
+        try:
+            heart = fit_heart(measurements.result, measurements.strain)
+        except (ValueError, LookupError):  # labels can be anything, and must keep their other results
+            return cls(notes=[_NO_FIT])
         if not checks.follows_contours(heart, stack):
-            return cls(
-                notes=["No heart was fitted: the contours are too unlike one. Any surfaces are the labels' own."]
-            )
+            return cls(notes=[_NO_FIT])
         warnings = [*checks.stray_contours(heart, measurements.result), *checks.shifted_slices(heart, stack)]
         return cls(heart, model_values(heart, stack), warnings, _notes(heart))
 

@@ -83,7 +83,7 @@ def test_an_export_is_just_added_and_then_follows_an_edit(finished, command, mon
     after = contents(results)
     assert (mesh.stat().st_mtime_ns, mesh.read_bytes()) == written
     changed = {name.rpartition("/")[2] for name in before if after[name] != before[name] and "cardiac-cine" not in name}
-    assert changed == {"review.html", "measurements.json", "cohort.csv"}  # the report's strain is new in them
+    assert changed == {"review.html", "measurements.json", "cohort.csv", "segments.csv"}  # the strain and the heart
     assert b"<h1>b</h1>" in after["b/report.html"]
     assert not [
         name

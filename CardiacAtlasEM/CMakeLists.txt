@@ -330,6 +330,7 @@ set(MODULE_PYTHON_RESOURCES
   cardiac_cine/models/LICENSE.txt
   cardiac_cine/models/template.npz
   cardiac_cine/report/templates/base.html
+  cardiac_cine/report/templates/cohort_methods.html
   cardiac_cine/report/templates/comparison.html
   cardiac_cine/report/templates/heart.html
   cardiac_cine/report/templates/methods.html

@@ -13,6 +13,7 @@ from cardiac_cine.measuring import measure
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_examination
 from cardiac_cine.scene import examinations, images, memory, nodes, records
+from cardiac_cine.scene.heart import with_fitted
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.packages import installing_packages
 from cardiac_cine.scene.result import Result, add_result
@@ -136,9 +137,10 @@ def export(
     else:  # the files will hold our own label values, whatever those of the files that were read
         views = (replace(view, provenance=replace(view.provenance, labels={})) for view in found.views)
         found = replace(found, views=tuple(views))
+    measurements = measure(found, record.all_choices)
     written = write_results(
         folder,
-        measure(found, record.all_choices),
+        with_fitted(result, measurements) if exports.meshes or exports.report else measurements,
         exports=exports,
         permission=replace(permission, known_labels=labels_file if known and known["is_whole"] else None),
         record=record if known else replace(record, fingerprint=""),
@@ -155,7 +157,7 @@ def export(
 @installing_packages
 def save_report(result: Result, path: Path) -> None:
     """Measure the labels as they are now, and write the report alone."""
-    write_report(path, measure(result.examination(), result.choices), records.name_of(result.image))
+    write_report(path, with_fitted(result, measure(result.examination(), result.choices)), records.name_of(result.image))
 
 
 def save_movie(result: Result, path: Path) -> None:

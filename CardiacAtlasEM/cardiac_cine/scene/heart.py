@@ -76,6 +76,12 @@ def job_for(sequence: Node, key: str) -> "Future[Fitted] | None":
     return job if earlier == key else None
 
 
+def with_fitted(result: Result, measurements: Measurements) -> Measurements:
+    """Give a result's measurements with their heart, if that has been fitted already."""
+    job = job_for(result.views[0].sequence, key_of(measurements.result))
+    return job.result().fitting.added_to(measurements) if job and job.done() else measurements
+
+
 def started(sequence: Node, key: str, measurements: Measurements) -> "Future[Fitted]":
     """Give that fit, and start it if need be."""
     job = job_for(sequence, key) or _thread().submit(_fit, measurements)
@@ -169,7 +175,8 @@ def show_outlines(result: Result, measurements: Measurements | None) -> None:
     if not (measurements and heart):
         nodes.remove_sequences([one for view in result.views for one in nodes.all_linked(view.sequence, "Outline")])
         return
-    for view, own in zip(result.views, measurements.result.views, strict=True):
+    measured = {own.view: own for own in measurements.result.views}
+    for view, own in [(view, measured[view.cine.view]) for view in result.views]:
         if (sequence := nodes.linked(view.sequence, "Outline")) is None:
             sequence = models.model_sequence(view.image, "Fitted outline", OUTLINE_COLOUR, in_slices=True)
             nodes.link(view.sequence, "Outline", sequence)
@@ -180,10 +187,10 @@ def show_outlines(result: Result, measurements: Measurements | None) -> None:
         memory.remember(sequence, "heart", heart)
         nodes.proxy_of(sequence).SetAndObserveTransformNodeID(None)  # the heart is where the cine is shown
         geometry, frames = own.labels.geometry, nodes.frames_of(sequence)
-        lines: Mapping[int, list[Array]] = {frame: [np.zeros((0, 2, 3))] for frame in range(len(frames))}
+        lines = [[np.zeros((0, 2, 3))] for _ in frames]
         for frame, index, loop in outlines(heart, own):
             lines[frame].append(to_patient(np.c_[loop[:-1], loop[1:]], index, geometry))
-        for model, pieces in zip(frames, lines.values(), strict=True):
+        for model, pieces in zip(frames, lines, strict=True):
             starts, ends = np.concatenate(pieces).swapaxes(0, 1)
             model.SetAndObservePolyData(models.ribbons(starts, ends, _DEPTH_SLICES * geometry.ijk_to_lps[:3, 2]))
         sequence.StorableModified()

@@ -1,13 +1,12 @@
 """The fitted heart's section of both panels: its numbers, the colours of its surfaces, and its outline."""
 
-from collections.abc import Callable
 from typing import Any
 
 from slicer.i18n import tr as _
 
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.tables import MODEL_TABLES, tables_of
-from cardiac_cine.scene import heart, views
+from cardiac_cine.scene import heart, nodes, views
 from cardiac_cine.scene.result import Result
 from cardiac_cine.ui.numbers import fill_table
 
@@ -16,28 +15,31 @@ COLOURS = ("structure", *heart.SCALES)
 
 
 class HeartSection:
-    """`chosen` gives the result whose measurements are on show."""
+    """Follows the results section, which tells it what to `present`."""
 
-    def __init__(self, ui: Any, chosen: Callable[[], Result]) -> None:
-        self._ui, self._chosen = ui, chosen
-        self._measurements: Measurements | None = None
+    def __init__(self, ui: Any) -> None:
+        self._ui = ui
+        self._shown: tuple[Result, Measurements] | None = None
         self._is_fitting = False
         ui.colourComboBox.connect("currentIndexChanged(int)", self._draw)
         ui.outlineCheckBox.connect("toggled(bool)", self._draw)
 
-    def present(self, measurements: Measurements | None, *, is_fitting: bool) -> None:
-        """Show these measurements' heart. While a new one is being fitted, the last one's picture stays."""
-        self._measurements, self._is_fitting = measurements, is_fitting
-        tables = tables_of(measurements) if measurements else {}
+    def clear(self) -> None:
+        """Show no result."""
+        self._shown, self._ui.heartSection.visible = None, False
+
+    def present(self, result: Result, measurements: Measurements, *, is_fitting: bool) -> None:
+        """Show the heart of a result's measurements. While a new one is being fitted, the last one's picture stays."""
+        self._shown, self._is_fitting = (result.views[0], measurements), is_fitting
+        tables = tables_of(measurements)
         fill_table(self._ui.heartTable, {title: tables[title] for title in MODEL_TABLES if title in tables})
-        self._ui.heartSection.visible = bool(measurements and (measurements.heart or measurements.contours))
+        self._ui.heartSection.visible = bool(measurements.heart or measurements.contours)
         self._draw()
 
     def _draw(self, *_changed: object) -> None:
-        ui, measurements, field = self._ui, self._measurements, COLOURS[self._ui.colourComboBox.currentIndex]
-        if measurements is None:
+        if not (self._shown and nodes.in_scene(nodes.proxy_of(self._shown[0].sequence))):
             return
-        result = self._chosen().views[0]
+        ui, (result, measurements), field = self._ui, self._shown, COLOURS[self._ui.colourComboBox.currentIndex]
         has_colours = heart.colour_by(result, field) or field == COLOURS[0]
         if not (self._is_fitting and ui.outlineCheckBox.checked):
             heart.show_outlines(result, measurements if ui.outlineCheckBox.checked else None)

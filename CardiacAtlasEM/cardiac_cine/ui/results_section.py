@@ -66,7 +66,7 @@ class ResultsSection(VTKObservationMixin):
         """The `stamp` of the chosen result when it was last measured."""
         self._fitting: dict[Any, display.Shown] = {}
         """What is waiting for its heart, by the sequence of the result's first view."""
-        self._heart = HeartSection(ui, self.result)
+        self._heart = HeartSection(ui)
         self.measurements: Measurements | None = None
         self._timer, self._surface_timer = _timer(_SETTLE_MS, self._follow_edits), _timer(0, self._fit_if_idle)
         for name in _BOXES.values():
@@ -167,7 +167,8 @@ class ResultsSection(VTKObservationMixin):
             overview().show(result, shown)
 
     def _present_all(self, result: Result, shown: display.Shown) -> None:
-        self._present(shown.measurements, "", is_fitting=shown.is_fitting)
+        self._present(shown.measurements, "")
+        self._heart.present(result, shown.measurements, is_fitting=shown.is_fitting)
         self._ui.saveButton.visible = folders.folder_of(result) is not None
         views.keep_to_own_views(result)
 
@@ -265,7 +266,7 @@ class ResultsSection(VTKObservationMixin):
     def _has_strain(self) -> bool:
         return bool(self.measurements and self.measurements.strain)
 
-    def _present(self, measurements: Measurements | None, problem: str, *, is_fitting: bool = False) -> None:
+    def _present(self, measurements: Measurements | None, problem: str) -> None:
         ui, self.measurements = self._ui, measurements
         main = tables_of(measurements, main_values(measurements.values)) if measurements else {}
         whole = tables_of(measurements) if measurements else {}
@@ -287,7 +288,8 @@ class ResultsSection(VTKObservationMixin):
         ui.strainSection.visible = bool(measurements and (measurements.contours or measurements.long_axis))
         ui.transformsButton.enabled = bool(measurements and measurements.strain and measurements.strain.walls)
         ui.saveButton.visible = False
-        self._heart.present(measurements, is_fitting=is_fitting)
+        if measurements is None:
+            self._heart.clear()
         self._draw_bullseyes()
 
     def _draw_bullseyes(self) -> None:

@@ -157,7 +157,9 @@ def export(
 @installing_packages
 def save_report(result: Result, path: Path) -> None:
     """Measure the labels as they are now, and write the report alone."""
-    write_report(path, with_fitted(result, measure(result.examination(), result.choices)), records.name_of(result.image))
+    write_report(
+        path, with_fitted(result, measure(result.examination(), result.choices)), records.name_of(result.image)
+    )
 
 
 def save_movie(result: Result, path: Path) -> None:

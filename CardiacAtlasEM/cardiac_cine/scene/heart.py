@@ -4,7 +4,6 @@ The fit takes longer than a user should wait after a stroke of the brush, so it 
 """
 
 import hashlib
-from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache

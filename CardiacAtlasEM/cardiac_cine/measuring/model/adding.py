@@ -1,5 +1,6 @@
 """Fit the heart to a measured result, and add what it tells to the measurements."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from cardiac_cine.errors import QualityWarning
@@ -9,6 +10,7 @@ from cardiac_cine.measuring import function
 from cardiac_cine.measuring.measurements import Measurements
 from cardiac_cine.measuring.model import checks
 from cardiac_cine.measuring.model.values import model_values
+from cardiac_cine.result import ExaminationResult
 
 _NO_FIT = "No heart could be fitted to these contours, so any surfaces are those of the labels themselves."
 
@@ -35,7 +37,7 @@ class Fitting:
         if not checks.follows_contours(heart, stack):
             return cls(notes=[_NO_FIT])
         warnings = [*checks.stray_contours(heart, measurements.result), *checks.shifted_slices(heart, stack)]
-        return cls(heart, model_values(heart, stack), warnings, _notes(heart))
+        return cls(heart, model_values(heart, stack), warnings, list(_notes(heart, measurements.result)))
 
     def added_to(self, measurements: Measurements) -> Measurements:
         """Give measurements of the same views with all this."""
@@ -51,8 +53,8 @@ class Fitting:
         )
 
 
-def _notes(heart: FittedHeart) -> list[str]:
-    missed = [end for end in ("base", "apex") if not getattr(heart.support, end)]
-    if not missed:
-        return []
-    return [f"The views miss the LV's {' and '.join(missed)}. The fitted heart is a guess there, and gives no values."]
+def _notes(heart: FittedHeart, result: ExaminationResult) -> Iterator[str]:
+    if missed := [end for end in ("base", "apex") if not getattr(heart.support, end)]:
+        yield f"The views may miss the LV's {' and '.join(missed)}. The fitted heart then gives no values."
+    for view in [view.view for view in result.views[1:] if view.view not in heart.moments]:
+        yield f"The heart is not fitted to the {view.words} view, which shows no LV where the stack does."

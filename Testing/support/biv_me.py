@@ -43,9 +43,7 @@ def evidence():
     series, frames, names, positions = _table()
     numbers, hold = np.unique(series, return_inverse=True)
     normals = np.array([np.linalg.eigh(np.cov(positions[series == one].T))[1][:, 0] for one in numbers])
-    holds = tuple(
-        BreathHold(LONG_AXIS.get(one, View.SHORT_AXIS), 0, n) for one, n in zip(numbers, normals, strict=True)
-    )
+    holds = tuple(BreathHold(LONG_AXIS.get(one, View.SHORT_AXIS), 0, n) for one, n in zip(numbers, normals, strict=True))
     count = frames.max() + 1
     bases = np.array([positions[(names == "mitral_valve") & (frames == one)].mean(0) for one in range(count)])
     apex = positions[(names == "apex_point") & (frames == 0)][0]
@@ -54,9 +52,7 @@ def evidence():
     away = _unit(away - (away * normals[hold]).sum(1, keepdims=True) * normals[hold])
 
     def points(chosen, directions, weight, part):
-        return Points.of(
-            positions[chosen], directions, weight, part, hold[chosen], 1.0 * frames[chosen], frames[chosen]
-        )
+        return Points.of(positions[chosen], directions, weight, part, hold[chosen], 1.0 * frames[chosen], frames[chosen])
 
     found = []
     for name, part, side in CONTOURS:

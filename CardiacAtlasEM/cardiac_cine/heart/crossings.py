@@ -29,9 +29,7 @@ def rv_crossings(vertices: Array) -> tuple[Array, Array]:
     lows, highs = np.minimum(np.minimum(first, second), third), np.maximum(np.maximum(first, second), third)
     pairs = []
     for rows in np.array_split(np.arange(count), count // _BATCH):  # neighbours, which few others come near
-        near = np.flatnonzero(
-            ((lows <= highs[:, rows].max(1)[:, None]) & (highs >= lows[:, rows].min(1)[:, None])).all(0)
-        )
+        near = np.flatnonzero(((lows <= highs[:, rows].max(1)[:, None]) & (highs >= lows[:, rows].min(1)[:, None])).all(0))
         overlap = may_cross[rows[0] : rows[-1] + 1].take(near, 1)
         for low, high in zip(lows, highs, strict=True):
             overlap &= (low[rows, None] <= high[near]) & (high[rows, None] >= low[near])

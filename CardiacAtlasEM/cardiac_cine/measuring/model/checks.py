@@ -18,8 +18,9 @@ from cardiac_cine.result import ExaminationResult, Segmentation
 
 _MOST_USUAL_DISTANCE = 0.045
 """The median contour of a real heart lies under half as far from its surface."""
-_MOST_DISTANCE = 0.08
-"""As a root mean square, which shows a fault in one part of a contour better than the mean does."""
+_MOST_DISTANCE, _MOST_TIMES_USUAL = 0.075, 4.5
+"""A stray contour exceeds this distance, and this multiple of the median one's at that moment: at ES, all are rougher.
+Its distance is a root mean square, which shows a fault in one part of a contour better than the mean does."""
 _SUSPECT = 0.4
 """A contour whose mean distance is under this share of that limit is not looked at again."""
 _MOST_SHIFT = 0.17
@@ -40,8 +41,7 @@ def stray_contours(heart: FittedHeart, result: ExaminationResult) -> Iterator[Qu
     """Warn of the contour of each view that lies furthest from the heart, if that is too far."""
     radius_mm = _radius_mm(result.first)
     for view in result.views:
-        found = [one for one in _suspects(heart, view, radius_mm) if one[0] > _MOST_DISTANCE * radius_mm]
-        if not found:
+        if not (found := list(_strays(heart, view, radius_mm))):
             continue
         mm, surface, frame, index = max(found)
         message = f"The {_CONTOUR_NAMES[surface]} lies {mm:.0f} mm from the heart that the other contours describe."
@@ -81,14 +81,24 @@ def _is_judged(view: Segmentation) -> Array:
     return np.logical_or.accumulate(is_wide, 1)[:, :: -view.to_apex]
 
 
-def _suspects(heart: FittedHeart, view: Segmentation, radius_mm: float) -> Iterator[tuple[float, str, int, int]]:
-    """Give the RMS distance in mm, the surface, the frame and the slice of each contour that may be too far off."""
+def _limits_mm(heart: FittedHeart, key: View, radius_mm: float) -> Array:
+    """Give the furthest that a contour may lie from the heart, on each frame of a view."""
+    in_stack = np.ma.masked_invalid([one.mm for one in heart.distances if one.view is View.SHORT_AXIS])
+    frames = np.nan_to_num(heart.moments[key]).round().astype(int) % len(heart.vertices)
+    return np.maximum(_MOST_DISTANCE * radius_mm, _MOST_TIMES_USUAL * np.ma.median(in_stack, 0).filled(0)[frames])
+
+
+def _strays(heart: FittedHeart, view: Segmentation, radius_mm: float) -> Iterator[tuple[float, str, int, int]]:
+    """Give the RMS distance in mm, the surface, the frame and the slice of each contour that is too far off."""
     key, is_judged = View.SHORT_AXIS if view.is_stack else view.view, _is_judged(view)
+    if key not in heart.moments:
+        return
+    limits = _limits_mm(heart, key, radius_mm)
     suspects = [
         (one.surface, frame, one.slice)
         for one in heart.distances
         if one.view is key
-        for frame in np.flatnonzero(is_judged[:, one.slice] & (one.mm > _SUSPECT * _MOST_DISTANCE * radius_mm)).tolist()
+        for frame in np.flatnonzero(is_judged[:, one.slice] & (one.mm > _SUSPECT * limits)).tolist()
     ]
     if not suspects:
         return
@@ -99,7 +109,8 @@ def _suspects(heart: FittedHeart, view: Segmentation, radius_mm: float) -> Itera
         ]
         if len(own) >= _FEWEST_POINTS:
             corners = heart.seen_in(key, index, frame)[heart.topology.surfaces[surface].triangles]
-            yield _rms_distance_mm(own, corners), surface, frame, index
+            if (mm := _rms_distance_mm(own, corners)) > limits[frame]:
+                yield mm, surface, frame, index
 
 
 def _rms_distance_mm(points: Array, corners: Array) -> float:

@@ -116,4 +116,4 @@ def _fitted_heart(view: Segmentation, measurements: Measurements) -> Iterator[Ov
     yield overlay
 
 
-_SOURCES = (_fitted_heart, _contours, _hinges, _tracked_points, _slice_lines)
+_SOURCES = (_contours, _hinges, _fitted_heart, _tracked_points, _slice_lines)

@@ -28,7 +28,9 @@ from cardiac_cine.writing.view_record import result_digest
 
 _DEPTH_SLICES = 0.45
 _OUTLINE_PIXELS = 2
-_LEGEND_POSITION, _LEGEND_SIZE = (0.97, 0.5), (0.15, 0.7)
+_FAINT_OPACITY = 0.1
+"""Of the RV, while the LV is coloured. More would tint the septum."""
+_LEGEND_POSITION, _LEGEND_SIZE = (0.95, 0.25), (0.15, 0.65)
 """As shares of the 3D view, which is small."""
 
 
@@ -137,8 +139,8 @@ def colour_by(result: Result, field: str) -> bool:
                     _set_scale(display, field)
     if "myocardium" in proxies:
         _show_legend(proxies["myocardium"], SCALES[field] if has_field else None)
-    if (right := proxies.get("rv")) and has_field != bool(nodes.stored(right, "Faint")):  # the septum shows through
-        right.GetDisplayNode().SetOpacity(models.WALL_OPACITY if has_field else 1)
+    if (right := proxies.get("rv")) and has_field != bool(nodes.stored(right, "Faint")):
+        right.GetDisplayNode().SetOpacity(_FAINT_OPACITY if has_field else 1)
         nodes.store(right, "Faint", has_field)
     return has_field
 

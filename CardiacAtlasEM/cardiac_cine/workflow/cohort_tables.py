@@ -137,7 +137,7 @@ def _with_titles(header: Sequence[str], carried: Sequence[str]) -> list[str]:
 def _segments(row: CohortRow) -> Iterator[dict[str, object]]:
     """Give a row for each of a study's wall segments."""
     segments: dict[str, dict[str, object]] = {}
-    for key, value in row.measurements.items():
+    for key, value in sorted(row.measurements.items(), key=lambda item: item[0].startswith("model_")):
         if match := _SEGMENT_KEY.fullmatch(key):
             segments.setdefault(match["segment"], {})[match["model"] + match["measure"]] = value
     return ({"study": row.name, "segment": segment, **values} for segment, values in segments.items())

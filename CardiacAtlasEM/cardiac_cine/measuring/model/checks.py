@@ -83,9 +83,10 @@ def _is_judged(view: Segmentation) -> Array:
 
 def _limits_mm(heart: FittedHeart, key: View, radius_mm: float) -> Array:
     """Give the furthest that a contour may lie from the heart, on each frame of a view."""
-    in_stack = np.ma.masked_invalid([one.mm for one in heart.distances if one.view is View.SHORT_AXIS])
+    in_stack = np.transpose([one.mm for one in heart.distances if one.view is View.SHORT_AXIS])
+    usual_mm = np.array([np.nanmedian(own) if np.isfinite(own).any() else 0 for own in in_stack])
     frames = np.nan_to_num(heart.moments[key]).round().astype(int) % len(heart.vertices)
-    return np.maximum(_MOST_DISTANCE * radius_mm, _MOST_TIMES_USUAL * np.ma.median(in_stack, 0).filled(0)[frames])
+    return np.maximum(_MOST_DISTANCE * radius_mm, _MOST_TIMES_USUAL * usual_mm[frames])
 
 
 def _strays(heart: FittedHeart, view: Segmentation, radius_mm: float) -> Iterator[tuple[float, str, int, int]]:

@@ -20,6 +20,7 @@ NAMES = (
     "levelset",
     "papers",
     "checks",
+    "heart_checks",
     "review",
     "compare",
     "cohort_pages",

@@ -9,6 +9,8 @@ from cardiac_cine.structures import EPICARDIUM_COLOUR, FOUR_CHAMBER, VENTRICLES
 
 DECIMALS = 3
 """Of a number in any file or table that a program may read."""
+MODEL_PREFIX = "model_"
+"""The keys of the fitted heart's values start with this."""
 _UNITS = {
     "_l_per_min_per_m2": ("l/min/m²", 1),
     "_ml_per_m2": ("ml/m²", 0),

@@ -22,7 +22,7 @@ from cardiac_cine.writing.tables import write_rows, write_table
 
 _FILES = (CURVES, SEGMENTS, REVIEW, TABLE)
 _SEGMENT_KEY = re.compile(
-    r"(?P<segment>aha_\d+|(?:basal|mid|apical)_.+)_"
+    r"(?P<model>model_|)(?P<segment>aha_\d+|(?:basal|mid|apical)_.+)_"
     r"(?P<measure>thickness_ed_mm|thickness_es_mm|thickening_percent|(?:circumferential|radial|longitudinal)_strain_percent)"
 )
 _RELEASED_HEADER = re.compile(rb"study,status,error,.*warnings,input,method")
@@ -141,7 +141,7 @@ def _with_titles(header: Sequence[str], carried: Sequence[str]) -> list[str]:
 def _segments(row: CohortRow) -> Iterator[dict[str, object]]:
     """Give a row for each of a study's wall segments."""
     segments: dict[str, dict[str, object]] = {}
-    for key, value in row.measurements.items():
+    for key, value in sorted(row.measurements.items(), key=lambda item: item[0].startswith("model_")):
         if match := _SEGMENT_KEY.fullmatch(key):
-            segments.setdefault(match["segment"], {})[match["measure"]] = value
+            segments.setdefault(match["segment"], {})[match["model"] + match["measure"]] = value
     return ({"study": row.name, "segment": segment, **values} for segment, values in segments.items())

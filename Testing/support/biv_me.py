@@ -68,12 +68,13 @@ def evidence():
         apart = np.linalg.norm(positions[own, None] - positions[own], axis=-1).max(1, initial=0)
         on_rim[own] = apart == apart.max(initial=0)
     found.append(points(on_rim, to_base, 1.0, Part.LV_RIM))
+    caps = points(np.isin(names, ("mitral_valve", "aorta_valve")) & ~on_rim, to_base, 1.0, Part.LV_CAP)
     found.append(points(np.isin(names, ("tricuspid_valve", "pulmonary_valve")), to_base, 1.0, Part.RV_RIM))
     found.append(Points.of(apex, to_base, 0.01, Part.ENDOCARDIAL_APEX, NO_HOLD, 0.0))
     descent = (bases[0] - bases) @ to_base
     tracks = Tracks(Points.joined([]), np.zeros((0, 3)))
-    cycle = Cycle(count, count)
-    return Evidence(Points.joined(found), tracks, holds, to_base, 1, cycle, 0, descent / descent.max(), descent.max())
+    cycle, phase = Cycle(count, count), descent / descent.max()
+    return Evidence(Points.joined(found), caps, tracks, holds, to_base, 1, cycle, 0, phase, descent.max())
 
 
 def residuals(vertices, points):

@@ -20,6 +20,6 @@ What other packages use:
 
 The steps, in order: `gathering` turns the result into `evidence`, with `contours` and `ends`; `pose` carries that into
 the space of the `template`, whose surfaces are the `spline`; `shape` fits ED and the shifts, and `motion` all the other
-frames, by `matching`, `priors`, `equations` and `unfolding`; `solid` mends any `crossings`. `learning` makes the
-template.
+frames, by `matching`, `priors`, `equations` and `unfolding`; `caps` closes the LV, and `solid` mends any `crossings`.
+`learning` makes the template.
 """

@@ -15,7 +15,7 @@ from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.plane import pixel_points, to_patient
 from cardiac_cine.measuring.quality import coverage
 from cardiac_cine.result import Segmentation
-from cardiac_cine.structures import RV
+from cardiac_cine.structures import LV, RV
 
 _LONGITUDINAL_SHARE, _DESCENT_SPREAD = 0.6, 0.2
 """The base's descent times the epicardium's largest cross-section is this share of the stroke volume, in healthy and
@@ -35,12 +35,15 @@ _CUT_APEX_SLICES = 0.7
 """A ventricle that is still there in the last slice ends about this many slices further on, give or take as many."""
 _DECIDED_MM = 0.3
 """Without hinges, the base is held this closely to the stack's level. The contours would lift it to gain freedom."""
+_SHORTEST_DIAMETERS, _WIDEST_APEX = 1.0, 0.5
+"""A whole LV is at least this long, and its last slice holds at most this share of its largest. Of 79 training stacks,
+the next to shortest spans 1.07 diameters, and the widest last slice holds 0.42."""
 _UNSEEN_MM = 5.0
 """The deviation of an end that the stack does not reach. The template's proportions then decide."""
 _APICAL_WALL_MM = 4.0
 """The wall beyond the cavity's apex is about this thick, though it is seldom labelled."""
 _ROOF_STEP_MM, _ROOF_MM2 = 8.0, 400.0
-"""The RV's roof is sampled this far apart, and errs independently over this area."""
+"""A cavity's roof is sampled this far apart, and errs independently over this area."""
 _ROOF_SLICES_MM = 15.0
 """Further than this below its top, the RV's upper border is its wall and no valve."""
 
@@ -56,10 +59,14 @@ class Ends:
 
 
 def ends_of(stack: Segmentation, phase: Array, *, has_hinges: bool) -> Ends:
-    """Read the ends off a stack's labels, on the frames whose (frame,) phase is not NaN."""
+    """Read the ends off a stack's labels, on the frames whose (frame,) phase is not NaN.
+
+    Labels often keep the same first slice at ED and ES, however far the base descends. The wall's rim then descends as
+    usual, from above that slice's edge to as far below it, but not past its contours. The cavity ends at the edge.
+    """
     geometry, (ed, es), frames = stack.labels.geometry, stack.phases, np.flatnonzero(np.isfinite(phase))
     slice_mm, to_base = geometry.slice_mm, -stack.to_apex * geometry.normal
-    missed = {warning.code for warning in coverage(stack.sizes, stack.to_apex, slice_mm, ed, es)}
+    missed = _missed_ends(stack)
     sizes = {key: size[frames][:, :: stack.to_apex] for key, size in stack.sizes.items()}
     first_slice = to_patient(np.zeros(1), (0, stack.labels.voxels.shape[1] - 1)[:: stack.to_apex][0], geometry)
     share = np.where(frames == ed, 1, min(1, _INDEPENDENT_FRAMES / len(frames)))
@@ -69,7 +76,13 @@ def ends_of(stack: Segmentation, phase: Array, *, has_hinges: bool) -> Ends:
         positions, weights = first_slice - below_first_mm[:, None] * to_base, share / deviation_mm**2
         return Points.of(positions, (beyond or 1) * to_base, weights, part, NO_HOLD, 1.0 * frames, is_bound=beyond != 0)
 
-    base, deviation, descent = _base(sizes["lv"] > 0, phase[frames], slice_mm, _usual_descent_mm(stack))
+    top, descent = (sizes["lv"] > 0).argmax(1), _usual_descent_mm(stack)
+    loses_a_slice = bool(top[frames == es] > top[frames == ed])
+    if loses_a_slice:
+        base, deviation, descent = _base(top, phase[frames], slice_mm, descent)
+    else:
+        overhang_mm = max(descent / 2, descent - slice_mm / 2)
+        base, deviation = (top[frames == ed][0] - 0.5) * slice_mm - overhang_mm, _ROUNDING * slice_mm
     at_ed = np.where(frames == ed, base, np.nan)
     found = [levels(Part.LV_BASE, at_ed, _UNSEEN_MM if "base" in missed else deviation if has_hinges else _DECIDED_MM)]
     if "base" in missed and not has_hinges:
@@ -81,14 +94,26 @@ def ends_of(stack: Segmentation, phase: Array, *, has_hinges: bool) -> Ends:
         levels(Part.EPICARDIAL_APEX, np.maximum(outer, inner + _APICAL_WALL_MM), outer_deviation),
         levels(Part.RV_APEX, *apices["rv"]),
     ]
-    roof = _rv_roof(stack, frames, share, is_cut="base" in missed)
+    roof = _roof(stack, Part.RV_CAP, frames, share, is_cut="base" in missed)
     found.append(roof)
+    if not (loses_a_slice or has_hinges):
+        found.append(_roof(stack, Part.LV_CAP, frames, share, is_cut=False))
     if "base" in missed:  # as the LV's base does, the roof stays near the stack's end
         first = roof[roof.moments == ed]
         found.append(replace(first, is_bound=~first.is_bound))
     if "apex" in missed:
         found.append(levels(Part.ENDOCARDIAL_APEX, np.where(frames == ed, inner, np.nan), _DECIDED_MM, beyond=-1))
     return Ends(Points.joined(found), descent, "base" not in missed, "apex" not in missed)
+
+
+def _missed_ends(stack: Segmentation) -> set[str]:
+    """Name the ends that a stack plainly misses. The quality check also warns of those that it only may miss."""
+    slice_mm, cavity = stack.labels.geometry.slice_mm, stack.sizes["lv"][stack.phases[0], :: stack.to_apex]
+    doubted = {warning.code for warning in coverage(stack.sizes, stack.to_apex, slice_mm, *stack.phases)}
+    diameter_mm = 2 * np.sqrt(1000 * cavity.max() / slice_mm / np.pi)
+    if np.count_nonzero(cavity) * slice_mm < _SHORTEST_DIAMETERS * diameter_mm:
+        return doubted
+    return {"apex"} if cavity[-1] > _WIDEST_APEX * cavity.max() else set()
 
 
 def _apex(is_there: Array, slice_mm: float, *, is_missed: bool) -> tuple[Array, Array]:
@@ -106,13 +131,12 @@ def _usual_descent_mm(stack: Segmentation) -> float:
     return float(_LONGITUDINAL_SHARE * (cavity[ed] - cavity[es]).sum() / widest_ml * stack.labels.geometry.slice_mm)
 
 
-def _base(holds_lv: Array, phase: Array, slice_mm: float, usual_mm: float) -> tuple[float, float, float]:
+def _base(top: Array, phase: Array, slice_mm: float, usual_mm: float) -> tuple[float, float, float]:
     """Give how far the base lies below the first slice at ED, the deviation of that, and its descent by ES.
 
-    `holds_lv` is (frame, slice), from the base. The base moves in proportion to the (frame,) phase, so the moment at
-    which a slice leaves the LV places it more finely than the slices are apart.
+    `top` is the (frame,) first slice of the LV, from the base. The base moves in proportion to the (frame,) phase, so
+    the moment at which a slice leaves the LV places it more finely than the slices are apart.
     """
-    top = holds_lv.argmax(1)
     spread_mm = max(_DESCENT_SPREAD * usual_mm, _LEAST_DESCENT_SPREAD_MM)
     descents = (usual_mm + 3 * spread_mm * _GRID).clip(0)
     bases = ((top[phase.argmin()] - 0.5) * slice_mm + (slice_mm + descents.max()) * _GRID)[:, None]
@@ -126,18 +150,19 @@ def _base(holds_lv: Array, phase: Array, slice_mm: float, usual_mm: float) -> tu
     return base, float(np.sqrt((posterior * (bases - base) ** 2).sum())), float((posterior * descents).sum())
 
 
-def _rv_roof(stack: Segmentation, frames: Array, share: Array, *, is_cut: bool) -> Points:
-    """Give points half a slice above the RV's labels, near its base. Its valves may lie at an angle to the slices."""
+def _roof(stack: Segmentation, cap: Part, frames: Array, share: Array, *, is_cut: bool) -> Points:
+    """Give points half a slice above a cavity's labels, near its base. The RV's valves may lie at an angle."""
     geometry, voxels = stack.labels.geometry, stack.labels.voxels
     steps = np.ceil(_ROOF_STEP_MM / np.array(geometry.pixel_mm)).astype(int)
     rows, columns = bounding_box(voxels)
     box = slice(rows.start, rows.stop, steps[0]), slice(columns.start, columns.stop, steps[1])
-    inside = voxels[..., *box][frames, :: stack.to_apex] == RV
+    label, depth_mm = (RV, _ROOF_SLICES_MM) if cap is Part.RV_CAP else (LV, 0)
+    inside = voxels[..., *box][frames, :: stack.to_apex] == label
     top, highest = inside.argmax(1), inside.any((2, 3)).argmax(1)[:, None, None]
-    at, row, column = np.nonzero(inside.any(1) & ((top - highest) * geometry.slice_mm <= _ROOF_SLICES_MM))
+    at, row, column = np.nonzero(inside.any(1) & ((top - highest) * geometry.slice_mm <= depth_mm))
     above = top[at, row, column] - 0.5
     index = above if stack.to_apex > 0 else voxels.shape[1] - 1 - above
     positions = to_patient(pixel_points(voxels.shape, geometry.pixel_mm)[box][row, column], index, geometry)
     weight = np.prod(steps * geometry.pixel_mm) / _ROOF_MM2 / (_ROUNDING * geometry.slice_mm) ** 2
     to_base = -stack.to_apex * geometry.normal
-    return Points.of(positions, to_base, share[at] * weight, Part.RV_CAP, NO_HOLD, 1.0 * frames[at], is_bound=is_cut)
+    return Points.of(positions, to_base, share[at] * weight, cap, NO_HOLD, 1.0 * frames[at], is_bound=is_cut)

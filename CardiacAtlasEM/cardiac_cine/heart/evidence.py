@@ -26,6 +26,7 @@ class Part(IntEnum):
     ENDOCARDIAL_APEX = 7
     EPICARDIAL_APEX = 8
     RV_APEX = 9
+    LV_CAP = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +129,8 @@ class Evidence:
     ----------
     points
         Contours, hinges, and the levels at which the stack's ventricles end.
+    caps
+        Points on the cap over the LV's valves. They move no tissue.
     to_base
         (3,) the unit normal of the stack that points to the base.
     handedness
@@ -139,6 +142,7 @@ class Evidence:
     """
 
     points: Points
+    caps: Points
     tracks: Tracks
     holds: tuple[BreathHold, ...]
     to_base: Array

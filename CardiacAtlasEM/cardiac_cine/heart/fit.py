@@ -7,6 +7,7 @@ import numpy as np
 
 from cardiac_cine.cine import Array, View
 from cardiac_cine.errors import CineError
+from cardiac_cine.heart.caps import domed
 from cardiac_cine.heart.evidence import Evidence, Part
 from cardiac_cine.heart.fitted import ContourDistance, FittedHeart, Shift
 from cardiac_cine.heart.gathering import gather
@@ -85,8 +86,9 @@ def fit_heart(result: ExaminationResult, strain: Strain | None = None) -> Fitted
 def fit_evidence(evidence: Evidence, template: Template) -> Fit:
     """Fit the shape, and then its motion."""
     pose, shape = fit_at_ed(evidence, template, shape_basis(template))
-    controls = fit_motion(pose.carried(evidence), shape)
-    return Fit(pose, shape, solid(spline().vertices(controls), evidence.ed, spline().vertices(template.mean)))
+    carried = pose.carried(evidence)
+    vertices = domed(spline().vertices(fit_motion(carried, shape)), carried.caps.shifted(shape.shifts), evidence.phase)
+    return Fit(pose, shape, solid(vertices, evidence.ed, spline().vertices(template.mean)))
 
 
 def fit_at_ed(evidence: Evidence, template: Template, basis: Array) -> tuple[Pose, Shape]:

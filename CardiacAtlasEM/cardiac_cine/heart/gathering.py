@@ -29,12 +29,12 @@ _FURTHEST_RADII = 1.5
 _HINGE_MM = 1.0
 _TRACKED_MM, _TRACKED_EVERY = 2.0, 4
 """The error of tracked motion along a wall; and one in so many of its points are used."""
-_RIM_HINGES = {
+_HINGES = {
     View.FOUR_CHAMBER: {Part.LV_RIM: ([MITRAL, MITRAL], [0, 1]), Part.RV_RIM: ([TRICUSPID, TRICUSPID], [0, 1])},
-    View.THREE_CHAMBER: {Part.LV_RIM: ([AORTIC, MITRAL], [0, 1])},
+    View.THREE_CHAMBER: {Part.LV_RIM: ([AORTIC, MITRAL], [0, 1]), Part.LV_CAP: ([AORTIC, MITRAL], [1, 0])},
     View.TWO_CHAMBER: {Part.LV_RIM: ([MITRAL, MITRAL], [0, 1])},
 }
-"""The valves and the sides of the hinges on each rim. Where the mitral valve meets the aortic, they lie on the cap."""
+"""The valves and the sides of the hinges on each part. Where the mitral valve meets the aortic, they lie on the cap."""
 
 
 def gather(result: ExaminationResult, strain: Strain | None) -> tuple[Evidence, Support, dict[View, Array]]:
@@ -65,8 +65,9 @@ def gather(result: ExaminationResult, strain: Strain | None) -> tuple[Evidence, 
     tracks = _tracks(walls, hold_of, moments)
     handedness = _handedness(stack, rays)
     points = Points.joined([*contours, hinges, ends.points])
+    points, caps = points[points.parts != Part.LV_CAP], points[points.parts == Part.LV_CAP]
     evidence = Evidence(
-        points, tracks, tuple(holds), to_base, handedness, stack.labels.cycle, ed, phase, ends.descent_mm
+        points, caps, tracks, tuple(holds), to_base, handedness, stack.labels.cycle, ed, phase, ends.descent_mm
     )
     wall, right = (_is_contoured(stack, key) for key in ("myocardium", "rv"))
     support = Support(
@@ -125,7 +126,7 @@ def _moments(view: Segmentation, stack: Segmentation) -> Array:
 def _hinges(view: Segmentation, hold: int, moments: Array, to_base: Array) -> Points:
     known = view.hinges.known if view.hinges else hinges_of(view.labels)
     found = []
-    for part, (valves, sides) in _RIM_HINGES[view.view].items():
+    for part, (valves, sides) in _HINGES[view.view].items():
         positions = to_patient(known[:, valves, sides], 0, view.labels.geometry)
         found.append(Points.of(positions, to_base, _HINGE_MM**-2, part, hold, moments[:, None]))
     return Points.joined(found)

@@ -136,6 +136,7 @@ def sites() -> Sites:
     parts = (Part.ENDOCARDIUM, Part.EPICARDIUM, Part.RV, *corners)
     of_part = dict(zip(parts, np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1]), strict=True))
     of_part[Part.RV_CAP] = of_part[Part.RV][right.is_cap_quad]
+    of_part[Part.LV_CAP] = of_part[Part.ENDOCARDIUM][endocardium.is_cap_quad]
     inner = of_part[Part.ENDOCARDIUM][~endocardium.is_cap_quad]
     of_part[Part.EPICARDIUM] = of_part[Part.EPICARDIUM][~epicardium.is_cap_quad]
     outer = of_part[Part.EPICARDIUM][-len(inner) :]

@@ -75,6 +75,7 @@ class Pose:
         return replace(
             evidence,
             points=carry(evidence.points),
+            caps=carry(evidence.caps),
             tracks=Tracks(carry(evidence.tracks.points), self.from_patient(evidence.tracks.starts)),
             holds=tuple(replace(hold, normal=self.axes @ hold.normal) for hold in evidence.holds),
             to_base=self.axes @ evidence.to_base,

@@ -123,8 +123,8 @@ def _compare_study(
             notes.append(f"The {own.view.words} view is left out. {error}")
 
     if is_rescan or (are_both_results and all(one.has_every_frame for one in matches.values())):
-        strain = ours.has_strain or theirs.has_strain
-        numbers = _paired(*(reader.numbers(list(shared), strain=strain) for reader in (ours, theirs)))
+        strain, heart = ours.has_strain or theirs.has_strain, ours.has_heart or theirs.has_heart
+        numbers = _paired(*(reader.numbers(list(shared), strain=strain, heart=heart) for reader in (ours, theirs)))
         notes += _lost_measurements(ours, theirs, numbers) if len(shared) == len(ours.views) else []
     else:
         numbers = _measured_alike(ours, matches)
@@ -182,13 +182,17 @@ def _lie_together(own: Cine, other: Cine) -> bool:
 def _measured_alike(ours: Reader, matches: Mapping[str, Match]) -> Pairs:
     """Measure both sides from their labels alone, without one side's hinges or choice of frames.
 
-    If the result has strain, a reference with every frame is tracked on the same images.
+    If the result has strain, a reference with every frame is tracked on the same images. If it has a fitted
+    heart, one is fitted to each side.
     """
     tracked = [key for key, one in matches.items() if one.has_every_frame and one.is_on_one_grid and ours.has_strain]
     images = {key: cine for key, cine in ours.images().items() if key in tracked} if tracked else {}
     sides = [{key: one.result for key, one in matches.items()}, {key: one.reference for key, one in matches.items()}]
-    results, references = (ours.measured(views, images, strain=bool(images)) for views in sides)
-    if not all(one.whole for one in matches.values()):  # of a few slices, only the volumes mean anything
+    is_whole = all(one.whole for one in matches.values())
+    results, references = (
+        ours.measured(views, images, strain=bool(images), heart=is_whole and ours.has_heart) for views in sides
+    )
+    if not is_whole:  # of a few slices, only the volumes mean anything
         return _paired(main_values(results), references)
     pairs = _paired(results, references)
     for key, (result, reference) in list(pairs.items()):

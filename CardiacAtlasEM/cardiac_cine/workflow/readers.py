@@ -10,7 +10,7 @@ from cardiac_cine import __version__
 from cardiac_cine.cine import Cine
 from cardiac_cine.errors import CineError
 from cardiac_cine.measuring import measure
-from cardiac_cine.measuring.names import numbers_in
+from cardiac_cine.measuring.names import MODEL_PREFIX, numbers_in
 from cardiac_cine.result import ExaminationResult, Segmentation
 from cardiac_cine.workflow.stored import read_result, read_study_of
 from cardiac_cine.writing.file_names import MEASUREMENTS, labels_checksum, labels_name
@@ -56,6 +56,11 @@ class Reader:
         return not TRACKED.isdisjoint(self.published)
 
     @property
+    def has_heart(self) -> bool:
+        """Whether the fitted heart gave values."""
+        return any(key.startswith(MODEL_PREFIX) for key in self.published)
+
+    @property
     def is_up_to_date(self) -> bool:
         """Whether `published` is what this release measured of these very labels."""
         return (
@@ -81,22 +86,22 @@ class Reader:
                 return {labels_name(view.view): view.image for view in result.views if view.image}
         return {}
 
-    def numbers(self, names: Sequence[str], *, strain: bool) -> dict[str, float]:
+    def numbers(self, names: Sequence[str], *, strain: bool, heart: bool) -> dict[str, float]:
         """Give the measurements of these `views`: the published ones if they hold, and else those measured now."""
         holds = self.is_up_to_date and len(names) == len(self.views)
         published = numbers_in(self.published) if holds else {}
-        if holds and (self.has_strain or not strain):
+        if holds and (self.has_strain or not strain) and (self.has_heart or not heart):
             return published
         views = {name: self.views[name] for name in names}
-        return self.measured(views, self.images(), strain=strain) | published
+        return self.measured(views, self.images(), strain=strain, heart=heart) | published
 
     def measured(
-        self, views: Mapping[str, Segmentation], images: Mapping[str, Cine], *, strain: bool
+        self, views: Mapping[str, Segmentation], images: Mapping[str, Cine], *, strain: bool, heart: bool
     ) -> dict[str, float]:
         """Measure views as this reader's patient's, each on its image if that is among `images` and has its shape."""
         placed = [_on_image(view, images.get(name)) for name, view in views.items()]
         try:
-            measurements = measure(ExaminationResult(tuple(placed), choices=self.result.choices), strain=strain)
+            measurements = measure(ExaminationResult(tuple(placed), choices=self.result.choices), strain=strain, heart=heart)
         except CineError:  # such as a reference of the RV alone, whose overlap still counts
             return {}
         return numbers_in(measurements.to_json())

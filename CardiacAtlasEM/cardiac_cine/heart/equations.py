@@ -14,7 +14,7 @@ from scipy import linalg, sparse
 from cardiac_cine.cine import Array
 from cardiac_cine.heart.matching import sites
 
-_STEPS = 10
+_STEPS = 7
 """Of conjugate gradients, on each round of matching. Each round goes on from the last."""
 
 
@@ -38,7 +38,7 @@ class Equations:
         return cls(*(np.concatenate([getattr(one, field.name) for one in several]) for field in fields(cls)))
 
     def matrix(self, frames: int) -> sparse.csr_array:
-        """Give their sparse (equation, site x frame x 3) matrix. A moment between two frames takes a share of each."""
+        """Give their sparse (equation, site x 3 x frame) matrix. A moment between two frames takes a share of each."""
         before, share, rows = self.moments.astype(int), self.moments % 1, np.arange(len(self.sites))
         is_pair, entries = self.against >= 0, []
         for site, frame, factor in (
@@ -47,7 +47,7 @@ class Equations:
             (self.against, before, -1.0 * is_pair),
         ):
             used = factor != 0
-            columns = 3 * (site * frames + frame)[used, None] + np.arange(3)
+            columns = (3 * site[used, None] + np.arange(3)) * frames + frame[used, None]
             entries.append((factor[used, None] * self.directions[used], rows[used, None].repeat(3, 1), columns))
         values, row, column = (np.concatenate(part).ravel() for part in zip(*entries, strict=True))
         shape = len(rows), sites().weights.shape[0] * frames * 3
@@ -94,15 +94,14 @@ class Solver:
             size, last_size = np.vdot(residual, residual / self._diagonal), size
             direction = residual / self._diagonal + size / last_size * direction
         self._coefficients = solution
-        return self._motion(solution).astype(float)
-
-    def _motion(self, coefficients: Array) -> Array:
-        return (self._time @ (coefficients @ self._space.T)).reshape(len(self._time), -1, 3)
+        return (self._time @ (solution @ self._space.T)).reshape(len(self._time), -1, 3).astype(float)
 
     def _at_sites(self, coefficients: Array) -> Array:
-        return (self._weights @ self._motion(coefficients).swapaxes(0, 1).reshape(self._weights.shape[1], -1)).ravel()
+        """Give the motion as site x 3 x frame. It is spread over the frames last, as there are fewer curves of time."""
+        by_site = self._weights @ (self._space @ coefficients.T).reshape(self._weights.shape[1], -1)
+        return (by_site.reshape(-1, len(coefficients)) @ self._time.T).ravel()
 
     def _from_sites(self, forces: Array) -> Array:
         """Apply the transpose of `_at_sites`."""
-        by_control = (self._weights.T @ forces.reshape(self._weights.shape[0], -1)).reshape(-1, len(self._time), 3)
-        return self._time.T @ by_control.swapaxes(0, 1).reshape(len(self._time), -1) @ self._space
+        by_site = (forces.reshape(-1, len(self._time)) @ self._time).reshape(self._weights.shape[0], -1)
+        return (self._weights.T @ by_site).reshape(len(self._space), -1).T @ self._space

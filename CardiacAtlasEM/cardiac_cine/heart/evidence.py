@@ -88,7 +88,8 @@ class Points:
         return cls(*(np.concatenate([getattr(one, field.name) for one in several]) for field in fields(cls)))
 
     def __getitem__(self, chosen: Array) -> "Points":
-        return Points(*(getattr(self, field.name)[chosen] for field in fields(self)))
+        numbers = np.arange(len(self))[chosen]
+        return Points(*(getattr(self, field.name).take(numbers, 0) for field in fields(self)))
 
     def __len__(self) -> int:
         return len(self.parts)

@@ -26,6 +26,8 @@ _STEP_RADII = 0.2
 """Contours are sampled this far apart, in radii of the LV's cavity: 5 mm in an adult."""
 _FURTHEST_RADII = 1.5
 """A view whose LV lies further than this from the stack's is left out: no breath-hold differs by so much."""
+_ES_OFFSETS = np.linspace(-0.45, 0.45, 19)
+"""In frames. Each view's ES is only its nearest frame to the true one."""
 _HINGE_MM = 1.0
 _TRACKED_MM, _TRACKED_EVERY = 2.0, 4
 """The error of tracked motion along a wall; and one in so many of its points are used."""
@@ -57,7 +59,7 @@ def gather(result: ExaminationResult, strain: Strain | None) -> tuple[Evidence, 
     views = {View.SHORT_AXIS: stack} | {view.view: view for view in long_axis}
     contours = [contour_points(view, hold_of[key], moments[key], step_mm) for key, view in views.items()]
     hinges = Points.joined([_hinges(one, hold_of[one.view][0], moments[one.view], to_base) for one in long_axis])
-    has_hinges = {ed, es} <= set(hinges.moments[hinges.parts == Part.LV_RIM])
+    has_hinges = {ed, es} <= set(np.rint(hinges.moments[hinges.parts == Part.LV_RIM]) % len(phase))
     ends = ends_of(stack, phase, has_hinges=has_hinges)
 
     rays = _rays(stack)
@@ -118,9 +120,20 @@ def _moments(view: Segmentation, stack: Segmentation) -> Array:
         for curve in (np.cos(angles), np.sin(angles))
     )
     moments = np.round(np.arctan2(sine, cosine) * count / (2 * np.pi), 3) % count
+    if stack.labels.cycle.is_film and stack.labelled.all() and view.labelled.all():
+        moments = _between_frames(moments, view.contraction.phase, stack.contraction.phase, *stack.phases)
     known = np.nan_to_num(moments)
     is_fitted = stack.labelled[known.astype(int)] & stack.labelled[np.ceil(known).astype(int) % count]
     return np.where(is_fitted & view.labelled, moments, np.nan)
+
+
+def _between_frames(moments: Array, own_phase: Array, phase: Array, ed: int, es: int) -> Array:
+    """Move a view's ES by up to half a frame, to where its contraction best follows the stack's. ED stays."""
+    count = len(phase)
+    shares = np.interp(moments, [ed, es], [0, 1], period=count)
+    tried = moments + _ES_OFFSETS[:, None] * shares
+    misses = np.nansum((np.interp(tried, np.arange(count), phase, period=count) - own_phase) ** 2, 1)
+    return np.round(tried[misses.argmin()], 3) % count
 
 
 def _hinges(view: Segmentation, hold: int, moments: Array, to_base: Array) -> Points:

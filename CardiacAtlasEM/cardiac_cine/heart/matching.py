@@ -9,7 +9,6 @@ from functools import cache
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from cardiac_cine.cine import Array
 from cardiac_cine.heart.evidence import Part, Points
@@ -65,8 +64,9 @@ class Placed:
     @classmethod
     def on(cls, vertices: Array) -> "Placed":
         """Place the sites of (frame, vertex, 3) vertices."""
-        vertices, (first, second, third, fourth) = vertices.astype(np.float32), sites().quads.T
-        normals = np.cross(vertices[:, third] - vertices[:, first], vertices[:, fourth] - vertices[:, second]) / 2
+        vertices = np.ascontiguousarray(vertices, np.float32)
+        first, second, third, fourth = (vertices.take(corner, 1) for corner in sites().quads.T)
+        normals = np.cross(third - first, fourth - second) / 2
         areas = np.sqrt(np.einsum("fqi,fqi->fq", normals, normals)).clip(1e-9)
         return cls(weighted(sites().by_vertex, vertices), normals / areas[..., None], areas)
 
@@ -74,16 +74,15 @@ class Placed:
         """Give the (point,) site of each point, on its (point,) frame."""
         found, groups = np.zeros(len(points), int), points.parts * len(self.positions) + frames
         order = np.argsort(groups, kind="stable")
+        known = np.concatenate([self.positions[:, : self.normals.shape[1]], _FACING_MM * self.normals], -1)
+        wanted = np.c_[points.positions, _FACING_MM * points.directions]
         for chosen in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else ():
             part, frame = Part(points.parts[chosen[0]]), frames[chosen[0]]
             own = sites().of_part[part]
-            known, wanted = self.positions[frame, own], points.positions[chosen]
             if part <= Part.RV:
-                known = np.hstack([known, _FACING_MM * self.normals[frame, own]])
-                wanted = np.hstack([wanted, _FACING_MM * points.directions[chosen]])
-                found[chosen] = own[KDTree(known, balanced_tree=False, compact_nodes=False).query(wanted)[1]]
+                found[chosen] = own[closest(known[frame].take(own, 0), wanted[chosen])]
             else:  # a level speaks of what lies above or below it
-                found[chosen] = own[((wanted[:, None, :2] - known[:, :2]) ** 2).sum(-1).argmin(1)]
+                found[chosen] = own[closest(self.positions[frame, own, :2], wanted[chosen, :2])]
         return found
 
     def frames_of(self, points: Points) -> Array:
@@ -109,6 +108,13 @@ class Placed:
         """Give the (point, 3) directions along which points are compared with their sites."""
         is_contour = points.parts <= Part.RV
         return np.where(is_contour[:, None], self.normals[frames, found * is_contour], points.directions)
+
+
+def closest(known: Array, wanted: Array) -> Array:
+    """Give the index of the known point nearest each wanted one. For a thousand, a product is faster than a tree."""
+    halves = np.einsum("pi,pi->p", known, known)[:, None] / 2
+    wanted = np.concatenate([wanted, -np.ones((len(wanted), 1))], 1, dtype=np.float32)
+    return (wanted @ np.concatenate([known, halves], 1, dtype=np.float32).T).argmax(1)
 
 
 def robust_weights(points: Points, misses: Array, slack: float) -> Array:

@@ -6,9 +6,11 @@ Lengths are in mm of the template. The deviations of shape were chosen by hiding
 """
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.spatial import distance
 
 from cardiac_cine.cine import Array
 from cardiac_cine.cycle import Cycle
@@ -32,16 +34,17 @@ class _Covariance:
     """A sum of random fields over (control point, 3) points."""
 
     def __init__(self, controls: Array) -> None:
-        self._squares = ((controls[:, None] - controls) ** 2).sum(-1)
+        self._squares = distance.cdist(controls, controls, "sqeuclidean")
         self.matrix = np.zeros((controls.size, controls.size))
 
     def add(self, vectors: Array, *scales: tuple[float, float]) -> None:
         """Add a field along (control point, 3) vectors, with a (deviation, reach) for each of its scales."""
-        flat = vectors.ravel()
-        moved = np.flatnonzero(flat)
-        kernel = sum(deviation**2 * np.exp(-self._squares / (2 * reach**2)) for deviation, reach in scales)
-        own = np.asarray(kernel)[moved // 3][:, moved // 3]
-        self.matrix[np.ix_(moved, moved)] += own * flat[moved] * flat[moved, None]
+        first, last = np.flatnonzero(vectors.any(1))[[0, -1]]
+        moved, count = slice(first, last + 1), len(vectors)
+        squares, vectors = self._squares[moved, moved], vectors[moved]
+        kernel = sum(deviation**2 * np.exp(-squares / (2 * reach**2)) for deviation, reach in scales)
+        for i, j in product(np.flatnonzero(vectors.any(0)), repeat=2):
+            self.matrix.reshape(count, 3, count, 3)[moved, i, moved, j] += kernel * np.outer(vectors[:, i], vectors[:, j])
 
     def add_along(self, axes: Array, shares: Array, *scales: tuple[float, float]) -> None:
         """Add such a field along each of some (3,) axes, which moves each control point by its share."""

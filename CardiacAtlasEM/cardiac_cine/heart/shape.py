@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from cardiac_cine.cine import Array
 from cardiac_cine.heart.evidence import Evidence, Part, Points
@@ -12,9 +12,12 @@ from cardiac_cine.heart.template import Template
 from cardiac_cine.heart.topology import SURFACES
 from cardiac_cine.heart.unfolding import unfolded
 
-ROUGH, FINE = (8.0, 4.0, 2.5), (1.5, 1.0, 1.0, 1.0)
-"""The slack on each round of matching: the contours are taken to be this many times less exact than they are.
-One point in so many is then enough."""
+type Rounds = tuple[tuple[float, int], ...]
+
+ROUGH: Rounds = ((8.0, 5), (4.0, 4), (2.5, 3))
+FINE: Rounds = ((1.5, 3), (1.0, 2), (1.0, 2), (1.0, 1))
+"""For each round of matching: how many times less exact the contours are taken to be than they are, and one in how many
+of their points are used."""
 _SLICE_SHIFT_MM, _VIEW_SHIFT_MM = 1.2, 3.0
 """The usual shift of a slice of the stack, and of a long-axis view, along each axis of its plane."""
 _SHIFT_FREEDOM = 3
@@ -50,19 +53,20 @@ class Shape:
 
 
 def fit_shape(
-    evidence: Evidence, template: Template, basis: Array, slacks: tuple[float, ...], start: Shape | None = None
+    evidence: Evidence, template: Template, basis: Array, rounds: Rounds, start: Shape | None = None
 ) -> Shape:
-    """Match the points of ED to the surfaces and solve for shape, shifts and margins, once for each of `slacks`."""
-    points = evidence.points[evidence.points.moments == evidence.ed].thinned(int(min(slacks)))
+    """Match the points of ED to the surfaces and solve for shape, shifts and margins, once for each of `rounds`."""
+    at_ed = evidence.points[evidence.points.moments == evidence.ed]
     count = len(evidence.holds)
     shape = start or Shape(template.mean, np.zeros((count, 3)), np.zeros((count, len(SURFACES))))
     is_long_axis = np.array([hold.view.is_long_axis for hold in evidence.holds])
     planes = np.array([linalg.null_space(hold.normal[None]) for hold in evidence.holds])
     usual_mm, margin_mm = np.where(is_long_axis, _VIEW_SHIFT_MM, _SLICE_SHIFT_MM), _MARGIN_MM * is_long_axis[:, None]
-    is_held, frames = (points.holds[:, None] == np.arange(count))[..., None], np.zeros(len(points), int)
-    is_on = is_held * (points.parts[:, None, None] == np.arange(len(SURFACES)))
     mean_sites, single = sites().weights @ template.mean, basis.astype(np.float32)
-    for slack in slacks:
+    for slack, every in rounds:
+        points = at_ed.thinned(every)
+        is_held, frames = (points.holds[:, None] == np.arange(count))[..., None], np.zeros(len(points), int)
+        is_on = is_held * (points.parts[:, None, None] == np.arange(len(SURFACES)))
         placed, corrected = Placed.of(shape.controls[None]), shape.corrected(points)
         found = placed.nearest(corrected, frames)
         directions = placed.directions(points, frames, found)
@@ -71,21 +75,31 @@ def fit_shape(
 
         variances = (_SHIFT_FREEDOM * usual_mm**2 + (shape.shifts**2).sum(1)) / (_SHIFT_FREEDOM + 2)
         shift_bases = planes * np.sqrt(variances)[:, None, None]
-        by_control = sites().weights[found].toarray()[:, :, None] * directions[:, None]
         columns = (
-            by_control.reshape(len(points), -1).astype(np.float32) @ single,
+            _by_coordinate(found, directions) @ single,
             is_held * -np.einsum("pi,hij->phj", directions, shift_bases),
             is_on * margin_mm * (directions * points.directions).sum(1)[:, None, None],
         )
-        design = roots[:, None] * np.hstack([one.reshape(len(points), -1) for one in columns])
+        design = np.hstack([one.reshape(len(points), -1) for one in columns], dtype=np.float32)
+        design *= roots[:, None].astype(np.float32)
         targets = roots * ((points.positions - mean_sites[found]) * directions).sum(1)
-        solution = linalg.cho_solve(linalg.cho_factor(design.T @ design + np.eye(design.shape[1])), design.T @ targets)
+        factor = linalg.cho_factor(design.T @ design + np.eye(design.shape[1]), check_finite=False)
+        solution = linalg.cho_solve(factor, targets.astype(np.float32) @ design)
 
         coefficients, shifts, margins = np.split(solution, np.cumsum([basis.shape[1], 2 * count]))
         shape = Shape(
             unfolded(template.mean + (basis @ coefficients).reshape(-1, 3), template.mean),
             (shift_bases @ shifts.reshape(count, 2, 1))[..., 0],
             margin_mm * margins.reshape(count, -1),
-            float(solution @ solution + ((design @ solution - targets) ** 2).sum()),
+            float(solution @ solution + ((design @ solution.astype(np.float32) - targets) ** 2).sum()),
         )
     return shape
+
+
+def _by_coordinate(found: Array, directions: Array) -> sparse.csr_array:
+    """Give the sparse (point, 3 x control point) weights of (point,) sites' positions along (point, 3) directions."""
+    rows = sites().weights[found]
+    values = rows.data[:, None] * directions.repeat(np.diff(rows.indptr), 0)
+    columns = 3 * rows.indices[:, None] + np.arange(3)
+    shape = len(found), 3 * rows.shape[1]
+    return sparse.csr_array((values.astype(np.float32).ravel(), columns.ravel(), 3 * rows.indptr), shape)

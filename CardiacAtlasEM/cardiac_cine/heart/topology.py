@@ -51,7 +51,7 @@ class Surface:
 
     def volume_ml(self, vertices: Array) -> Array:
         """Give the (...) volumes that it encloses, from the heart's (..., vertex, 3) vertices in mm."""
-        first, second, third = (vertices[..., corner, :] for corner in self.triangles.T)
+        first, second, third = (vertices.take(corner, -2) for corner in self.triangles.T)
         return np.einsum("...ti,...ti->...", first, np.cross(second - first, third - first)) / 6000
 
 

@@ -96,6 +96,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/cycle.py
   cardiac_cine/errors.py
   cardiac_cine/heart/__init__.py
+  cardiac_cine/heart/caps.py
   cardiac_cine/heart/contours.py
   cardiac_cine/heart/crossings.py
   cardiac_cine/heart/ends.py

@@ -52,7 +52,8 @@ def acdc():
             found.append([one.mean() for one in (*by_surface, np.concatenate(by_surface))])
         cavity, whole, right = (heart.volumes_ml(name)[phases] for name in SURFACES)
         experts = [result.first.sizes[key].sum(1)[phases] for key in ("lv", "myocardium", "rv")]
-        volumes.append([np.r_[cavity, (whole - cavity)[0], right], np.delete(np.ravel(experts), 3)])
+        both = np.r_[cavity, (whole - cavity)[0], right], np.delete(np.ravel(experts), 3)
+        volumes.append([np.r_[one, 100 * (1 - one[1] / one[0])] for one in both])
         faults += sum(faults_of(heart.vertices[frame], heart.topology) > 0 for frame in phases)
     rows = [
         (name, triple(np.mean(found, 0)[:3], 2), f"{np.mean(found, 0)[3]:.2f}", f"{np.max(found, 0)[3]:.2f}")
@@ -62,7 +63,7 @@ def acdc():
     rows = [
         (name, np.corrcoef(ours, theirs)[0, 1], f"{np.mean(ours - theirs):+.1f}", f"{np.std(ours - theirs):.1f}")
         for name, (ours, theirs) in zip(
-            ("LV EDV", "LV ESV", "wall", "RV EDV", "RV ESV"), np.transpose(volumes), strict=True
+            ("LV EDV", "LV ESV", "wall", "RV EDV", "RV ESV", "LV EF %"), np.transpose(volumes), strict=True
         )
     ]
     table("Volumes against the experts' sums of slices", ["", "r", "Bias ml", "SD ml"], rows)
@@ -102,6 +103,8 @@ def second_opinion():
         left, _, right = (surface.volume_ml(own) for surface in topology().surfaces.values())
         extremes = (triple((one.max(), one.min()), 0) for one in (left, right))
         rows.append((name, triple(biv_me.surface_distances(own), 2), *extremes))
+    theirs = [biv_me.volumes_ml(name) for name in ("lv_endocardial", "rv_endocardial")]
+    rows.append(("(biv-me's own)", "", *(triple((one.max(), one.min()), 0) for one in theirs)))
     table("Against biv-me's surfaces", ["Fitted to", f"mm, {BY_SURFACE}", "LV ml", "RV ml"], rows)
 
     wall = topology().segments > 0

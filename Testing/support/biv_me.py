@@ -5,6 +5,8 @@ import gzip
 from functools import cache
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from cardiac_cine.cine import View
 from cardiac_cine.cycle import Cycle
@@ -88,6 +90,33 @@ def residuals(vertices, points):
         )
         for part, own in enumerate(topology().surfaces.values())
     ]
+
+
+def volumes_ml(name):
+    """The (frame,) volumes of one of biv-me's cavities, with a fan of triangles over each valve.
+
+    Its RV's septum is a piece of its own that faces the other way. Closed as it comes, the RV gains twice the septum's
+    bulge.
+    """
+    with np.load(FOLDER / "biv-me" / "surfaces.npz") as file:
+        vertices, triangles = file[f"{name}_vertices"].astype(float), file[f"{name}_triangles"].astype(int)
+
+    def edges_of(faces):
+        return np.c_[faces.ravel(), np.roll(faces, -1, 1).ravel()]
+
+    def pieces_of(edges):
+        return connected_components(coo_array((np.ones(len(edges)), edges.T), 2 * vertices.shape[1:2]), False)[1]
+
+    pieces = pieces_of(edges_of(triangles))[triangles[:, 0]]
+    triangles = np.where((pieces == pieces[0])[:, None], triangles, triangles[:, ::-1])
+    _, first, same = np.unique(vertices[0], axis=0, return_index=True, return_inverse=True)
+    edges = edges_of(first[same][triangles])
+    rims = edges[~np.isin(edges @ [1, len(same)], edges @ [len(same), 1])]
+    valves, sixfold = pieces_of(rims)[rims[:, 0]], np.linalg.det(vertices[:, triangles]).sum(1)
+    for valve in np.unique(valves):
+        starts, ends = vertices[:, rims[valves == valve].T].swapaxes(0, 1)
+        sixfold += (np.cross(ends, starts) * starts.mean(1, keepdims=True)).sum((1, 2))
+    return np.abs(sixfold) / 6000
 
 
 def surface_distances(vertices):

@@ -268,6 +268,14 @@ def test_an_edit_that_was_never_measured_counts_and_keeps_the_strain(examination
     assert (biases["lv_edv_ml"], biases["tapse_mm"], biases["gcs_percent"], row["notes"]) == (0, 0, 0, "")
 
 
+def test_the_fitted_heart_is_compared_where_a_side_is_measured_again(finished, command, compared, tmp_path):
+    plain = finished[1] / "b"
+    fitted = shutil.copytree(plain, tmp_path / "fitted")
+    assert command(main, "measure", fitted, "-o", fitted, "--overwrite", "--meshes")[0] == 0
+    for reference in (plain, plain / "labels.nii.gz"):
+        assert compared(fitted, reference)[1]["model_lv_edv_ml"] == pytest.approx(0, abs=1)
+
+
 def test_a_long_axis_label_file_is_compared_with_its_own_view(examination, compared):
     row, biases = compared(examination, examination / "labels-4ch.nii.gz")
     assert set(biases) > {"ra_max_ml", "mapse_mm", "gls_percent"}

@@ -14,6 +14,8 @@ from cardiac_cine.heart.solid import solid
 from cardiac_cine.heart.spline import spline
 from cardiac_cine.heart.template import Template
 from cardiac_cine.heart.topology import LV_ENDOCARDIUM, LV_EPICARDIUM, RV_ENDOCARDIUM, SURFACES, topology
+from cardiac_cine.labels.hinges import Hinges
+from cardiac_cine.measuring import measure
 from cardiac_cine.result import ExaminationResult, Segmentation
 from cardiac_cine.structures import LV, MYOCARDIUM, RV
 from cardiac_cine.workflow.dataset import Subject
@@ -124,6 +126,34 @@ def test_ed_and_es_alone_fit_unusual_hearts(truth):
         assert distances.mean() < 1.2 * truth.size
     assert faults_of(heart.vertices[heart.es], heart.topology) == 0
     assert unsupported(heart) == {"between_phases", "descent", "twist"}
+
+
+def test_labels_that_show_no_descent_keep_their_volumes_while_the_wall_descends():
+    result = pair(MovingHeart(descent=0))[0]
+    result = relabelled(result, result.labels.voxels[:, 2:])  # the stack begins on the LV
+    heart, sums = fit_heart(result), result.first.sizes["lv"].sum(1)
+    assert heart.volumes_ml(LV_ENDOCARDIUM) == pytest.approx(sums, abs=3)  # the descent sweeps 20 ml
+    surface, levels = heart.topology.surfaces[LV_ENDOCARDIUM], NORMAL.material(heart.vertices, 0)[..., 2]
+    assert -np.diff(levels[:, surface.rings[0]].mean(1)) > 7
+    assert levels[:, surface.cap_rings[1:]].min() > -3  # the first slice cuts no hole in the cap
+    assert heart.support.base
+
+
+def test_the_cap_rises_to_the_hinges_between_the_valves():
+    stack, four, three, two = (replace(one, image=None) for one in film()[0].views)
+    points = three.hinges.known.copy()
+    points[:, [0, 1], [0, 1]] -= 5j
+    volumes = [
+        fit_heart(ExaminationResult((stack, four, view, two))).volumes_ml(LV_ENDOCARDIUM)
+        for view in (three, replace(three, hinges=Hinges.found(points)))
+    ]
+    assert 5 < (volumes[1] - volumes[0])[0] < 10  # 5 mm over most of 18 cm²
+
+
+def test_a_stack_that_may_miss_the_apex_is_supported():
+    result = relabelled(pair()[0], pair()[0].labels.voxels[:, :11])
+    assert "apex" in {warning.code for warning in measure(result).warnings}
+    assert unsupported(fit_heart(result)) == {"between_phases", "descent", "twist"}
 
 
 def test_the_segments_lie_where_they_should():

@@ -287,8 +287,9 @@ def test_each_image_is_shown_with_its_own_contour(browser, tmp_path):
 
 
 def test_the_page_fits_a_phone_and_each_printed_page_is_named(browser, page):
-    browser.open(page, 390)
+    browser.open(page, 360)
     assert browser.overflow() == 0
+    browser.resize(390)
     heights = browser.ask("""return [...document.querySelectorAll(".bullseyes text, .plot text")].map(
         one => parseFloat(getComputedStyle(one).fontSize) * one.getScreenCTM().a)""")
     assert min(heights) > 10.5

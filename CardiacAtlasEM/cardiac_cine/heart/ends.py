@@ -38,6 +38,8 @@ _DECIDED_MM = 0.3
 _SHORTEST_DIAMETERS, _WIDEST_APEX = 1.0, 0.5
 """A whole LV is at least this long, and its last slice holds at most this share of its largest. Of 79 training stacks,
 the next to shortest spans 1.07 diameters, and the widest last slice holds 0.42."""
+_RIM_MM, _RIM_POINTS = 1.0, 8
+"""A rim that no image shows is level to within this distance, at so many points."""
 _UNSEEN_MM = 5.0
 """The deviation of an end that the stack does not reach. The template's proportions then decide."""
 _APICAL_WALL_MM = 4.0
@@ -77,12 +79,13 @@ def ends_of(stack: Segmentation, phase: Array, *, has_hinges: bool) -> Ends:
         return Points.of(positions, (beyond or 1) * to_base, weights, part, NO_HOLD, 1.0 * frames, is_bound=beyond != 0)
 
     top, descent = (sizes["lv"] > 0).argmax(1), _usual_descent_mm(stack)
-    loses_a_slice = bool(top[frames == es] > top[frames == ed])
+    top_at_ed, top_at_es = top[np.searchsorted(frames, [ed, es])]
+    loses_a_slice = top_at_es > top_at_ed
     if loses_a_slice:
         base, deviation, descent = _base(top, phase[frames], slice_mm, descent)
     else:
-        overhang_mm = max(descent / 2, descent - slice_mm / 2)
-        base, deviation = (top[frames == ed][0] - 0.5) * slice_mm - overhang_mm, _ROUNDING * slice_mm
+        overhang_mm = max(descent / 2, descent - slice_mm / 2 + _RIM_MM)
+        base, deviation = (top_at_ed - 0.5) * slice_mm - overhang_mm, _ROUNDING * slice_mm
     at_ed = np.where(frames == ed, base, np.nan)
     found = [levels(Part.LV_BASE, at_ed, _UNSEEN_MM if "base" in missed else deviation if has_hinges else _DECIDED_MM)]
     if "base" in missed and not has_hinges:
@@ -96,8 +99,11 @@ def ends_of(stack: Segmentation, phase: Array, *, has_hinges: bool) -> Ends:
     ]
     roof = _roof(stack, Part.RV_CAP, frames, share, is_cut="base" in missed)
     found.append(roof)
-    if not (loses_a_slice or has_hinges):
+    if not has_hinges:
+        found.append(_level_rim(stack, top_at_ed, base))
+    if not (has_hinges or loses_a_slice):
         found.append(_roof(stack, Part.LV_CAP, frames, share, is_cut=False))
+        found.append(levels(Part.LV_CAP, np.full(len(frames), top_at_ed * slice_mm - _RIM_MM), _RIM_MM, beyond=1))
     if "base" in missed:  # as the LV's base does, the roof stays near the stack's end
         first = roof[roof.moments == ed]
         found.append(replace(first, is_bound=~first.is_bound))
@@ -148,6 +154,17 @@ def _base(top: Array, phase: Array, slice_mm: float, usual_mm: float) -> tuple[f
     posterior /= posterior.sum()
     base = float((posterior * bases).sum())
     return base, float(np.sqrt((posterior * (bases - base) ** 2).sum())), float((posterior * descents).sum())
+
+
+def _level_rim(stack: Segmentation, top: int, below_first_mm: float) -> Points:
+    """Give points round the LV's rim at ED, parallel to the slices. A rim that tilted would dip into the first."""
+    ed, geometry = stack.phases[0], stack.labels.geometry
+    numbers = np.arange(stack.labels.voxels.shape[1])[:: stack.to_apex]
+    cavity = pixel_points(stack.labels.voxels.shape, geometry.pixel_mm)[stack.labels.voxels[ed, numbers[top]] == LV]
+    ring = cavity.mean() + np.sqrt(2) * cavity.std() * np.exp(2j * np.pi * np.arange(_RIM_POINTS) / _RIM_POINTS)
+    to_base = -stack.to_apex * geometry.normal
+    positions = to_patient(ring, numbers[0], geometry) - below_first_mm * to_base
+    return Points.of(positions, to_base, _RIM_MM**-2, Part.LV_RIM, NO_HOLD, float(ed))
 
 
 def _roof(stack: Segmentation, cap: Part, frames: Array, share: Array, *, is_cut: bool) -> Points:

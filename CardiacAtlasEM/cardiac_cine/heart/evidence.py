@@ -152,3 +152,7 @@ class Evidence:
     ed: int
     phase: Array
     descent_mm: float
+
+    def in_stack(self, points: Points) -> Array:
+        """Give (point,) marks of those that belong to a slice of the stack."""
+        return np.array([*(not hold.view.is_long_axis for hold in self.holds), False])[points.holds]

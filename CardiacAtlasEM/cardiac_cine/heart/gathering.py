@@ -107,8 +107,9 @@ def _lv_radius_mm(stack: Segmentation) -> float:
 
 
 def _is_contoured(stack: Segmentation, key: str) -> Array:
-    """Give (frame,) marks of where a structure is labelled on more than a slice or two."""
-    return wholly_labelled(np.r_[stack.sizes[key], stack.sizes["lv"]])[: len(stack.labelled)]
+    """Give (frame,) marks of where a structure is labelled on more than a slice or two. The RV shortens the most."""
+    beside_the_lv = wholly_labelled(np.r_[stack.sizes[key], stack.sizes["lv"]])[: len(stack.labelled)]
+    return wholly_labelled(stack.sizes[key]) & beside_the_lv.any()
 
 
 def _moments(view: Segmentation, stack: Segmentation) -> Array:

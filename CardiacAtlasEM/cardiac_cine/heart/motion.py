@@ -16,6 +16,9 @@ _ROUNDS = ((4.0, 5), (2.0, 4), (1.0, 3), (1.0, 2))
 """For each round of matching: the slack of `robust_weights`, and one in how many of a film's points are used."""
 _THICKNESS_MM, _THICKNESS_EVERY = 3.0, 7
 """How closely each piece of wall keeps its own volume, as a thickness; and one in so many pieces are held to that."""
+_LONG_AXIS_WEIGHT = 0.4
+"""A long-axis contour counts this much in the motion. As the cavity narrows, a plane that is off its axis cuts it ever
+narrower, and takes in more of the papillary muscles."""
 _NARROWEST = 0.3
 """The first guess never narrows the cavity to less than this share."""
 
@@ -28,6 +31,8 @@ def fit_motion(evidence: Evidence, shape: Shape) -> Array:
     points = points[points.moments != evidence.ed]
     if not len(points):
         return controls
+    is_along = (points.parts <= Part.RV) & ~evidence.in_stack(points)
+    points = replace(points, weights=points.weights * np.where(is_along, _LONG_AXIS_WEIGHT, 1))
     has_long_axis = bool((points.parts == Part.LV_RIM).any())
     at_ed, placed = Placed.of(shape.controls[None]), Placed.of(expected)
     origins, solver = placed, None
@@ -46,8 +51,7 @@ def fit_motion(evidence: Evidence, shape: Shape) -> Array:
 
 def _narrowing(points: Points, evidence: Evidence) -> float:
     """Give the cavity's radius at ES over that at ED, from the lengths of the stack's contours."""
-    in_stack = np.array([*(not hold.view.is_long_axis for hold in evidence.holds), False])[points.holds]
-    cavity = points[in_stack & (points.parts == Part.ENDOCARDIUM)]
+    cavity = points[evidence.in_stack(points) & (points.parts == Part.ENDOCARDIUM)]
     at_ed, at_es = (cavity[cavity.moments == frame] for frame in (evidence.ed, np.nanargmax(evidence.phase)))
     return float(max(at_es.weights.sum() / at_ed.weights[np.isin(at_ed.holds, at_es.holds)].sum(), _NARROWEST))
 

@@ -31,7 +31,7 @@ class Pose:
         points, to_base = evidence.points[evidence.points.moments == evidence.ed], evidence.to_base
         levels = points.positions @ to_base
         flat = points.positions - levels[:, None] * to_base
-        in_stack = np.array([*(not hold.view.is_long_axis for hold in evidence.holds), False])[points.holds]
+        in_stack = evidence.in_stack(points)
         cavity, wall, right = (
             in_stack & (points.parts == part) for part in (Part.ENDOCARDIUM, Part.EPICARDIUM, Part.RV)
         )

@@ -23,8 +23,6 @@ _NEGLIGIBLE_MM = 0.3
 """A basis is complete once what it leaves out deviates by less than this at every control point."""
 _TRANSLATION_MM, _ROTATION_RADIANS, _STRETCH, _BEND_MM = 10, 0.12, 0.1, 3
 """The deviations of a heart's place, its tilt, its width and length, and the lean and bend of its axis."""
-_RV_DESCENT = 1.3
-"""The RV's base is expected to descend this many times as far as the LV's base."""
 _OWN_TIMING, _TIMING_REACH = 0.4, 0.2
 """Motion that does not follow the LV's volume is this share of the whole, and lasts about this share of a beat."""
 _NEGLIGIBLE_TIMING = 0.02
@@ -44,7 +42,9 @@ class _Covariance:
         squares, vectors = self._squares[moved, moved], vectors[moved]
         kernel = sum(deviation**2 * np.exp(-squares / (2 * reach**2)) for deviation, reach in scales)
         for i, j in product(np.flatnonzero(vectors.any(0)), repeat=2):
-            self.matrix.reshape(count, 3, count, 3)[moved, i, moved, j] += kernel * np.outer(vectors[:, i], vectors[:, j])
+            self.matrix.reshape(count, 3, count, 3)[moved, i, moved, j] += kernel * np.outer(
+                vectors[:, i], vectors[:, j]
+            )
 
     def add_along(self, axes: Array, shares: Array, *scales: tuple[float, float]) -> None:
         """Add such a field along each of some (3,) axes, which moves each control point by its share."""
@@ -63,7 +63,7 @@ def shape_basis(template: Template) -> Array:
     controls, (inner, outer, right) = template.mean, map(spline().holds, SURFACES)
     everywhere, outwards = np.ones(len(controls)), _normalised(_arms(controls))
     covariance = _Covariance(controls)
-    covariance.add_along(np.eye(3), everywhere, (1.5, 35))  # the whole heart warps
+    covariance.add_along(np.eye(3), everywhere, (4, 50), (1.2, 30))  # the whole heart warps
     covariance.add(outwards * (inner | outer)[:, None], (1.5, 25), (0.7, 12))  # the wall bulges
     covariance.add(outwards * inner[:, None], (1.5, 30), (0.7, 12))  # its thickness varies
     covariance.add_along(np.eye(3), right * 1.0, (2.5, 25), (1.2, 12))  # the RV warps
@@ -113,13 +113,13 @@ def usual_motion(controls: Array, descent_mm: float, narrowing: float) -> Array:
     The apex stays, and each point descends in proportion to its height. The cavity's radii shrink to the share
     `narrowing`, and the epicardium follows so that the wall keeps its volume.
     """
-    inner, outer, right = map(spline().holds, SURFACES)
+    inner, outer = map(spline().holds, (LV_ENDOCARDIUM, LV_EPICARDIUM))
     arms, height = _arms(controls) * (_X + _Y), _heights(controls)
     cavity, whole = ((arms[held] ** 2).sum(1).mean() for held in (inner, outer))
     shortening = 1 - descent_mm / np.ptp(controls[outer, 2])
     outer_narrowing = np.sqrt(narrowing**2 * cavity / whole + (1 - cavity / whole) / shortening)
     shrinking = np.select([inner, outer], [1 - narrowing, 1 - outer_narrowing], 1 - outer_narrowing)
-    return -shrinking[:, None] * arms - (descent_mm * height * np.where(right, _RV_DESCENT, 1))[:, None] * _Z
+    return -shrinking[:, None] * arms - descent_mm * height[:, None] * _Z
 
 
 def time_basis(phase: Array, cycle: Cycle, ed: int) -> Array:

@@ -267,6 +267,8 @@ def _fitted_heart(study: Study) -> Iterator[str]:
         )
     if "model_radial_strain_percent" in study:
         yield "Its strain is that of the mid-wall at ES, in three dimensions, with the wall's volume held constant"
+        if "model_longitudinal_strain_percent" not in study:
+            yield "With no long-axis view, its base's descent was estimated from the stroke volume"
 
 
 def _patient(study: Study) -> Iterator[str]:

@@ -101,7 +101,9 @@ class Reader:
         """Measure views as this reader's patient's, each on its image if that is among `images` and has its shape."""
         placed = [_on_image(view, images.get(name)) for name, view in views.items()]
         try:
-            measurements = measure(ExaminationResult(tuple(placed), choices=self.result.choices), strain=strain, heart=heart)
+            measurements = measure(
+                ExaminationResult(tuple(placed), choices=self.result.choices), strain=strain, heart=heart
+            )
         except CineError:  # such as a reference of the RV alone, whose overlap still counts
             return {}
         return numbers_in(measurements.to_json())

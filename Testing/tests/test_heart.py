@@ -8,6 +8,8 @@ import pytest
 
 from cardiac_cine.cine import Geometry, View
 from cardiac_cine.errors import CineError
+from cardiac_cine.heart.caps import domed
+from cardiac_cine.heart.evidence import NO_HOLD, Part, Points
 from cardiac_cine.heart.fit import can_fit, fit_heart
 from cardiac_cine.heart.learning import as_result, learn_template
 from cardiac_cine.heart.solid import solid
@@ -19,7 +21,7 @@ from cardiac_cine.measuring import measure
 from cardiac_cine.result import ExaminationResult, Segmentation
 from cardiac_cine.structures import LV, MYOCARDIUM, RV
 from cardiac_cine.workflow.dataset import Subject
-from support.heart_scores import contour_distances, faults_of
+from support.heart_scores import contour_distances, crossing_pairs, faults_of
 from support.moving_heart import MovingHeart, errors_of
 
 NORMAL = MovingHeart()
@@ -234,6 +236,16 @@ def test_crossings_are_mended():
     broken[inner[8, 20:24], 0] -= 12  # through the wall
     assert faults_of(broken, topology()) > 0
     assert faults_of(solid(broken[None], 0, sound)[0], topology()) == 0
+
+
+def test_the_cap_dips_no_further_than_a_narrow_cavity_allows():
+    vertices, surface = mean_heart(), topology().surfaces[LV_ENDOCARDIUM]
+    vertices[surface.rings[2:], :2] *= 0.4
+    middle = vertices[surface.cap_rings[-1, 0]]
+    level = Points.of(middle - [0, 0, 15], np.array([0, 0, 1]), 1.0, Part.LV_CAP, NO_HOLD, 0.0)
+    [dipped] = domed(vertices[None], level, np.zeros(1))
+    assert not len(crossing_pairs(dipped, replace(topology(), surfaces={LV_ENDOCARDIUM: surface})))
+    assert 2 < middle[2] - dipped[surface.cap_rings[-1, 0], 2] < 13
 
 
 def test_a_learned_template_has_its_subjects_mean_and_difference(tmp_path):

@@ -3,9 +3,13 @@
 import numpy as np
 
 from cardiac_cine.cine import Array
+from cardiac_cine.heart.crossings import cap_crosses_wall
 from cardiac_cine.heart.evidence import Points
 from cardiac_cine.heart.matching import Placed, sites
 from cardiac_cine.heart.topology import LV_ENDOCARDIUM, topology
+
+_DIPS = (1, 0.8, 0.6, 0.4, 0.2, 0)
+"""Where the cavity narrows below its rim, the cap dips by the first of these shares that clears the wall."""
 
 
 def domed(vertices: Array, points: Points, phase: Array) -> Array:
@@ -25,6 +29,9 @@ def domed(vertices: Array, points: Points, phase: Array) -> Array:
     shares = sites().by_vertex[:, raised].sum(1)[found]
     curves = np.c_[np.ones(len(phase)), np.nan_to_num(phase)]
     heights = curves @ np.linalg.lstsq(curves[frames].T * shares @ curves[frames], curves[frames].T @ misses)[0]
-    vertices = vertices.copy()
-    vertices[:, raised, 2] = (vertices[:, raised, 2] + heights[:, None]).clip(lowest)
-    return vertices
+    curved = vertices.copy()
+    for share in _DIPS:
+        curved[:, raised, 2] = (vertices[:, raised, 2] + np.maximum(heights, share * heights)[:, None]).clip(lowest)
+        if not any(map(cap_crosses_wall, curved[heights < 0])):
+            break
+    return curved

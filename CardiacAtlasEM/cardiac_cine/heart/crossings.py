@@ -1,18 +1,16 @@
 """Find where a heart's mesh is no solid."""
 
-from functools import cache
-
 import numpy as np
 
 from cardiac_cine.cine import Array
-from cardiac_cine.heart.topology import LV_EPICARDIUM, RV_ENDOCARDIUM, topology
+from cardiac_cine.heart.topology import LV_ENDOCARDIUM, LV_EPICARDIUM, RV_ENDOCARDIUM, topology
 
 _BOX_STEPS_PER_MM = 32
 """Boxes are compared as 16-bit integers, which is several times faster."""
 _BATCH = 168
 """So many quads are compared at once with those that come near any of them."""
 _ALIKE = 0.7
-"""Two of the RV's quads whose normals have a larger cosine lie in one smooth sheet. It cannot cross itself unless it
+"""Two quads of one surface whose normals have a larger cosine lie in one smooth sheet. It cannot cross itself unless it
 also folds, and the fold is found."""
 _COPLANAR_MM6 = 1e-12
 """Below this, an edge lies in a triangle's plane but for rounding, as within a flat cap."""
@@ -28,20 +26,24 @@ def inverted_cells(vertices: Array) -> Array:
 
 def rv_crossings(vertices: Array) -> tuple[Array, Array]:
     """Give the (triangle, 3) corners of the RV's triangles that pass through the RV, and through the epicardium."""
-    quads, triangles, count = _quads()
+    return _crossings(vertices, *(topology().surfaces[name].quads for name in (RV_ENDOCARDIUM, LV_EPICARDIUM)))
+
+
+def cap_crosses_wall(vertices: Array) -> bool:
+    """Tell whether the LV's cap passes through the endocardium."""
+    surface = topology().surfaces[LV_ENDOCARDIUM]
+    return bool(len(_crossings(vertices, surface.quads[surface.is_cap_quad], surface.quads[~surface.is_cap_quad])[1]))
+
+
+def _crossings(vertices: Array, own: Array, others: Array) -> tuple[Array, Array]:
+    """Give the triangles of some (quad, 4) quads that pass through those same quads, and through others."""
+    quads, count = np.vstack([own, others]), len(own)
+    triangles = quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
     one, other = _near_quads(vertices.T.take(quads.T, 1), count)
     one, other = (2 * one[:, None] + [0, 0, 1, 1]).ravel(), (2 * other[:, None] + [0, 1, 0, 1]).ravel()
     one, other = _crossing(vertices, triangles, one, other)
     is_own = other < 2 * count
     return triangles[np.r_[one[is_own], other[is_own]]], triangles[one[~is_own]]
-
-
-@cache
-def _quads() -> tuple[Array, Array, int]:
-    """List the RV's quads and then the epicardium's, and the two triangles of each. Count the RV's."""
-    right, outer = (topology().surfaces[name].quads for name in (RV_ENDOCARDIUM, LV_EPICARDIUM))
-    quads = np.vstack([right, outer])
-    return quads, quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3), len(right)
 
 
 def _dot(one: Array, other: Array) -> Array:

@@ -55,6 +55,6 @@ class Fitting:
 
 def _notes(heart: FittedHeart, result: ExaminationResult) -> Iterator[str]:
     if missed := [end for end in ("base", "apex") if not getattr(heart.support, end)]:
-        yield f"The views may miss the LV's {' and '.join(missed)}. The fitted heart then gives no values."
+        yield f"The views miss the LV's {' and '.join(missed)}. The fitted heart then gives no values."
     for view in [view.view for view in result.views[1:] if view.view not in heart.moments]:
         yield f"The heart is not fitted to the {view.words} view, which shows no LV where the stack does."

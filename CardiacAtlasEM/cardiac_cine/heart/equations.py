@@ -70,7 +70,6 @@ class Solver:
             sums = np.bincount(pair, typical.weights * typical.directions[:, i] * typical.directions[:, j])
             normal[:, i, :, j] = normal[:, j, :, i] = (by_pair.T @ (by_pair * sums[:, None])).toarray()
         frames = max(len(np.unique(np.rint(typical.moments))), 1)
-        space = space.astype(np.float32)
         strengths, turn = linalg.eigh(space.T @ normal.reshape(3 * count, -1) @ space / frames, driver="evd")
         self._space, self._time = space @ turn, time.astype(np.float32)
         self._diagonal = (1 + np.outer((time**2).sum(0), strengths.clip(0))).astype(np.float32)

@@ -1,6 +1,6 @@
 """Gather the evidence from an examination's result, and tell what it supports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -63,7 +63,7 @@ def gather(result: ExaminationResult, strain: Strain | None) -> tuple[Evidence, 
     ends = ends_of(stack, phase, has_hinges=has_hinges)
 
     rays = _rays(stack)
-    walls = (strain or _tracked(stack, rays, long_axis)).walls
+    walls = (strain or tracked_lv(stack, rays, (Chambers.of(view) for view in long_axis if view.image))).walls
     tracks = _tracks(walls, hold_of, moments)
     handedness = _handedness(stack, rays)
     points = Points.joined([*contours, hinges, ends.points])
@@ -161,10 +161,9 @@ def _handedness(stack: Segmentation, rays: Contours | None) -> int:
     return int(np.sign(turn @ geometry.normal * -stack.to_apex))
 
 
-def _tracked(stack: Segmentation, rays: Contours | None, long_axis: Sequence[Segmentation]) -> Strain:
+def tracked_lv(stack: Segmentation, rays: Contours | None, long_axis: Iterable[Chambers]) -> Strain:
     """Track the LV's wall. The atria, which would take as long again, are left out."""
-    traced = [Chambers.of(view) for view in long_axis if view.image is not None]
-    left = [replace(view, outlines={"lv": view.outlines["lv"]}) for view in traced if view.has_valve]
+    left = [replace(view, outlines={"lv": view.outlines["lv"]}) for view in long_axis if "lv" in view.outlines]
     return strain_of(stack, rays, left)
 
 

@@ -12,7 +12,7 @@ from cardiac_cine.heart.priors import motion_basis, time_basis, usual_motion
 from cardiac_cine.heart.shape import Shape
 from cardiac_cine.heart.unfolding import unfolded
 
-_ROUNDS = ((4.0, 5), (2.0, 4), (1.0, 3), (1.0, 2))
+_ROUNDS = ((4.0, 6), (1.5, 4), (1.0, 2))
 """For each round of matching: the slack of `robust_weights`, and one in how many of a film's points are used."""
 _THICKNESS_MM, _THICKNESS_EVERY = 3.0, 7
 """How closely each piece of wall keeps its own volume, as a thickness; and one in so many pieces are held to that."""

@@ -19,6 +19,8 @@ from cardiac_cine.heart.template import Template
 from cardiac_cine.heart.topology import LV_ENDOCARDIUM, LV_EPICARDIUM, RV_ENDOCARDIUM, SURFACES
 
 _X, _Y, _Z = np.eye(3)
+_FADED = 20
+"""A field fades by no more than e to this power, as smaller floats are slow."""
 _NEGLIGIBLE_MM = 0.3
 """A basis is complete once what it leaves out deviates by less than this at every control point."""
 _TRANSLATION_MM, _ROTATION_RADIANS, _STRETCH, _BEND_MM = 10, 0.12, 0.1, 3
@@ -32,15 +34,15 @@ class _Covariance:
     """A sum of random fields over (control point, 3) points."""
 
     def __init__(self, controls: Array) -> None:
-        self._squares = distance.cdist(controls, controls, "sqeuclidean")
-        self.matrix = np.zeros((controls.size, controls.size))
+        self._squares = distance.cdist(controls, controls, "sqeuclidean").astype(np.float32)
+        self.matrix = np.zeros((controls.size, controls.size), np.float32)
 
     def add(self, vectors: Array, *scales: tuple[float, float]) -> None:
         """Add a field along (control point, 3) vectors, with a (deviation, reach) for each of its scales."""
         first, last = np.flatnonzero(vectors.any(1))[[0, -1]]
         moved, count = slice(first, last + 1), len(vectors)
-        squares, vectors = self._squares[moved, moved], vectors[moved]
-        kernel = sum(deviation**2 * np.exp(-squares / (2 * reach**2)) for deviation, reach in scales)
+        squares, vectors = self._squares[moved, moved], vectors[moved].astype(np.float32)
+        kernel = sum(deviation**2 * np.exp((-0.5 / reach**2 * squares).clip(-_FADED)) for deviation, reach in scales)
         for i, j in product(np.flatnonzero(vectors.any(0)), repeat=2):
             self.matrix.reshape(count, 3, count, 3)[moved, i, moved, j] += kernel * np.outer(
                 vectors[:, i], vectors[:, j]
@@ -53,7 +55,7 @@ class _Covariance:
 
     def basis(self) -> Array:
         """Give the (3 x control point, coefficient) basis, by Cholesky's method with pivots."""
-        factor, pivots, rank, _ = lapack.dpstrf(self.matrix, tol=_NEGLIGIBLE_MM**2, lower=True)
+        factor, pivots, rank, _ = lapack.spstrf(self.matrix, tol=_NEGLIGIBLE_MM**2, lower=True)
         return np.tril(factor[:, :rank])[np.argsort(pivots)]
 
 

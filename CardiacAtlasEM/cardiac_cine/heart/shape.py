@@ -62,7 +62,7 @@ def fit_shape(
     is_long_axis = np.array([hold.view.is_long_axis for hold in evidence.holds])
     planes = np.array([linalg.null_space(hold.normal[None]) for hold in evidence.holds])
     usual_mm, margin_mm = np.where(is_long_axis, _VIEW_SHIFT_MM, _SLICE_SHIFT_MM), _MARGIN_MM * is_long_axis[:, None]
-    mean_sites, single = sites().weights @ template.mean, basis.astype(np.float32)
+    mean_sites = sites().weights @ template.mean
     for slack, every in rounds:
         points = at_ed.thinned(every)
         is_held, frames = (points.holds[:, None] == np.arange(count))[..., None], np.zeros(len(points), int)
@@ -76,7 +76,7 @@ def fit_shape(
         variances = (_SHIFT_FREEDOM * usual_mm**2 + (shape.shifts**2).sum(1)) / (_SHIFT_FREEDOM + 2)
         shift_bases = planes * np.sqrt(variances)[:, None, None]
         columns = (
-            _by_coordinate(found, directions) @ single,
+            _by_coordinate(found, directions) @ basis,
             is_held * -np.einsum("pi,hij->phj", directions, shift_bases),
             is_on * margin_mm * (directions * points.directions).sum(1)[:, None, None],
         )
@@ -88,7 +88,7 @@ def fit_shape(
 
         coefficients, shifts, margins = np.split(solution, np.cumsum([basis.shape[1], 2 * count]))
         shape = Shape(
-            unfolded(template.mean + (basis @ coefficients).reshape(-1, 3), template.mean),
+            unfolded(template.mean + (basis @ coefficients.astype(np.float32)).reshape(-1, 3), template.mean),
             (shift_bases @ shifts.reshape(count, 2, 1))[..., 0],
             margin_mm * margins.reshape(count, -1),
             float(solution @ solution + ((design @ solution.astype(np.float32) - targets) ** 2).sum()),

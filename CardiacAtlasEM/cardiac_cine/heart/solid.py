@@ -20,7 +20,7 @@ _CLEARANCE_MM, _PUSH_REACH_MM = 0.3, 4.0
 """The RV stays this far off the septum, so that their flat triangles do not cross. A push fades over this distance."""
 _FREE_WALL_MM = (1.5, 12.0)
 """The RV lies against the septum within the first distance of the LV, and is clear of it beyond the second."""
-_MOST_REPAIRS = 40
+_MOST_REPAIRS = 80
 _SMOOTHING, _OPENING_MM = 0.4, 0.12
 """A repair of the wall moves a vertex this share of the way to its neighbours, and opens the cavity by this much."""
 _RESTORING, _PATCH_MM = 0.6, 5.0

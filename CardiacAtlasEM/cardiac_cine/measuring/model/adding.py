@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from cardiac_cine.errors import QualityWarning
 from cardiac_cine.heart.fit import can_fit, fit_heart
 from cardiac_cine.heart.fitted import FittedHeart
+from cardiac_cine.heart.gathering import tracked_lv
 from cardiac_cine.measuring import function
 from cardiac_cine.measuring.measurements import Measurements
 from cardiac_cine.measuring.model import checks
@@ -31,7 +32,8 @@ class Fitting:
         if not can_fit(measurements.result):
             return cls()
         try:
-            heart = fit_heart(measurements.result, measurements.strain)
+            strain = measurements.strain or tracked_lv(stack, measurements.contours, measurements.long_axis)
+            heart = fit_heart(measurements.result, strain)
         except (ValueError, LookupError):  # labels can be anything, and must keep their other results
             return cls(notes=[_NO_FIT])
         if not checks.follows_contours(heart, stack):

@@ -90,6 +90,13 @@ def test_a_thinner_wall_leaves_no_gap_at_the_septum(draft):
     assert count(labels, LV).tolist() == count(pair.labels, LV).tolist()
 
 
+def test_a_contour_that_differs_only_by_chance_is_left_alone(draft):
+    pair = draft.at([ED, ES])
+    thinner = conventions.epicardium(-1)(pair.labels, pair)
+    examples = [Example(pair, conventions.cavities(1, share)(thinner, None)) for share in (0.9, 0.95, 1.02, 1.05, 1.12)]
+    assert learned(examples).borders.keys() & {"endocardium", "epicardium"} == {"epicardium"}
+
+
 def test_a_heart_that_hardly_contracts_keeps_its_ed_and_es(draft):
     pair = draft.at([ED, ES])
     wider = Convention(borders={"endocardium": {"constant": 0.75, "phase": 1.5}})

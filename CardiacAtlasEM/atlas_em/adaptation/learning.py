@@ -9,11 +9,11 @@ from scipy import ndimage
 
 from atlas_em.adaptation.convention import Convention
 from atlas_em.adaptation.draft import Draft
-from atlas_em.adaptation.edges import BORDERS, ENDOCARDIUM, Border, has_value
+from atlas_em.adaptation.edges import BORDERS, ENDOCARDIUM, EPICARDIUM, Border, has_value
 from atlas_em.adaptation.end_slices import ENDS, Choice, choices_in, fitted_shifts, with_ends_of, with_shifted_ends
 from atlas_em.adaptation.features import contours
 from atlas_em.adaptation.hinge_offsets import hinge_moments, with_hinges
-from atlas_em.adaptation.regression import Moments, Weights, fitted, shrunk_mean
+from atlas_em.adaptation.regression import Fit, Moments, Weights, fitted, shrunk_mean
 from cardiac_cine.cine import Array
 from cardiac_cine.labels.papillary import cavity_muscle
 from cardiac_cine.structures import LV, MYOCARDIUM
@@ -124,21 +124,25 @@ def learned(examples: Sequence[Example]) -> Convention:
     studies = [example.evidence for example in examples]
     shifts = {key: fitted_shifts([one for s in studies for one in s.choices[key]]) for key in studies[0].choices}
     ends = {key: pair for key, pair in shifts.items() if any(pair)}
-    borders = _fitted_by_key([{key: one.moments for key, one in study.borders.items()} for study in studies])
+    fits = _fits([{key: one.moments for key, one in study.borders.items()} for study in studies])
+    borders = _useful(fits)
+    if ENDOCARDIUM.key in borders and EPICARDIUM.key in fits:  # their errors go together, and cancel in the mass
+        borders[EPICARDIUM.key] = fits[EPICARDIUM.key].weights
     if examples[0].draft.outlines:
         shifted = [with_shifted_ends(example.draft, ends) for example in examples]
-        borders |= {
-            border.key: _making_up(weights, border, examples, shifted)
-            for border in BORDERS
-            if (weights := borders.get(border.key))
-        }
+        borders = {border.key: _making_up(borders.get(border.key, {}), border, examples, shifted) for border in BORDERS}
+    borders = {key: weights for key, weights in borders.items() if weights}
     papillary = 2 * sum(study.papillary for study in studies) > len(studies)
-    return Convention(len(studies), ends, _fitted_by_key([study.hinges for study in studies]), borders, papillary)
+    return Convention(len(studies), ends, _useful(_fits([study.hinges for study in studies])), borders, papillary)
 
 
-def _fitted_by_key(studies: Sequence[Mapping[str, Moments]]) -> dict[str, Weights]:
+def _fits(studies: Sequence[Mapping[str, Moments]]) -> dict[str, Fit]:
     keys = dict.fromkeys(key for study in studies for key in study)
-    return {key: weights for key in keys if (weights := fitted([study[key] for study in studies if key in study]))}
+    return {key: fitted([study[key] for study in studies if key in study]) for key in keys}
+
+
+def _useful(fits: Mapping[str, Fit]) -> dict[str, Weights]:
+    return {key: fit.weights for key, fit in fits.items() if fit.is_useful}
 
 
 def _making_up(weights: Weights, border: Border, examples: Sequence[Example], shifted: Sequence[Array]) -> Weights:
@@ -156,7 +160,7 @@ def _making_up(weights: Weights, border: Border, examples: Sequence[Example], sh
                 offsets[int(example.draft.is_systole[frame])].append(missing_mm[frame])
     at_ed, at_es = map(shrunk_mean, offsets)
     added = {"constant": (at_ed + at_es) / 2, "phase": at_es - at_ed}
-    return {**weights, **{name: weights.get(name, 0) + mm for name, mm in added.items()}}
+    return {**weights, **{name: weights.get(name, 0) + mm for name, mm in added.items() if mm}}
 
 
 def _muscle_drawn_as_wall(draft: Draft, checked: Array) -> Array:

@@ -43,10 +43,16 @@ class Moments:
         return bool(self.products[-1, -1])
 
 
-def fitted(studies: Sequence[Moments]) -> Weights:
-    """Give the weights that predict the offsets best in a study that was not seen; none, if all offsets are 0."""
-    if not any(study.has_offsets for study in studies):
-        return {}
+@dataclass(frozen=True)
+class Fit:
+    """The weights that predict the offsets best in a study that was not seen, and whether they do better than 0 does."""
+
+    weights: Weights
+    is_useful: bool
+
+
+def fitted(studies: Sequence[Moments]) -> Fit:
+    """Fit the offsets of one contour or hinge."""
     names, products = studies[0].names, np.array([study.products for study in studies])
     total = products.sum(0)
 
@@ -58,8 +64,9 @@ def fitted(studies: Sequence[Moments]) -> Weights:
         residual = np.c_[solved(total - products, penalty), -np.ones(len(products))]
         return float((residual[:, None] @ products @ residual[..., None]).sum())
 
-    weights = solved(total, min(reversed(_PENALTIES), key=error_when_left_out)).round(_DECIMALS)
-    return {name: float(weight) for name, weight in zip(names, weights, strict=True) if weight}
+    best = min(reversed(_PENALTIES), key=error_when_left_out)
+    weights = zip(names, solved(total, best).round(_DECIMALS).tolist(), strict=True)
+    return Fit({name: weight for name, weight in weights if weight}, bool(error_when_left_out(best) < total[-1, -1]))
 
 
 def shrunk_mean(values: Sequence[float]) -> float:

@@ -15,7 +15,7 @@ from atlas_em.adaptation.end_slices import Choice, fitted_shifts, with_shifted_e
 from atlas_em.adaptation.features import contours
 from atlas_em.adaptation.learning import Example, learned
 from atlas_em.adaptation.model import save_adapted
-from atlas_em.adaptation.self_check import differences, scored
+from atlas_em.adaptation.self_check import SelfCheck, differences, scored
 from atlas_em.command import main
 from atlas_em.examination import segment_examination
 from atlas_em.network import model as networks
@@ -95,6 +95,12 @@ def test_a_contour_that_differs_only_by_chance_is_left_alone(draft):
     thinner = conventions.epicardium(-1)(pair.labels, pair)
     examples = [Example(pair, conventions.cavities(1, share)(thinner, None)) for share in (0.9, 0.95, 1.02, 1.05, 1.12)]
     assert learned(examples).borders.keys() & {"endocardium", "epicardium"} == {"epicardium"}
+
+
+def test_studies_that_were_accepted_as_they_stood_do_not_outvote_more_that_were_corrected(draft):
+    pair = draft.at([ED, ES])
+    corrected, accepted = Example(pair, conventions.cavities(1, 1.1, [LV])(pair.labels, None)), Example(pair, pair.labels)
+    assert SelfCheck.of([corrected] * 4 + [accepted] * 2).helps
 
 
 def test_a_heart_that_hardly_contracts_keeps_its_ed_and_es(draft):

@@ -18,7 +18,7 @@ from cardiac_cine.structures import LV, MYOCARDIUM, RV, VENTRICLES
 _MOST_FOLDS = 20
 """More studies than this are left out several at a time."""
 _LEAST_GAIN = 0.002
-"""A smaller fall in `Score.disagreement` is worth no model."""
+"""A smaller fall in `disagreement` is worth no model."""
 _VALVE_MM = 30.0
 """A hinge's distance from the reader's is set against the width of a usual valve."""
 
@@ -57,12 +57,6 @@ class Score:
         hinges_mm = float(np.nanmean(distances)) if np.isfinite(distances).any() else None
         return cls(values, {key: value for key, value in theirs.items() if key in values}, overlaps, hinges_mm)
 
-    @property
-    def disagreement(self) -> float:
-        """The mean relative error of the sizes, plus the mean shortfall of Dice, plus the hinges' relative error."""
-        errors = [abs(self.values[key] / value - 1) for key, value in self.theirs.items() if "percent" not in key]
-        return float(np.mean(errors or [0]) + 1 - np.mean(list(self.dice.values())) + (self.hinges_mm or 0) / _VALVE_MM)
-
 
 @dataclass(frozen=True)
 class SelfCheck:
@@ -86,11 +80,8 @@ class SelfCheck:
 
     @property
     def helps(self) -> bool:
-        """Whether the disagreement falls, by more than the standard error of that fall."""
-        gains = np.array(
-            [old.disagreement - new.disagreement for old, new in zip(self.before, self.after, strict=True)]
-        )
-        return bool(gains.mean() > max(_LEAST_GAIN, gains.std(ddof=1) / np.sqrt(len(gains))))
+        """Whether the disagreement falls by enough to be worth a model."""
+        return disagreement(self.before) - disagreement(self.after) > _LEAST_GAIN
 
     def table(self) -> str:
         """Give the bias and the mean absolute error of each measurement, before and after, as text in columns."""
@@ -115,6 +106,28 @@ class SelfCheck:
 def scored(convention: Convention, example: Example) -> Score:
     """Redraw an example's draft, and score it."""
     return Score.of(convention.redrawn(example.draft), example)
+
+
+def disagreement(scores: Sequence[Score]) -> float:
+    """Give the sizes' mean relative error, plus the mean shortfall of Dice, plus the hinges' relative error.
+
+    Each is a root mean square over the studies, as in the fit. By absolute errors, a few studies that were accepted as
+    they stood would outweigh the same correction in all the others.
+    """
+    sizes = [
+        _rms(differences(scores, key)) / np.mean([one.theirs[key] for one in scores if key in one.theirs])
+        for key in dict.fromkeys(key for one in scores for key in one.theirs if "percent" not in key)
+    ]
+    shortfalls = [
+        _rms([1 - one.dice[key] for one in scores if key in one.dice])
+        for key in dict.fromkeys(key for one in scores for key in one.dice)
+    ]
+    hinges_mm = _rms([one.hinges_mm or 0 for one in scores])
+    return float(np.mean(sizes or [0]) + np.mean(shortfalls) + hinges_mm / _VALVE_MM)
+
+
+def _rms(values: Sequence[float] | Array) -> float:
+    return float(np.sqrt(np.mean(np.square(values))))
 
 
 def differences(scores: Sequence[Score], key: str) -> Array:

@@ -218,11 +218,16 @@ def test_a_corrected_cohort_teaches_the_other_studies(uncorrected, command, tmp_
     assert (redo_with(results, file), contents(results / names[5])) == ({names[5]: ""}, done)
 
 
-def test_a_study_whose_label_values_are_swapped_is_left_out(uncorrected):
+def test_labels_with_other_values_or_reversed_slices_are_left_out(uncorrected):
     _, results, names = uncorrected
     edit_labels(results / names[0] / "labels.nii.gz", lambda v: np.copyto(v, np.array([0, 3, 2, 1], v.dtype)[v]))
+    edit_labels(results / names[1] / "labels.nii.gz", lambda v: np.copyto(v, v[:, ::-1]))
     reader = CohortReader(results)
-    assert (list(reader.views(silent)), names[0] in reader.notes[0]) == ([], True)
+    assert list(reader.views(silent)) == []
+    assert [("Use 1" in cause, "reverse" in cause, own) for cause, own in reader.left_out.items()] == [
+        (True, False, [names[0]]),
+        (False, True, [names[1]]),
+    ]
 
 
 def test_a_file_keeps_its_network_when_the_shipped_one_changes(sample, tmp_path, monkeypatch):

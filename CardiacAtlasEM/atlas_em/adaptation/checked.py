@@ -11,6 +11,7 @@ from atlas_em.adaptation.draft import Draft
 from atlas_em.adaptation.learning import Example
 from atlas_em.examination import drafted_examination
 from atlas_em.settings import METHODS
+from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import dice
 from cardiac_cine.packages import MissingPackageError
@@ -122,8 +123,8 @@ class CohortReader:
             had_muscle = view.provenance.settings.get("papillary") == "myocardium"
             frames = checked_frames(view, Convention(papillary=had_muscle).redrawn(draft))
             labels, hinges = view.labels.voxels[frames], view.hinges.known[frames] if view.hinges else None
-            if not frames or dice(labels == LV, draft.labels[frames] == LV) < _LEAST_DICE:
-                self._leave_out(folder, "The LV's cavity is not where the network sees it. Check that its value is 1.")
+            if fault := _fault_in(labels, draft.labels[frames]):
+                self._leave_out(folder, fault)
                 continue
             yield CheckedView(
                 folder.name, view, frames, Example(draft.at(frames), labels, hinges, had_muscle).cropped()
@@ -147,6 +148,14 @@ def checked_frames(view: Segmentation, draft: Draft) -> list[int]:
             shown, most = own if chosen is None else chosen, int(labelled[changes[labelled].argmax()])
             frames.append(shown if shown in labelled and changes[most] <= _STANDS_OUT * changes[shown] else most)
     return frames
+
+
+def _fault_in(checked: Array, drafted: Array) -> str:
+    """Say why the labels of the checked frames are no correction of the draft's, or give "" if they are one."""
+    in_order, in_reverse = (dice(cavity, drafted == LV) for cavity in (checked == LV, checked[:, ::-1] == LV))
+    if not checked.any() or max(in_order, in_reverse) < _LEAST_DICE:
+        return "The LV's cavity is not where the network sees it. Check that its value is 1."
+    return "The slices of the labels are in reverse order. Turn them round." if in_reverse > in_order else ""
 
 
 def _have_one_image(one: Segmentation, other: Segmentation) -> bool:

@@ -224,7 +224,7 @@ def test_labels_with_other_values_or_reversed_slices_are_left_out(uncorrected):
     edit_labels(results / names[1] / "labels.nii.gz", lambda v: np.copyto(v, v[:, ::-1]))
     reader = CohortReader(results)
     assert list(reader.views(silent)) == []
-    assert [("Use 1" in cause, "reverse" in cause, own) for cause, own in reader.left_out.items()] == [
+    assert [("use 1" in cause, "reverse" in cause, own) for cause, own in reader.left_out.items()] == [
         (True, False, [names[0]]),
         (False, True, [names[1]]),
     ]

@@ -411,3 +411,10 @@ def test_labels_on_a_flipped_grid_are_brought_back_and_shifted_ones_refused(clea
     shifted = replace(clean, geometry=Geometry(clean.geometry.ijk_to_lps + np.outer([5, 0, 0, 0], [0, 0, 0, 1]), True))
     with pytest.raises(CineError, match="grid"):
         onto_grid(shifted, clean)
+
+
+def test_declared_values_must_hold_on_every_frame(sample):
+    labels = sample[1].voxels.copy()
+    labels[7] = np.uint8([0, 3, 2, 1])[labels[7]]
+    with pytest.raises(CineError, match="swapped"):
+        standard_labels(labels, {"lv": 1, "myocardium": 2, "rv": 3})

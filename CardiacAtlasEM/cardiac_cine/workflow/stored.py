@@ -159,9 +159,10 @@ def _meaning(voxels: Array, earlier: Mapping[str, int], *, ours: bool) -> dict[s
     known = earlier or VENTRICLES.value_by_key
     present = values_in(voxels)
     try:
-        return meaning_of(voxels, {key: value for key, value in known.items() if value in present} if ours else None)
+        kept = {key: value for key, value in known.items() if value in present}
+        return meaning_of(voxels, (kept or known) if ours else None)
     except CineError as error:
         raise CineError(
-            "The labels are empty, or their values are unclear. Use 1 for the LV's cavity, 2 for the myocardium and 3 "
-            "for the RV's cavity."
+            "The labels are empty, or their values are unclear. On every frame, use 1 for the LV's cavity, 2 for the "
+            "myocardium and 3 for the RV's cavity."
         ) from error

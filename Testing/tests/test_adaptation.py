@@ -286,6 +286,7 @@ def test_one_file_serves_a_whole_examination(tmp_path):
     assert {str(view.view): "adapted" in view.provenance.settings for view in views} == {
         "short-axis": False, "4ch": False, "3ch": False, "2ch": True,
     }  # fmt: skip
+    assert views[0].provenance.model == networks.PriorModel.load().identity
 
 
 def test_a_training_says_once_how_long_it_will_take(monkeypatch):

@@ -103,7 +103,7 @@ def redo_with(
 
 def _too_few(count: int, notes: list[str]) -> CineError:
     advice = "Correct or accept more: ten to twenty are best."
-    need = f"Too few studies are corrected or accepted: {count}, and at least {FEWEST_STUDIES} are needed."
+    need = f"Too few corrected or accepted studies can be used: {count}, and at least {FEWEST_STUDIES} are needed."
     return CineError(" ".join([need, *(notes or [advice])]))
 
 

@@ -34,7 +34,7 @@ class Adaptation:
     Attributes
     ----------
     networks
-        The identity of the networks that each view's convention was fitted to.
+        The identity of the networks that each view's convention was fitted to, and of the short axis's in any case.
     long_axis_model
         The file that has the long axis's networks, or None for the shipped one.
     """
@@ -50,7 +50,7 @@ class Adaptation:
         if long_axis_model is None and FOUR_CHAMBER.name in first.get("networks", ()):
             long_axis_model = model
         second = first if long_axis_model == model else _about(long_axis_model)
-        conventions, networks = {}, {}
+        conventions, networks = {}, {View.SHORT_AXIS: first["networks"][VENTRICLES.name]} if first else {}
         for about, label_set in ((first, VENTRICLES), (second, FOUR_CHAMBER)):
             for name, content in about.get("conventions", {}).items():
                 if (view := View(name)).is_long_axis == (label_set == FOUR_CHAMBER):
@@ -77,13 +77,16 @@ class Adaptation:
         draft = convention.redrawn(whole.within(box))
         voxels[..., *box] = draft.labels
         recorded = {**found.provenance.settings, "papillary": "myocardium" if convention.papillary else "cavity"}
+        model = found.provenance.model
         if found.view in self.conventions:
             recorded[ADAPTED] = {"studies": convention.studies, "network": self.networks[found.view]}
+        else:  # the file only carried the network, which gets the credit
+            model = self.networks.get(found.view, model)
         return replace(
             found,
             labels=replace(found.labels, voxels=voxels),
             hinges=draft.hinges,
-            provenance=replace(found.provenance, settings=recorded),
+            provenance=replace(found.provenance, settings=recorded, model=model),
         )
 
 

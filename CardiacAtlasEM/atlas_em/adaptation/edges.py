@@ -86,8 +86,9 @@ class Edge:
         numbers[self.image, row[is_free], column[is_free]] = np.arange(len(self.image))
         self._nearest, distance = np.full_like(numbers, -1), np.zeros(labels.shape, np.float32)
         for one in np.unique(self.image):
-            at = tuple(ndimage.distance_transform_edt(~is_edge[one], pixel_mm, False, return_indices=True))
-            self._nearest[one], distance[one] = numbers[one][at], np.abs(points - points[at])
+            rows, columns = ndimage.distance_transform_edt(~is_edge[one], pixel_mm, False, return_indices=True)
+            at = rows * labels.shape[2] + columns
+            self._nearest[one], distance[one] = numbers[one].take(at), np.abs(points - points.take(at))
         self._depth_mm = np.where(inside, distance, -distance)
         self._may_change = (self._nearest >= 0) & (distance <= reach_mm)
         self._may_change &= has_value(labels, (border.inside[0], *border.beside))
@@ -119,7 +120,7 @@ class Edge:
         for image in np.unique(self.image):
             at = np.flatnonzero(free[image])
             at = at[np.argsort(-depth[image].take(at))]
-            within, without = np.split(at, [wanted[image]])
+            within, without = at[: wanted[image]], at[wanted[image] :]
             painted, was_inside = onto[image].flat, self.inside[image].ravel()
             lost = without[was_inside[without]]
             painted[within[~was_inside[within]]] = self.border.inside[0]

@@ -36,8 +36,14 @@ def differing_images(one: Array, other: Array) -> Array:
 
 def grown(mask: Array, steps: int = 1) -> Array:
     """Give (..., row, column) masks, each dilated `steps` times by its pixels' four neighbours."""
-    # SciPy takes 0 iterations to mean "until nothing changes".
-    return ndimage.binary_dilation(mask, iterations=steps, axes=(-2, -1)) if steps > 0 else mask
+    for _ in range(steps):  # shifted copies are several times as fast as `ndimage.binary_dilation`
+        before = mask.astype(bool, copy=False)
+        mask = before.copy()
+        mask[..., 1:, :] |= before[..., :-1, :]
+        mask[..., :-1, :] |= before[..., 1:, :]
+        mask[..., 1:] |= before[..., :-1]
+        mask[..., :-1] |= before[..., 1:]
+    return mask
 
 
 def signed_distance(mask: Array, pixel_mm: tuple[float, float]) -> Array:

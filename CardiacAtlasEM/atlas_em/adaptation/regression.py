@@ -15,6 +15,8 @@ _TIMING_PENALTY = 0.1
 """Beside several studies it is so slight that it only settles how two features that go together share their weight."""
 _PENALTIES = (0.05, 0.15, 0.5, 1.5, 5, 15, 50, 1e5)
 """Those that are tried on all other features. The last one rules them out."""
+_CHANCE_MM = 0.3
+"""In root mean square. Ten of ACDC's training studies, whose convention is the network's, give smaller offsets."""
 _DECIMALS = 5
 
 
@@ -45,7 +47,13 @@ class Moments:
 
 @dataclass(frozen=True)
 class Fit:
-    """The weights that predict the offsets best in a study that was not seen, and whether they do better than 0 does."""
+    """The weights that predict the offsets best in a study that was not seen.
+
+    Attributes
+    ----------
+    is_useful
+        False if their offsets are slight, and gain less than a standard error on the studies left out.
+    """
 
     weights: Weights
     is_useful: bool
@@ -60,13 +68,17 @@ def fitted(studies: Sequence[Moments]) -> Fit:
         ridge = np.diag([_TIMING_PENALTY if name in TIMING else penalty for name in names])
         return np.linalg.solve(sums[..., :-1, :-1] + ridge, sums[..., :-1, -1:])[..., 0]
 
-    def error_when_left_out(penalty: float) -> float:
+    def gains_when_left_out(penalty: float) -> Array:
+        """Give the (study,) fall in the mean squared offset, in mm²."""
         residual = np.c_[solved(total - products, penalty), -np.ones(len(products))]
-        return float((residual[:, None] @ products @ residual[..., None]).sum())
+        return products[:, -1, -1] - (residual[:, None] @ products @ residual[..., None]).ravel()
 
-    best = min(reversed(_PENALTIES), key=error_when_left_out)
-    weights = zip(names, solved(total, best).round(_DECIMALS).tolist(), strict=True)
-    return Fit({name: weight for name, weight in weights if weight}, bool(error_when_left_out(best) < total[-1, -1]))
+    best = max(reversed(_PENALTIES), key=lambda penalty: gains_when_left_out(penalty).sum())
+    weights, gains = solved(total, best).round(_DECIMALS), gains_when_left_out(best)
+    is_sure = len(gains) > 1 and gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains))
+    is_large = weights @ products.mean(0)[:-1, :-1] @ weights > _CHANCE_MM**2
+    named = {name: float(weight) for name, weight in zip(names, weights, strict=True) if weight}
+    return Fit(named, bool(is_sure or is_large))
 
 
 def shrunk_mean(values: Sequence[float]) -> float:

@@ -12,7 +12,7 @@ from cardiac_cine.structures import LV
 from cardiac_cine.writing.nifti import write_nifti
 from desktop.user import LAPTOP, LAUNCHER, at_slicer, until
 from support import dicom
-from support.cohorts import edit_labels, table, widen_cavity_at_es
+from support.cohorts import contents, edit_labels, give_verdict, table, widen_cavity_at_es
 from support.processes import ROOT
 
 pytestmark = pytest.mark.skipif(not LAUNCHER, reason="set CARDIAC_SLICER to a desktop Slicer's launcher")
@@ -312,6 +312,45 @@ def test_adapt_learns_from_a_cohort_and_redoes_the_rest(user, uncorrected, tmp_p
     rows = table(results / "cohort.csv")
     assert [name for name in names if rows[name]["model"].startswith("centre.npz")] == names[5:]
     assert user.ask("ui.modelPath.currentPath") == str(tmp_path / "centre.npz")
+    user.ask("setattr(ui.modelPath, 'currentPath', '')")
+
+
+def test_adapt_can_be_cancelled_or_declined_and_says_when_it_does_not_help(user, uncorrected, tmp_path):
+    (_, results, names), file = uncorrected, tmp_path / "centre.npz"
+    for name in names[:5]:
+        give_verdict(results / name, "accepted")
+    open_cohort(user, results)
+    user.click("ui.adaptButton")
+    user.wait_for("dialog() and dialog().isActiveWindow")
+    user.press("Escape")
+    user.ask("""
+def cancel_once(value):  # `user` cannot click while Slicer works
+    if value > 0:
+        ui.progressBar.disconnect("valueChanged(int)", cancel_once)
+        ui.cancelButton.click()
+ui.progressBar.connect("valueChanged(int)", cancel_once)
+""")
+    user.click("ui.adaptButton")
+    user.pick_path(file)
+    user.wait_for("ui.adaptButton.enabled")
+    assert (user.ask("bool(dialog())"), file.exists()) == (False, False)
+
+    user.click("ui.adaptButton")
+    user.pick_path(file)
+    user.wait_for("dialog() and 'does not help' in getattr(dialog(), 'text', '')")
+    user.click("button('OK')")
+    assert (user.ask("ui.modelPath.currentPath"), file.exists()) == ("", False)
+
+    user.ask("slicer.mrmlScene.Clear()")
+    for name in names[:5]:
+        edit_labels(results / name / "labels.nii.gz", widen_cavity_at_es)
+    open_cohort(user, results)
+    before = contents(results / names[-1])
+    user.click("ui.adaptButton")
+    user.pick_path(file)
+    user.wait_for("dialog() and 'LV EF' in getattr(dialog(), 'text', '')")
+    user.click("button('No')")
+    assert (user.ask("ui.modelPath.currentPath"), contents(results / names[-1])) == (str(file), before)
     user.ask("setattr(ui.modelPath, 'currentPath', '')")
 
 

@@ -283,6 +283,7 @@ def test_an_edit_is_measured_where_the_spacing_was_in_pixdim_alone(finished, com
     after = command(main, *arguments)[3]
     assert (after["edited"], after["lv_edv_ml"]) == (True, before["lv_edv_ml"])
     assert after["lv_ef_percent"] == pytest.approx(ejection_fraction(voxels), abs=0.01)
+    assert command(main, "compare", results / "b", results / "b", "-o", results.parent / "compared")[0] == 0
 
 
 def test_a_renamed_study_keeps_its_correction(finished, command):

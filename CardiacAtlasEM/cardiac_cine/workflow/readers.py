@@ -12,7 +12,7 @@ from cardiac_cine.errors import CineError
 from cardiac_cine.measuring import measure
 from cardiac_cine.measuring.names import numbers_in
 from cardiac_cine.result import ExaminationResult, Segmentation
-from cardiac_cine.workflow.stored import read_result, read_study_of
+from cardiac_cine.workflow.stored import StudyNotFoundError, read_result, read_study_of
 from cardiac_cine.writing.file_names import MEASUREMENTS, labels_checksum, labels_name
 from cardiac_cine.writing.folder import checksum, read_json
 from cardiac_cine.writing.record import Record
@@ -40,7 +40,14 @@ class Reader:
     def of_folder(cls, folder: Path) -> "Reader":
         """Read a result folder as the user has left it, with their choices."""
         record = Record.of(folder)
-        result = read_result(folder, record, None)[0]
+        try:
+            result = read_result(folder, record, None)[0]
+        except CineError as error:  # labels that another program saved may need their image's spacing
+            try:
+                images = read_study_of(folder, record)[0]
+            except StudyNotFoundError:
+                raise error from None
+            result = read_result(folder, record, images)[0]
         with suppress(CineError):  # the chosen frames are gone, as from labels that replaced the method's
             result = result.choosing(record.all_choices)
         return cls(result, folder, record, read_json(folder / MEASUREMENTS))

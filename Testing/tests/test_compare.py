@@ -130,6 +130,15 @@ def test_each_frame_is_wholly_or_partly_drawn_by_itself(sample, scored):
     assert ("lv_volume_ml_result" in row, "lv_ef_percent_result" in row) == (True, False)
 
 
+def test_a_reader_who_labelled_only_ed_and_es_is_scored_on_those(sample, command, tmp_path):
+    truth, voxels = sample[1], np.zeros_like(sample[1].voxels)
+    voxels[[0, 7]] = truth.voxels[[0, 7]]
+    write_nifti(replace(truth, voxels=voxels), tmp_path / "reader.nii.gz")
+    write_nifti(truth, tmp_path / "whole.nii.gz")
+    command(main, "compare", tmp_path / "reader.nii.gz", tmp_path / "whole.nii.gz", "-o", tmp_path / "out")
+    assert_perfect(*table(tmp_path / "out" / "comparison.csv").values())
+
+
 def test_slices_that_are_part_of_ed_do_not_pass_for_the_whole_of_a_shorter_es(sample, scored):
     ours = replace(sample[1], voxels=sample[1].voxels[[0, 7]], times_ms=None)
     ours.voxels[1, :3] = ours.voxels[1, 8:] = 0

@@ -56,6 +56,10 @@ def match(result: Segmentation, reference: Reference, empty_slices: EmptySlices)
     frames = np.flatnonzero(theirs.any((1, 2, 3)))
     if not frames.size:
         raise CineError("The reference holds no structure that the result has. Check what each of them labels.")
+    if result.is_users_work:  # a person may label only ED and ES, whereas a method's empty frame has failed
+        frames = np.intersect1d(frames, np.flatnonzero(result.labels.voxels.any((1, 2, 3))))
+    if not frames.size:
+        raise CineError("The result and the reference label different frames. Label ED and ES on the same ones.")
     in_part = np.zeros(len(ours), bool)
     if result.is_stack and empty_slices != "background":
         in_part[frames] = empty_slices == "unlabelled" or _drawn_in_part(theirs[frames], ours[frames])

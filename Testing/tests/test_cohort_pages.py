@@ -159,6 +159,7 @@ def test_print_has_the_pictures_of_studies_that_were_never_on_screen(reviewing):
     for sheet in sheets:
         text = sheet.extract_text()
         assert "Rank" in text
+        assert "Research use only" in text
         assert len(sheet.images) > 0
         assert text.count("Middle, ES") == text.count("case1") > 0
     page.press("BACKSPACE")

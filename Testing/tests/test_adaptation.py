@@ -99,7 +99,10 @@ def test_a_contour_that_differs_only_by_chance_is_left_alone(draft):
 
 def test_studies_that_were_accepted_as_they_stood_do_not_outvote_more_that_were_corrected(draft):
     pair = draft.at([ED, ES])
-    corrected, accepted = Example(pair, conventions.cavities(1, 1.1, [LV])(pair.labels, None)), Example(pair, pair.labels)
+    corrected, accepted = (
+        Example(pair, conventions.cavities(1, 1.1, [LV])(pair.labels, None)),
+        Example(pair, pair.labels),
+    )
     assert SelfCheck.of([corrected] * 4 + [accepted] * 2).helps
 
 

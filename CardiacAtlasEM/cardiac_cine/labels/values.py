@@ -64,12 +64,14 @@ def meaning_of(labels: Array, values: Mapping[str, int] | None = None) -> dict[s
     ] < _DECLARED_ENCLOSURE:
         raise CineError(f"Label {values['myocardium']} does not surround label {values['lv']}. {_HOW_TO_DECLARE}")
     if len(values) == len(_VENTRICLE_VALUES) and any(_has_cavities_swapped(frame, values) for frame in labels):
-        raise CineError(f"On some frames, labels {values['lv']} and {values['rv']} are swapped. Number all frames alike.")
+        raise CineError(
+            f"On some frames, labels {values['lv']} and {values['rv']} are swapped. Number all frames alike."
+        )
     return dict(values)
 
 
 def _has_cavities_swapped(frame: Array, values: Mapping[str, int]) -> bool:
-    """Tell whether a frame's wall surrounds the RV's value and not the LV's, as when another program redrew that frame."""
+    """Tell whether a frame's wall surrounds the RV's value and not the LV's, as if another program redrew it."""
     shares = _enclosure(frame[None])[:, values["myocardium"]]
     return bool(shares[values["rv"]] > _GUESSED_ENCLOSURE and 0 < shares[values["lv"]] < _DECLARED_ENCLOSURE)
 

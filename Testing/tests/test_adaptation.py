@@ -15,7 +15,7 @@ from atlas_em.adaptation.end_slices import Choice, fitted_shifts, with_shifted_e
 from atlas_em.adaptation.features import contours
 from atlas_em.adaptation.learning import Example, learned
 from atlas_em.adaptation.model import save_adapted
-from atlas_em.adaptation.self_check import differences, scored
+from atlas_em.adaptation.self_check import SelfCheck, differences, scored
 from atlas_em.command import main
 from atlas_em.examination import segment_examination
 from atlas_em.network import model as networks
@@ -88,6 +88,22 @@ def test_a_thinner_wall_leaves_no_gap_at_the_septum(draft):
     septum = (pair.labels == MYOCARDIUM) & grown(pair.labels == RV)
     assert (labels[septum] == RV).mean() > 0.8
     assert count(labels, LV).tolist() == count(pair.labels, LV).tolist()
+
+
+def test_a_contour_that_differs_only_by_chance_is_left_alone(draft):
+    pair = draft.at([ED, ES])
+    thinner = conventions.epicardium(-1)(pair.labels, pair)
+    examples = [Example(pair, conventions.cavities(1, share)(thinner, None)) for share in (0.9, 0.95, 1.02, 1.05, 1.12)]
+    assert learned(examples).borders.keys() & {"endocardium", "epicardium"} == {"epicardium"}
+
+
+def test_studies_that_were_accepted_as_they_stood_do_not_outvote_more_that_were_corrected(draft):
+    pair = draft.at([ED, ES])
+    corrected, accepted = (
+        Example(pair, conventions.cavities(1, 1.1, [LV])(pair.labels, None)),
+        Example(pair, pair.labels),
+    )
+    assert SelfCheck.of([corrected] * 4 + [accepted] * 2).helps
 
 
 def test_a_heart_that_hardly_contracts_keeps_its_ed_and_es(draft):
@@ -205,11 +221,16 @@ def test_a_corrected_cohort_teaches_the_other_studies(uncorrected, command, tmp_
     assert (redo_with(results, file), contents(results / names[5])) == ({names[5]: ""}, done)
 
 
-def test_a_study_whose_label_values_are_swapped_is_left_out(uncorrected):
+def test_labels_with_other_values_or_reversed_slices_are_left_out(uncorrected):
     _, results, names = uncorrected
     edit_labels(results / names[0] / "labels.nii.gz", lambda v: np.copyto(v, np.array([0, 3, 2, 1], v.dtype)[v]))
+    edit_labels(results / names[1] / "labels.nii.gz", lambda v: np.copyto(v, v[:, ::-1]))
     reader = CohortReader(results)
-    assert (list(reader.views(silent)), names[0] in reader.notes[0]) == ([], True)
+    assert list(reader.views(silent)) == []
+    assert [("use 1" in cause, "reverse" in cause, own) for cause, own in reader.left_out.items()] == [
+        (True, False, [names[0]]),
+        (False, True, [names[1]]),
+    ]
 
 
 def test_a_file_keeps_its_network_when_the_shipped_one_changes(sample, tmp_path, monkeypatch):
@@ -268,6 +289,7 @@ def test_one_file_serves_a_whole_examination(tmp_path):
     assert {str(view.view): "adapted" in view.provenance.settings for view in views} == {
         "short-axis": False, "4ch": False, "3ch": False, "2ch": True,
     }  # fmt: skip
+    assert views[0].provenance.model == networks.PriorModel.load().identity
 
 
 def test_a_training_says_once_how_long_it_will_take(monkeypatch):

@@ -292,6 +292,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/ui/runner.py
   cardiac_cine/ui/series_section.py
   cardiac_cine/ui/workspace.py
+  cardiac_cine/unedited.py
   cardiac_cine/workflow/__init__.py
   cardiac_cine/workflow/batch.py
   cardiac_cine/workflow/cohort.py

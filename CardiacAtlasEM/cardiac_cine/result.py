@@ -21,22 +21,13 @@ from cardiac_cine.motion.phases import Contraction, wholly_labelled
 from cardiac_cine.patient import Patient
 from cardiac_cine.reading.heart_rate import timed_by
 from cardiac_cine.structures import ATRIA, VENTRICLES, LabelSet, Structure
+from cardiac_cine.unedited import Unedited
 
 _CROP_MARGIN_PIXELS = 2
 SAME_VOLUME_SHARE = 0.01
 """Counting pixels finds a volume to about this share."""
 _MID_PHASE = 0.5
 """The LV's phase halfway from ED to ES. An RV that is fullest after it, or emptiest before it, is badly contoured."""
-_PLATEAU_PHASE = 0.1
-"""A true ED or ES has a neighbour this near to it in phase. A frame that was one only by a fault has none."""
-
-
-@dataclass(frozen=True)
-class Unedited:
-    """ED and ES of the method's own labels; and each frame's LV size, by which an edited frame is known."""
-
-    phases: list[int]
-    sizes: list[float]
 
 
 @dataclass(frozen=True)
@@ -194,28 +185,22 @@ class Segmentation:
 
     @cached_property
     def kept_frames(self) -> tuple[int | None, ...]:
-        """ED and ES where the user corrected that frame, and an untouched one would now take over; else None.
-
-        People correct ED and ES and leave the rest. If they draw ES a little wider, their own frame must still count.
-        """
-        cycle, sizes = self.labels.cycle, self.leading_sizes.sum(1)
-        if not (self.unedited and cycle.is_film and len(self.unedited.sizes) == len(sizes) and self.labelled.all()):
+        """ED and ES where the user corrected that frame, and an untouched one would now take over; else None."""
+        if not (self.unedited and self.labelled.all()):
             return None, None
-        is_edited = ~np.isclose(sizes, self.unedited.sizes)
-        extremes = Contraction.of_slices(self._fullness, cycle)
-        kept = []
-        for old, new in zip(self.unedited.phases, (extremes.ed, extremes.es), strict=True):
-            neighbours = np.take(extremes.phase, [old - 1, old + 1], mode="wrap" if cycle.is_closed else "clip")
-            was_no_outlier = np.abs(neighbours - extremes.phase[new]).min() <= _PLATEAU_PHASE
-            kept.append(old if is_edited[old] and not is_edited[new] and was_no_outlier else None)
-        return tuple(kept)
+        key, sizes, cycle = self.leading.measured_as, self.leading_sizes.sum(1), self.labels.cycle
+        phase = Contraction.of_slices(self._fullness, cycle).phase
+        return tuple(
+            self.unedited.kept_frame(key, sizes, shortfall, [frame], cycle)
+            for frame, shortfall in zip(self.unedited.phases, (phase, 1 - phase), strict=True)
+        )
 
     def before_edits(self) -> Unedited | None:
         """Give what must be remembered, for `kept_frames` to hold after later edits."""
         if self.edited or not self.labelled.any():
             return self.unedited
         extremes = Contraction.of_slices(self._fullness, self.labels.cycle)
-        return Unedited([extremes.ed, extremes.es], self.leading_sizes.sum(1).tolist())
+        return Unedited([extremes.ed, extremes.es], {key: one.sum(1).tolist() for key, one in self.sizes.items()})
 
     @property
     def phases(self) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from atlas_em.command import main
 from cardiac_cine.result import Segmentation
-from cardiac_cine.structures import LV, VENTRICLES
+from cardiac_cine.structures import LA, LV, VENTRICLES
 from cardiac_cine.writing.view_record import ViewRecord, reconciled
 from support.cohorts import edit_labels
 
@@ -73,3 +73,21 @@ def test_a_corrected_es_reaches_a_folders_numbers_and_stays_there(tmp_path):
         expected = 100 * (1 - volumes[before["es_frame"]] / volumes[before["ed_frame"]])
         assert numbers()["lv_ef_percent"] == pytest.approx(expected, abs=0.01)
         assert any("ES stays on frame" in note for note in numbers()["notes"])
+
+
+def test_an_atrium_that_is_drawn_smaller_at_es_has_a_smaller_maximum(tmp_path):
+    def measured():
+        assert main(["measure", str(tmp_path), "-o", str(tmp_path), "--overwrite"]) == 0
+        return json.loads((tmp_path / "measurements.json").read_text())
+
+    def shrink(voxels):
+        es = voxels[(voxels == LV).sum((1, 2, 3)).argmin()]
+        es[(es == LA) & ndimage.binary_dilation(es == 0, PLANE, 2)] = 0
+
+    assert main(["segment", "--sample", "-o", str(tmp_path)]) == 0
+    before = measured()
+    edit_labels(tmp_path / "labels-4ch.nii.gz", shrink)
+    found = measured()
+    assert 0.7 < found["la_max_ml"] / before["la_max_ml"] < 0.9
+    assert found["la_min_ml"] == pytest.approx(before["la_min_ml"], rel=0.02)
+    assert any("LA's maximum stays on frame" in note for note in found["notes"])

@@ -19,6 +19,7 @@ from cardiac_cine.measuring.chambers import Chambers
 from cardiac_cine.measuring.diastole import FEWEST_KICK_FRAMES, pre_contraction_frame
 from cardiac_cine.motion.alignment import Moments, aligned
 from cardiac_cine.structures import ATRIA
+from cardiac_cine.unedited import KEPT_FRAME_NOTE
 
 MEASURING_ORDER = (View.FOUR_CHAMBER, View.TWO_CHAMBER, View.THREE_CHAMBER)
 """Where several views could give a value, the first of these does."""
@@ -103,6 +104,23 @@ def _extremes(areas: Array) -> Moments:
     return int(np.nanargmin(areas)), int(np.nanargmax(areas))
 
 
+def _corrected_extremes(view: Chambers, key: str) -> Moments:
+    """Give an atrium's smallest and largest frame. A corrected one, or a corrected ED or ES, holds that role."""
+    areas, unedited = view.areas_mm2[key], view.segmentation.unedited
+    extremes = _extremes(areas)
+    if not (unedited and key in unedited.sizes and np.ptp(areas) > 0):
+        return extremes
+    share = (areas - areas.min()) / np.ptp(areas)
+    kept = (
+        unedited.kept_frame(key, areas, shortfall, frames, _cycle(view))
+        for shortfall, *frames in zip(
+            (share, 1 - share), _extremes(np.array(unedited.sizes[key])), (view.ed, view.es), strict=True
+        )
+    )
+    smallest, largest = (free if frame is None else frame for free, frame in zip(extremes, kept, strict=True))
+    return smallest, largest
+
+
 def _record_planes(result: LongAxis, key: str, name: str | None, views: Sequence[Chambers]) -> str:
     """Record and give "biplane" or "single-plane". Values with a `name` get a note if they are single-plane."""
     result.methods[f"{key}_method"] = method = "biplane" if len(views) > 1 else "single-plane"
@@ -134,7 +152,15 @@ def _add_atrium(result: LongAxis, key: str, views: Sequence[Chambers], leading: 
     )
     curve = _AREA_LENGTH * areas[0] * areas[-1] / np.min(lengths, 0)
     result.curves[f"{key}_ml"] = _onto(curve, views[0], leading)
-    smallest, largest = float(np.nanmin(curve)), float(np.nanmax(curve))
+    limits = [float(np.nanmin(curve)), float(np.nanmax(curve))]
+    corrected = [_corrected_extremes(view, key) for view in views]
+    for end, size in enumerate(("smaller", "larger")):
+        for view, free, kept in zip(views, extremes, corrected, strict=True):
+            if kept[end] != free[end]:
+                limits[end] = volume([frames[end] for frames in corrected])
+                name = f"In the {view.view.words} view, the {key.upper()}'s {('minimum', 'maximum')[end]}"
+                result.notes.append(KEPT_FRAME_NOTE.format(name, kept[end], "it", size))
+    smallest, largest = limits
     if not moving:
         result.values[f"{key}_volume_ml"] = largest
         return

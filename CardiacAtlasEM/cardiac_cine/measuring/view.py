@@ -12,8 +12,8 @@ from cardiac_cine.measuring.diastole import filling_rates
 from cardiac_cine.measuring.measurements import Measurements
 from cardiac_cine.measuring.wall import largest_thickness_mm, strain_curves, wall_regions
 from cardiac_cine.result import ExaminationResult, Segmentation
+from cardiac_cine.unedited import KEPT_FRAME_NOTE
 
-_KEPT_FRAME_NOTE = "{} stays on frame {}, which was corrected, although the LV is now {} on an untouched frame."
 _RV_FRAMES_NOTE = "The RV has its ED on frame {} and its ES on frame {}. After any edit, it takes the LV's frames."
 _FALSE_INTENSITIES = ("artefact", "failed_slice", "saturation")
 """With these warnings, a voxel's intensity does not tell how much muscle it holds."""
@@ -70,7 +70,7 @@ def _add_function(result: Measurements, view: Segmentation, curves: dict[str, Ar
             values[f"{side}_volume_ml"] = curves[side][ed]
     for name, size, kept, used in zip(("ED", "ES"), ("larger", "smaller"), view.kept_frames, (ed, es), strict=True):
         if kept == used:
-            result.notes.append(_KEPT_FRAME_NOTE.format(name, kept, size))
+            result.notes.append(KEPT_FRAME_NOTE.format(name, kept, "the LV", size))
     if view.rv_phases != view.phases:
         result.notes.append(_RV_FRAMES_NOTE.format(*view.rv_phases))
     if "myocardium" in curves and curves["myocardium"][ed] > 0:

@@ -9,8 +9,9 @@ from cardiac_cine.cine import Array, Cine, View
 from cardiac_cine.errors import QualityWarning
 from cardiac_cine.labels.hinges import Hinges, Source
 from cardiac_cine.labels.valves import closed_at_valves
-from cardiac_cine.result import ExaminationResult, Provenance, Segmentation, Unedited
+from cardiac_cine.result import ExaminationResult, Provenance, Segmentation
 from cardiac_cine.structures import LABEL_SETS, LabelSet
+from cardiac_cine.unedited import Unedited
 from cardiac_cine.writing.hinges import points_at, positions_of
 from cardiac_cine.writing.origin import array_digest, images_digest
 

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkFiltersCore import vtkFeatureEdges
@@ -210,6 +211,20 @@ def test_a_stray_contour_is_named_and_its_distance_is_written(tmp_path):
     rows = csv.DictReader((tmp_path / "meshes" / "distances.csv").read_text().splitlines())
     worst = max((row for row in rows if int(row["slice"]) < 8), key=lambda row: float(row["distance_mm"]))
     assert list(worst.values())[:4] == ["short-axis", str(index), "lv_endocardium", "0"]
+
+
+def test_a_real_long_axis_contour_is_stray_only_where_it_was_spoiled(real):
+    def strays(result):
+        return [(w.view, w.frame) for w in measure(result, heart=True).warnings if w.code == "stray_contour"]
+
+    result = real.examinations()["siemens"]
+    assert strays(result) == []
+    *others, view = result.views
+    voxels = view.labels.voxels.copy()
+    image = voxels[18, 0]
+    image[(image == 1) & (ndimage.distance_transform_edt(image == 1, view.labels.geometry.pixel_mm) <= 8)] = 2
+    spoiled = replace(view, labels=replace(view.labels, voxels=voxels))
+    assert strays(replace(result, views=(*others, spoiled))) == [(view.view, 18)]
 
 
 def written(folder, result):

@@ -21,6 +21,9 @@ _MOST_USUAL_DISTANCE = 0.045
 _MOST_DISTANCE, _MOST_TIMES_USUAL = 0.075, 4.5
 """A stray contour exceeds this distance, and this multiple of the median one's at that moment: at ES, all are rougher.
 Its distance is a root mean square, which shows a fault in one part of a contour better than the mean does."""
+_LONG_AXIS_ALLOWANCE = 2.0
+"""A long-axis contour may lie this many times as far off: it counts for less in the fit, and its cavity takes in more
+of the trabeculae. Only one real examination could be tried."""
 _SUSPECT = 0.4
 """A contour whose mean distance is under this share of that limit is not looked at again."""
 _MOST_SHIFT = 0.17
@@ -86,7 +89,8 @@ def _limits_mm(heart: FittedHeart, key: View, radius_mm: float) -> Array:
     in_stack = np.transpose([one.mm for one in heart.distances if one.view is View.SHORT_AXIS])
     usual_mm = np.array([np.nanmedian(own) if np.isfinite(own).any() else 0 for own in in_stack])
     frames = np.nan_to_num(heart.moments[key]).round().astype(int) % len(heart.vertices)
-    return np.maximum(_MOST_DISTANCE * radius_mm, _MOST_TIMES_USUAL * usual_mm[frames])
+    least_mm = _MOST_DISTANCE * radius_mm * (_LONG_AXIS_ALLOWANCE if key.is_long_axis else 1)
+    return np.maximum(least_mm, _MOST_TIMES_USUAL * usual_mm[frames])
 
 
 def _strays(heart: FittedHeart, view: Segmentation, radius_mm: float) -> Iterator[tuple[float, str, int, int]]:

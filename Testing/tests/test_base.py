@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from atlas_em.network.calibration import calibrated_presence
+from atlas_em.network.calibration import ODDS_PER_BLUR, calibrated_presence
 from atlas_em.network.session import Prediction
 from atlas_em.pipeline import segment
 from atlas_em.postprocess.annulus import within_annuli
@@ -82,7 +82,7 @@ def rings(edge_widths):
 
 def test_a_blurred_outline_counts_against_the_lv_only_at_the_base_and_only_beside_sharp_ones():
     odds = calibrated_presence(rings([1.5, 0.7, 0.7, 0.7, 0.7, 0.7, 1.5]))
-    assert odds[0, 0] < 0
+    assert odds[0, 0] == pytest.approx(3 - ODDS_PER_BLUR * math.log(1.5 / 0.7), abs=0.05)
     assert odds.ravel()[1:] == pytest.approx(3)
     assert calibrated_presence(rings([1.5] * 7)) == pytest.approx(3)
 

@@ -246,7 +246,7 @@ def test_a_real_study_is_read_and_leaves_nothing_in_the_log(user, real):
     user.click("ui.fileButton")
     user.pick_path(real.FOLDER / "sunnybrook" / "SCD0000201" / "dicom.zip")
     user.click("ui.applyButton")
-    assert user.ask("curves()") == ["LV (ml)", "Myocardium (ml)", "RV (ml)"]
+    assert user.wait_for("curves()") == ["LV (ml)", "Myocardium (ml)", "RV (ml)"]
 
 
 @pytest.mark.parametrize("scene", sorted(ROOT.glob("Testing/fixtures/*/scene.mrb")), ids=lambda path: path.parent.name)

@@ -11,7 +11,7 @@ from atlas_em.network.session import Prediction
 from cardiac_cine.cine import Array
 from cardiac_cine.structures import LV, MYOCARDIUM
 
-ODDS_PER_BLUR = 5.0
+ODDS_PER_BLUR = 3.0
 """The log-odds against a basal slice, for each unit of `excess_blur`. The benchmark `basal_slice` fits it to the
 experts' choice of slices in subjects that were not trained on. Ordinary scans call for more, and spoilt ones for less.
 """

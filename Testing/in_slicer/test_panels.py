@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 import slicer
+from scipy import ndimage
 
 import host
 from atlas_em.atlas.model import Atlas
@@ -328,3 +329,15 @@ def test_a_second_propagation_spares_the_image_that_was_edited_for_the_first(ui)
     paint(result, "rv", region(5) & right)
     click(ui.propagateButton)
     assert (result.labels()[4:8, 5] == 3).any((1, 2)).tolist() == [False, True, True, True]
+
+
+def test_a_wider_es_stays_es(ui):
+    click(ui.sampleButton, ui.applyButton)
+    result, before = result_in(ui), measured("lv_esv_ml")
+    cavity = result.labels() == 1
+    es = int(cavity.sum((1, 2, 3)).argmin())
+    result.browser.SetSelectedItemNumber(es)
+    paint(result, "lv", wider := ndimage.binary_dilation(cavity[es], np.ones((1, 3, 3))))
+    expected = wider.sum() * result.cine.geometry.voxel_ml
+    assert expected > 1.1 * before
+    wait_until(lambda: measured("lv_esv_ml") == pytest.approx(expected, abs=0.02))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from cardiac_cine.cine import Array, Geometry
-from cardiac_cine.imaging.masks import bounding_box, grown
+from cardiac_cine.imaging.masks import WITHIN_SLICES, bounding_box, grown, without_holes
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.structures import LV, MYOCARDIUM, RV
@@ -16,8 +16,6 @@ _SPECK = 0.1
 """A run of slices with less than this share of the largest slice's cavity is a speck."""
 _RV_REACH_PIXELS = 2
 """The RV comes at least this near to the LV's wall."""
-_WITHIN_SLICES = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
-"""Joins a voxel to its four neighbours in the slice, and to no other slice."""
 
 
 def valid_anatomy(labels: Array, geometry: Geometry | None = None) -> Array:
@@ -39,15 +37,15 @@ def _clean(labels: Array) -> Array:
     box = np.s_[:, *bounding_box(left, 1)]
     main = _main_parts(left[box])
     cavity[box] = _without_specks(one_solid_part((labels[box] == LV) & main))
-    left[box] = _filled(_with_closed_wall(main | cavity[box], cavity[box]))
+    left[box] = without_holes(_with_closed_wall(main | cavity[box], cavity[box]))
     right = _main_parts(_rv_beside((labels == RV) & ~left, left), _SECOND_RV_PART)
-    right = _filled(right | left)  # a gap between the RV and the septum is a hole too
+    right = without_holes(right | left)  # a gap between the RV and the septum is a hole too
     return np.select([cavity, left, right], [LV, MYOCARDIUM, RV]).astype(np.uint8)
 
 
 def one_solid_part(masks: Array) -> Array:
     """Give the largest connected part of each of (image, row, column) masks, with its holes filled."""
-    return _filled(_main_parts(masks))
+    return without_holes(_main_parts(masks))
 
 
 def _without_specks(cavity: Array) -> Array:
@@ -75,14 +73,8 @@ def _rv_beside(right: Array, left: Array) -> Array:
 
 def _main_parts(masks: Array, least_share: float = 1.0) -> Array:
     """Keep in each slice the connected parts that have at least this share of the largest one's area."""
-    parts, count = ndimage.label(masks, _WITHIN_SLICES)
+    parts, count = ndimage.label(masks, WITHIN_SLICES)
     if count == masks.any((1, 2)).sum():
         return masks
     areas = np.bincount(parts[masks])[parts]
     return masks & (areas >= least_share * areas.max((1, 2), keepdims=True))
-
-
-def _filled(masks: Array) -> Array:
-    """Fill the holes in each slice. Labelling the background takes a fifth of the time of `binary_fill_holes`."""
-    parts = ndimage.label(np.pad(~masks, ((0, 0), (1, 1), (1, 1)), constant_values=True), _WITHIN_SLICES)[0]
-    return parts[:, 1:-1, 1:-1] != parts[:, :1, :1]

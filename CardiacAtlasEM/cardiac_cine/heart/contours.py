@@ -1,11 +1,10 @@
 """Turn a view's labels into points on the three surfaces."""
 
 import numpy as np
-from scipy import ndimage
 
 from cardiac_cine.cine import Array
 from cardiac_cine.heart.evidence import Part, Points
-from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.imaging.masks import bounding_box, without_holes
 from cardiac_cine.imaging.plane import PixelSize, corner_of, to_patient
 from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import LV, MYOCARDIUM, RV
@@ -14,7 +13,6 @@ CONTOUR_WEIGHT_PER_MM = 0.15
 """In 1 / mm² for each mm of contour: it errs by about 0.7 mm, and does so independently every 10 mm."""
 _LEAST_STRAIGHTNESS = 0.5
 """A piece's chord is at least this share of its pixels' edges. Otherwise it holds both sides of something thin."""
-_WITHIN_IMAGE = np.pad(ndimage.generate_binary_structure(2, 1)[None, None], ((1, 1), (1, 1), (0, 0), (0, 0)))
 
 
 def contour_points(view: Segmentation, holds: Array, moments: Array, step_mm: float) -> Points:
@@ -26,7 +24,7 @@ def contour_points(view: Segmentation, holds: Array, moments: Array, step_mm: fl
     labels = view.labels.voxels[..., *box]
     cavity, right = labels == LV, labels == RV
     if view.provenance.settings.get("papillary") != "cavity":
-        cavity = _filled(cavity)
+        cavity = without_holes(cavity)
     wall = (labels == MYOCARDIUM) & ~cavity
     found = []
     for part, inside, outside in (
@@ -40,14 +38,6 @@ def contour_points(view: Segmentation, holds: Array, moments: Array, step_mm: fl
         weights = CONTOUR_WEIGHT_PER_MM * np.abs(normals)
         found.append(Points.of(positions, directions, weights, part, holds[slices], moments[frames], frames))
     return Points.joined(found)
-
-
-def _filled(masks: Array) -> Array:
-    """Fill the holes of (frame, slice, row, column) masks."""
-    parts, count = ndimage.label(~masks, _WITHIN_IMAGE)
-    is_hole = np.ones(count + 1, bool)
-    is_hole[parts[..., [0, -1], :]] = is_hole[parts[..., [0, -1]]] = False
-    return masks | is_hole[parts]
 
 
 def _pieces(inside: Array, outside: Array, pixel_mm: PixelSize, step_mm: float) -> tuple[Array, Array, Array, Array]:

@@ -17,7 +17,7 @@ from cardiac_cine.measuring.contours import Contours, trace_contours
 from cardiac_cine.measuring.strain.examination import strain_of
 from cardiac_cine.measuring.strain.result import Strain, TrackedWall
 from cardiac_cine.measuring.wall import to_anterior
-from cardiac_cine.motion.alignment import aligned
+from cardiac_cine.motion.alignment import places_among
 from cardiac_cine.motion.phases import wholly_labelled
 from cardiac_cine.result import ExaminationResult, Segmentation
 from cardiac_cine.structures import LV
@@ -115,12 +115,7 @@ def _is_contoured(stack: Segmentation, key: str) -> Array:
 def _moments(view: Segmentation, stack: Segmentation) -> Array:
     """Place a view's frames among the stack's, with their ED and their ES together."""
     count = len(stack.labelled)
-    angles = 2 * np.pi * np.arange(count) / count  # as an angle, time can be interpolated across the cycle's end
-    cosine, sine = (
-        aligned(curve, stack.labels.cycle, stack.phases, view.labels.cycle, view.phases)
-        for curve in (np.cos(angles), np.sin(angles))
-    )
-    moments = np.round(np.arctan2(sine, cosine) * count / (2 * np.pi), 3) % count
+    moments = places_among(stack.labels.cycle, stack.phases, view.labels.cycle, view.phases).round(3) % count
     if stack.labels.cycle.is_film and stack.labelled.all() and view.labelled.all():
         moments = _between_frames(moments, view.contraction.phase, stack.contraction.phase, *stack.phases)
     known = np.nan_to_num(moments)

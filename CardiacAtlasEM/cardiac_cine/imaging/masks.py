@@ -12,6 +12,8 @@ Box = tuple[slice, slice]
 """Some rows, and some columns."""
 _AXES_OF_A_FRAME = 4
 """Its probabilities are (class, slice, row, column)."""
+WITHIN_SLICES = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
+"""Joins a voxel to its four neighbours in the slice, and to no other slice."""
 
 
 def bounding_box(mask: Array, margin: int = 0) -> Box:
@@ -83,3 +85,13 @@ def dice(one: Array, other: Array) -> float:
     """Give the Dice coefficient 2 |A and B| / (|A| + |B|) of two masks of one shape, or 1 if both are empty."""
     total = np.count_nonzero(one) + np.count_nonzero(other)
     return float(2 * np.count_nonzero(one & other) / total) if total else 1.0
+
+
+def without_holes(masks: Array) -> Array:
+    """Fill the holes of each of (..., row, column) masks.
+
+    Labelling the background takes a fifth of the time of `binary_fill_holes`.
+    """
+    outside = np.pad(~masks.reshape(-1, *masks.shape[-2:]), ((0, 0), (1, 1), (1, 1)), constant_values=True)
+    parts = ndimage.label(outside, WITHIN_SLICES)[0]
+    return (parts[:, 1:-1, 1:-1] != parts[:, :1, :1]).reshape(masks.shape)

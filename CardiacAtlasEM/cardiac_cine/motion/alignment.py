@@ -59,3 +59,13 @@ def same_moment(frame: int, own: Cycle, other: Cycle) -> int | None:
     there = round(frame * other.period / own.period)
     there = there if there < other.frames else round(there % other.period)
     return there if there < other.frames else None
+
+
+def places_among(cycle: Cycle, moments: Moments, onto: Cycle, onto_moments: Moments) -> Array:
+    """Give the place of each frame of `onto` among those of `cycle`, with ED and ES together; NaN where it has none.
+
+    A place may be fractional, and the second half of the cycle is counted back from 0.
+    """
+    angles = 2 * np.pi * np.arange(cycle.frames) / cycle.frames  # as an angle, time runs on across the cycle's end
+    sine, cosine = (aligned(part(angles), cycle, moments, onto, onto_moments) for part in (np.sin, np.cos))
+    return np.arctan2(sine, cosine) * cycle.frames / (2 * np.pi)

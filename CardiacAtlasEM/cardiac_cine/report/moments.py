@@ -4,7 +4,7 @@ import numpy as np
 
 from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
-from cardiac_cine.motion.alignment import aligned
+from cardiac_cine.motion.alignment import places_among
 from cardiac_cine.result import Segmentation
 
 
@@ -16,10 +16,8 @@ def matching_frames(view: Segmentation, other: Segmentation) -> list[int]:
     own, theirs = view.labels.cycle, other.labels.cycle
     frames: Array = np.arange(own.frames) * theirs.frames / own.frames
     if view is not other and phases_of(view) and phases_of(other):
-        # Frames are interpolated as angles, so that the last one lies beside the first.
-        angles = 2 * np.pi * np.arange(theirs.frames) / theirs.frames
-        y, x = (aligned(part(angles), theirs, other.phases, own, view.phases) for part in (np.sin, np.cos))
-        frames = np.where(np.isnan(x), frames.astype(int), np.arctan2(y, x) * theirs.frames / (2 * np.pi))
+        places = places_among(theirs, other.phases, own, view.phases)
+        frames = np.where(np.isnan(places), frames.astype(int), places)
     return (np.rint(frames).astype(int) % theirs.frames).tolist()
 
 

@@ -56,9 +56,9 @@ def stray_contours(heart: FittedHeart, result: ExaminationResult) -> Iterator[Qu
 
 def shifted_slices(heart: FittedHeart, stack: Segmentation) -> Iterator[QualityWarning]:
     """Warn of slices that the fit had to move far."""
-    sizes = np.zeros(stack.labels.voxels.shape[1])
+    sizes, is_judged = np.zeros(stack.labels.voxels.shape[1]), _is_judged(stack)[heart.ed]
     for one in [one for one in heart.shifts if one.view is View.SHORT_AXIS]:
-        sizes[one.slice] = np.linalg.norm(one.mm) * _is_judged(stack)[heart.ed, one.slice]
+        sizes[one.slice] = np.linalg.norm(one.mm) * is_judged[one.slice]
     if len(shifted := np.flatnonzero(sizes > _MOST_SHIFT * _radius_mm(stack))):
         message = (
             f"The heart in {listed('slice', shifted)} lies up to {sizes.max():.0f} mm out of line with the other "

@@ -62,11 +62,13 @@ def signed_distance(mask: Array, pixel_mm: tuple[float, float]) -> Array:
 
 def largest_class(probabilities: Array) -> Array:
     """Give the (...) uint8 index of the likeliest class in (class, ...) probabilities. The first wins a tie."""
-    if probabilities.ndim > _AXES_OF_A_FRAME:  # `argmax` copies its input, which for a whole cine is hundreds of MB
+    if probabilities.ndim > _AXES_OF_A_FRAME:  # a frame at a time fits in the processor's cache
         return np.array(list(in_threads(largest_class, probabilities.swapaxes(0, 1))))
-    classes = np.zeros(probabilities.shape[1:], np.uint8)
-    others = np.flatnonzero(probabilities[0] < probabilities.max(0))  # `argmax` is slow, and most voxels are background
-    classes.put(others, probabilities.reshape(len(probabilities), -1).take(others, axis=1).argmax(0))
+    highest = probabilities.max(0)
+    classes, is_later = np.zeros(highest.shape, np.uint8), np.ones(highest.shape, bool)
+    for one in probabilities[:-1]:  # several times as fast as `argmax`, which is slow along a short axis
+        is_later &= one < highest
+        classes += is_later
     return classes
 
 

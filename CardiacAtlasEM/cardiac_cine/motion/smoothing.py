@@ -1,7 +1,6 @@
 """The one smoother in time. It passes over corrupt images, and wraps round only a closed cycle."""
 
 import numpy as np
-from scipy import ndimage
 
 from cardiac_cine.cine import Array
 from cardiac_cine.cycle import Cycle
@@ -35,9 +34,7 @@ def outliers(images: Array, cycle: Cycle) -> Array:
     for index in range(images.shape[1]):
         values = thinned(images[:, index, None])[:, 0]
         padded = values[around]
-        # SciPy's running median is quick in one dimension only, so the pixels' padded films are laid end to end.
-        medians = ndimage.median_filter(padded.T.ravel(), 5).reshape(padded.T.shape).T[2:-2]
-        distances[:, index] = np.abs(values - medians).sum(-1)
+        distances[:, index] = np.abs(values - _medians_of_five(padded)).sum(-1)
         across[:, index] = np.abs(padded[4:] - padded[:-4]).sum(-1)
         steps[:, index] = np.abs(np.diff(values, axis=0)).sum(-1)
     usual = np.median(steps, axis=0)
@@ -46,6 +43,13 @@ def outliers(images: Array, cycle: Cycle) -> Array:
         expected[[0, -1]] = np.maximum(expected[[0, -1]], steps[[1, -2]])
     coarseness = max(1, _REFERENCE_FRAMES / cycle.beat_frames)  # with few frames, ED and ES stand out by themselves
     return distances > _FAR_OFF * coarseness * expected + 1e-20
+
+
+def _medians_of_five(films: Array) -> Array:
+    """Give the median of each run of five frames: the middle one, held within the middle two of the other four."""
+    lower, upper = np.minimum(films[:-1], films[1:]), np.maximum(films[:-1], films[1:])
+    one, other = np.maximum(lower[:-3], lower[3:]), np.minimum(upper[:-3], upper[3:])
+    return films[2:-2].clip(np.minimum(one, other), np.maximum(one, other))
 
 
 def thinned(images: Array) -> Array:

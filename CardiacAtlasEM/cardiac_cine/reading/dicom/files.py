@@ -5,7 +5,8 @@ import os
 import stat
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -26,14 +27,21 @@ class StoredFile:
     path: Path
     size: int
     member: tuple[zipfile.ZipFile, zipfile.ZipInfo] | None = None
+    _held: list[bytes] = field(default_factory=list, init=False, repr=False)
 
     @property
     def name(self) -> str:
         """The file's own name. It may identify the patient, so it is compared and never shown."""
         return self.path.name if self.member is None else self.member[1].filename.rpartition("/")[2]
 
+    def hold(self) -> None:
+        """Read whole, and keep the content until the next `read`."""
+        self._held.append(self.read())
+
     def open(self) -> BinaryIO:
         """Open for reading a little at a time."""
+        if self._held:
+            return io.BytesIO(self._held[0])
         if self.member is None:
             return self.path.open("rb")
         archive, entry = self.member
@@ -41,6 +49,8 @@ class StoredFile:
 
     def read(self) -> bytes:
         """Read whole. A zip's checksum is compared."""
+        with suppress(IndexError):
+            return self._held.pop()
         return self.path.read_bytes() if self.member is None else self.member[0].read(self.member[1])
 
 

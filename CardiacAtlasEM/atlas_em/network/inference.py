@@ -36,21 +36,23 @@ def _prior(cine: Cine, placement: Placement, segmenter: Session, passes: int, pr
     presence = np.full((*cine.voxels.shape[:2], len(label_set.chambers)), _UNSEEN_ODDS, np.float32)
     tells_presence = segmenter.network.architecture.sees_stack
     slices, heart = list(placement.slices), np.zeros(window.shape, np.uint16)
-    found = np.empty((count, label_set.class_count - 1, len(slices), *window.shape), np.uint8)
+    found = []
     for frame, prediction in enumerate(predictions(cine, range(count), placement, segmenter, passes)):
-        for levels, probabilities in zip(found[frame], prediction.maps[1:], strict=True):
-            levels[:] = probabilities * np.float32(_LEVELS) + np.float32(0.5)
+        levels = np.array([(one * np.float32(_LEVELS) + np.float32(0.5)).astype(np.uint8) for one in prediction.maps[1:]])
+        found.append(levels)
         presence[frame, slices] = calibrated_presence(prediction) if tells_presence else prediction.presence
         for odds, classes in zip(prediction.presence.T, label_set.chambers.values(), strict=True):
-            chamber = sum(found[frame, number - 1, odds > POSSIBLE_ODDS].astype(np.uint16) for number in classes)
+            chamber = sum(levels[number - 1, odds > POSSIBLE_ODDS].astype(np.uint16) for number in classes)
             heart = np.maximum(heart, np.max(chamber, 0, initial=0))
         progress(0.1 + 0.85 * (frame + 1) / count, "Running the network")
     box = heart_box(cine, window, heart / _LEVELS)
     onto_image = window.restorer(box, pixel_mm)
+    del prediction
     maps = np.zeros((label_set.class_count, *cine.voxels.shape[:2], *onto_image.shape), np.float32)
 
     def fill(frame: int) -> None:
-        maps[1:, frame][:, slices] = onto_image(found[frame]) / np.float32(_LEVELS)
+        for by_slice, levels in zip(maps[1:, frame], found[frame], strict=True):
+            by_slice[slices] = onto_image(levels) / np.float32(_LEVELS)
         (1 - maps[1:, frame].sum(0)).clip(0, 1, out=maps[BACKGROUND, frame])
 
     list(in_threads(fill, range(count)))

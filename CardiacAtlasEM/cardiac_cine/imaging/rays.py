@@ -1,5 +1,7 @@
 """Read masks along rays from a centre."""
 
+import math
+
 import numpy as np
 
 from cardiac_cine.cine import Array
@@ -14,7 +16,7 @@ def centroids(masks: Array, pixel_mm: tuple[float, float]) -> Array:
 
 
 def along_rays(masks: Array, centres: Array, angles: Array, radii: Array, pixel_mm: tuple[float, float]) -> Array:
-    """Give (image, angle, radius) samples of (image, row, column) masks. Beyond the image they are 0.
+    """Give (..., image, angle, radius) samples of (..., image, row, column) masks. Beyond the image they are 0.
 
     The (image, 2) `centres` and the `radii` are in mm. `angles` are in radians, from the columns towards the rows.
     They are the same for all images, or (image, angle).
@@ -24,8 +26,10 @@ def along_rays(masks: Array, centres: Array, angles: Array, radii: Array, pixel_
         + (trig(angles)[..., None] * radii / pixel_mm[axis]).astype(np.float32)
         for axis, trig in enumerate((np.sin, np.cos))
     )
-    padded = np.pad(masks, ((0, 0), (1, 1), (1, 1))).astype(np.float32)
-    return Bilinear(padded.shape, np.arange(len(masks))[:, None, None], rows, columns).read(padded)
+    padded = np.zeros((*masks.shape[:-2], *np.add(masks.shape[-2:], 2)), np.float32)
+    padded[..., 1:-1, 1:-1] = masks
+    images = np.arange(math.prod(masks.shape[:-2])).reshape(*masks.shape[:-2], 1, 1)
+    return Bilinear(padded.shape, images, rows, columns).read(padded)
 
 
 def filled_length(samples: Array) -> Array:

@@ -71,11 +71,9 @@ def trace_contours(stack: Segmentation) -> Contours:
     septum = _septum(labels[ed][has_cavity[ed]], centres[ed][has_cavity[ed]], radii, pixel_mm)
 
     def trace(frame: int) -> Array:
-        samples = [
-            along_rays(m[frame], centres[frame], (septum or 0) + ANGLES, radii[::-1], pixel_mm)
-            for m in (cavity, inside)
-        ]
-        return filled_length(np.array(samples)) * step * has_cavity[frame, :, None]
+        masks = np.array([cavity[frame], inside[frame]])
+        samples = along_rays(masks, centres[frame], (septum or 0) + ANGLES, radii[::-1], pixel_mm)
+        return filled_length(samples) * step * has_cavity[frame, :, None]
 
     inner, outer = np.stack(list(in_threads(trace, range(len(labels)))), 1)
     return Contours(inner, outer, has_cavity, septum, stack.to_apex, min(pixel_mm))
@@ -84,9 +82,7 @@ def trace_contours(stack: Segmentation) -> Contours:
 def _septum(labels: Array, centres: Array, radii: Array, pixel_mm: tuple[float, float]) -> float | None:
     """Give the mean direction of the arcs where the RV lies against the wall, whose ends are its insertions."""
     angles = np.arange(_SEPTUM_RAYS) * 2 * np.pi / _SEPTUM_RAYS
-    wall, right = (
-        along_rays(m, centres, angles, radii, pixel_mm) > 0.5 for m in (inside_epicardium(labels), labels == RV)
-    )
+    wall, right = along_rays(np.array([inside_epicardium(labels), labels == RV]), centres, angles, radii, pixel_mm) > 0.5
     touching = (right & (radii < (1 + _RV_GAP) * (wall * radii).max(-1, keepdims=True))).any(-1)
     return float(np.angle((touching * np.exp(1j * angles)).sum())) if touching.any() else None
 

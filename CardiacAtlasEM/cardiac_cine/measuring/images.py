@@ -123,7 +123,7 @@ def _unevenness(signal: Array, cavity: Array, wall: Array) -> float:
     down, along = (np.argwhere(wall) - np.argwhere(cavity).mean(0)).T
     sectors = np.floor(np.arctan2(down, along) / (2 * np.pi) * _SECTORS).astype(int) % _SECTORS
     values, present = signal[wall], np.unique(sectors)
-    medians = np.array([np.median(values[sectors == sector]) for sector in present])
+    medians = ndimage.median(values, sectors, present)
     angles = present * 2 * np.pi / _SECTORS
     shading = np.c_[np.ones(len(angles)), np.cos(angles), np.sin(angles)]
     return float((medians - shading @ np.linalg.lstsq(shading, medians)[0]).std())

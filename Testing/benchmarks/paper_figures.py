@@ -1,4 +1,4 @@
-"""Draw the two papers' figures from our results, into docs/figures. None shows an image of a patient."""
+"""Draw the two papers' figures from our results, into docs/evidence/figures. None shows an image of a patient."""
 
 import matplotlib as mpl
 import numpy as np
@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from support.processes import ROOT
 
-FOLDER = ROOT / "docs" / "figures"
+FOLDER = ROOT / "docs" / "evidence" / "figures"
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#888888"
 CUES = {"mean": "Mean intensity (wall 0, blood 1)", "a1": "AR coefficient a1", "a2": "AR coefficient a2"}
 

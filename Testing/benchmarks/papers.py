@@ -1,4 +1,4 @@
-"""Both papers' experiments, each on its own terms. This also draws the figures of docs/papers.md."""
+"""Both papers' experiments, each on its own terms. This also draws the figures of docs/evidence/papers.md."""
 
 from benchmarks import atlas_paper, levelset_paper
 

@@ -242,7 +242,7 @@ def test_real_views_are_told_by_geometry_and_content(real):
             segment_examination(read_examination(real.FOLDER / "siemens", series=series))
 
 
-@pytest.mark.xfail(reason="2.7 mm: the long axis takes more trabeculae for cavity. See docs/accuracy.md.", strict=True)
+@pytest.mark.xfail(reason="2.7 mm: the long axis takes more trabeculae for cavity. See docs/evidence/accuracy.md.", strict=True)
 def test_real_cavities_agree_with_the_stack(real):
     assert np.mean([crossing_distances(real.examinations()["siemens"], view) for view in (0, 2)]) < 2.5
 
@@ -296,7 +296,7 @@ def test_validation_frames_in_any_orientation(real):
     assert (np.mean(scores, 0) >= [0.96, 0.85, 0.9, 0.94, 0.92]).all()
 
 
-@pytest.mark.xfail(reason="3.7 mm: two hinges lie elsewhere throughout. See docs/accuracy.md.", strict=True)
+@pytest.mark.xfail(reason="3.7 mm: two hinges lie elsewhere throughout. See docs/evidence/accuracy.md.", strict=True)
 def test_siemens_hinges_agree_with_an_independent_program(real):
     found = real.examinations()["siemens"].views[1:]
     distances = [np.abs(view.hinges.points - long_axis_scores.biv_me_hinges(view)).ravel() for view in found]
@@ -345,7 +345,7 @@ def test_tapse_and_mapse_do_not_depend_on_how_a_cine_is_stored(real, name):
     assert too_large <= ({("12 frames", "mapse")} if name == "siemens" else set())
 
 
-@pytest.mark.xfail(reason="2.2 mm: ED and the peak both fall between frames. See docs/accuracy.md.", strict=True)
+@pytest.mark.xfail(reason="2.2 mm: ED and the peak both fall between frames. See docs/evidence/accuracy.md.", strict=True)
 def test_siemens_mapse_holds_with_twelve_frames(real):
     assert excursion_changes(real, "siemens")["12 frames", "mapse"] < 2
 

@@ -1,4 +1,4 @@
-"""One beating heart, fitted to all the views of an examination. docs/heart.md has the method and its accuracy.
+"""One beating heart, fitted to all the views of an examination. docs/methods.md has the method and its limits.
 
     from cardiac_cine.heart.fit import fit_heart
 

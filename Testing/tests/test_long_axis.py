@@ -242,7 +242,9 @@ def test_real_views_are_told_by_geometry_and_content(real):
             segment_examination(read_examination(real.FOLDER / "siemens", series=series))
 
 
-@pytest.mark.xfail(reason="2.7 mm: the long axis takes more trabeculae for cavity. See docs/evidence/accuracy.md.", strict=True)
+@pytest.mark.xfail(
+    reason="2.7 mm: the long axis takes more trabeculae for cavity. See docs/evidence/accuracy.md.", strict=True
+)
 def test_real_cavities_agree_with_the_stack(real):
     assert np.mean([crossing_distances(real.examinations()["siemens"], view) for view in (0, 2)]) < 2.5
 
@@ -345,7 +347,9 @@ def test_tapse_and_mapse_do_not_depend_on_how_a_cine_is_stored(real, name):
     assert too_large <= ({("12 frames", "mapse")} if name == "siemens" else set())
 
 
-@pytest.mark.xfail(reason="2.2 mm: ED and the peak both fall between frames. See docs/evidence/accuracy.md.", strict=True)
+@pytest.mark.xfail(
+    reason="2.2 mm: ED and the peak both fall between frames. See docs/evidence/accuracy.md.", strict=True
+)
 def test_siemens_mapse_holds_with_twelve_frames(real):
     assert excursion_changes(real, "siemens")["12 frames", "mapse"] < 2
 

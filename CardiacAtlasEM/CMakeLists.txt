@@ -66,6 +66,7 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/postprocess/topology.py
   atlas_em/postprocess/valve_plane.py
   atlas_em/prior.py
+  atlas_em/probabilities.py
   atlas_em/scene/__init__.py
   atlas_em/scene/corrections.py
   atlas_em/settings.py

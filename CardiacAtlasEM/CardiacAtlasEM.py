@@ -163,7 +163,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
             prior = make_prior(
                 image, self._settings(method), progress=progress, **_files(atlas=atlas, model=model)
             ).prior
-            return {f"{s.name} prior": prior.uncrop(prior.maps[s.value], image.voxels.shape) for s in VENTRICLES}
+            return {f"{s.name} prior": prior.uncrop(prior.probability(s.value), image.voxels.shape) for s in VENTRICLES}
 
         return maps_into_scene(cine, maps)
 

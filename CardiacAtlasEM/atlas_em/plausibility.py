@@ -6,6 +6,7 @@ import numpy as np
 
 from atlas_em.atlas.placing import fit_by_moments
 from atlas_em.prior import Prior
+from atlas_em.probabilities import CERTAIN
 from cardiac_cine.cine import FEWEST_STACK_SLICES, Array, Cine
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.imaging.masks import largest_class
@@ -138,7 +139,7 @@ def assess(cine: Cine, prior: Prior, ed_maps: Array, *, presence: Array | None, 
         slices=int((labels == LV).any((1, 2)).sum()),
         smallest_part=min(parts) / sum(parts),
         overlap=fit_by_moments(ed_maps, labels, geometry.spacing_mm)[1],
-        confidence=float(maps.max(0)[inside].mean()),
+        confidence=float(maps.max(0)[inside].mean() / CERTAIN),
         elongation=float(np.median(diameters[:, 1] / diameters[:, 0])),
         diameter_mm=float(widths.max()),
         presence_odds=presence_odds,

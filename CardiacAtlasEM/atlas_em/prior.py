@@ -10,6 +10,7 @@ from atlas_em.atlas.placing import fit_by_moments, placed_maps, sample
 from atlas_em.atlas.warping import warped_maps
 from atlas_em.contour_regression.outline import CENTRE, boundaries
 from atlas_em.contour_regression.search import ContourFit
+from atlas_em.probabilities import as_bytes, certain_in
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.imaging.masks import Box, bounding_box, largest_class
 from cardiac_cine.imaging.reorientation import Reorientation
@@ -31,7 +32,8 @@ class Prior:
     Attributes
     ----------
     maps
-        (class, frame, slice, row, column) float32, within `box`.
+        (class, frame, slice, row, column), within `box`. They are bytes in 255ths; but float32 for the registered
+        atlas and the long axis, whose least probabilities matter.
     background
         (slice, row, column) subclasses of the background, where the atlas gives them.
     presence
@@ -44,6 +46,10 @@ class Prior:
     label_set: LabelSet
     background: Array | None = None
     presence: Array | None = None
+
+    def probability(self, number: int) -> Array:
+        """Give one class's (frame, slice, row, column) map, from 0 to 1."""
+        return self.maps[number] / certain_in(self.maps)
 
     def crop(self, voxels: Array) -> Array:
         """Give a view of the box's part of (..., row, column) voxels."""
@@ -90,7 +96,7 @@ def warped_prior(cine: Cine, fit: ContourFit, atlas: Atlas, margin_mm: float) ->
     in_rows, in_columns = (
         slice(int(at) + axis.start, int(at) + axis.stop) for at, axis in zip(low, inner, strict=True)
     )
-    return Prior(np.ascontiguousarray(maps[..., *inner]), (in_rows, in_columns), VENTRICLES, presence=fit.presence)
+    return Prior(as_bytes(maps[..., *inner]), (in_rows, in_columns), VENTRICLES, presence=fit.presence)
 
 
 def _keep_rv_to_blood(maps: Array, images: Array, has_lv: Array) -> None:

@@ -46,7 +46,7 @@ ON_THE_PRIOR = {
 ON_THE_LABELS = {
     "Nothing": nullcontext,
     "Keeping each slice's main parts": without(topology, "_main_parts"),
-    "Filling holes": without(topology, "_filled"),
+    "Filling holes": without(topology, "without_holes"),
     "Dropping specks beyond the apex": without(topology, "_without_specks"),
     "Closing the wall": without(topology, "_with_closed_wall"),
     "Dropping RV that is far from the LV": without(topology, "_rv_beside"),

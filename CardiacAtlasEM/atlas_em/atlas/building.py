@@ -7,9 +7,10 @@ import numpy as np
 from scipy import ndimage, optimize
 from scipy.cluster.vq import kmeans2
 
-from atlas_em.atlas.model import CERTAIN, PHASES, SHAPE, VOXEL_MM, Atlas, phases_of
+from atlas_em.atlas.model import PHASES, SHAPE, VOXEL_MM, Atlas, phases_of
 from atlas_em.atlas.placing import heart_axes
 from atlas_em.contour_regression.learning import learn_regressor
+from atlas_em.probabilities import as_bytes
 from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
 from cardiac_cine.imaging.masks import signed_distance
@@ -145,8 +146,8 @@ def average(subjects: Iterable[AlignedSubject]) -> tuple[Array, Array, Array]:
     template, votes = intensity / total_weight, np.sum(organs, 0)
     background = _voted_background(votes) if len(votes) else _clustered_background(template, maps[0].sum(0) < 0.5)
     return (
-        np.rint(CERTAIN * maps).astype(np.uint8).reshape(PHASES, 3, *SHAPE),
-        np.rint(CERTAIN * template).astype(np.uint8).reshape(SHAPE),
+        as_bytes(maps).reshape(PHASES, 3, *SHAPE),
+        as_bytes(template).reshape(SHAPE),
         background.astype(np.uint8).reshape(SHAPE),
     )
 

@@ -22,9 +22,6 @@ SHAPE = (52, 60, 72)
 """Voxels from base to apex, across the heart, and from the RV to the LV's free wall."""
 _KIND, _VERSION = "atlas", 1
 
-CERTAIN = np.float32(255)
-"""The stored value of a probability of 1."""
-
 
 @dataclass(frozen=True, eq=False)
 class Atlas:

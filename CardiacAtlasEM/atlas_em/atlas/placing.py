@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from atlas_em.atlas.model import CERTAIN, PHASES, VOXEL_MM, Atlas
+from atlas_em.atlas.model import PHASES, VOXEL_MM, Atlas
+from atlas_em.probabilities import CERTAIN
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.masks import dice, largest_class
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from atlas_em.atlas.model import CERTAIN, PHASES, VOXEL_MM, Atlas
+from atlas_em.atlas.model import PHASES, VOXEL_MM, Atlas
+from atlas_em.probabilities import CERTAIN
 from cardiac_cine.cine import Cine, Geometry
 from cardiac_cine.imaging.masks import largest_class
 from cardiac_cine.structures import VENTRICLES

@@ -11,9 +11,10 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from atlas_em.atlas.model import CERTAIN, PHASES, VOXEL_MM, Atlas, phases_of
+from atlas_em.atlas.model import PHASES, VOXEL_MM, Atlas, phases_of
 from atlas_em.atlas.placing import with_background
 from atlas_em.contour_regression.outline import HAS_LV, LEVEL, RAYS, boundaries, polar_distances, rv_angle
+from atlas_em.probabilities import CERTAIN
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.masks import largest_class
 from cardiac_cine.imaging.rays import along_rays, centroids

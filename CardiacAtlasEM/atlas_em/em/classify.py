@@ -11,6 +11,7 @@ import numpy as np
 from atlas_em.em import mrf
 from atlas_em.em.intensity import LEVELS, Mixture, grey_levels
 from atlas_em.em.mrf import SPATIAL_NEIGHBOURS
+from atlas_em.probabilities import certain_in
 from cardiac_cine.cine import Array
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.imaging.masks import largest_class
@@ -114,7 +115,7 @@ def classify(
     Parameters
     ----------
     prior
-        (class, frame, slice, row, column) float32 probabilities.
+        (class, frame, slice, row, column) probabilities: float32, or bytes in 255ths.
     cycle
         Only a film has a temporal term.
     background
@@ -131,7 +132,8 @@ def classify(
         raise ValueError(f"The settings give subclasses for {len(settings.subclasses)} classes, not {classes}.")
     levels = grey_levels(voxels)
     labels = largest_class(prior)
-    free = np.flatnonzero([frame.max(0) < settings.certainty for frame in prior.swapaxes(0, 1)])
+    certain = certain_in(prior)
+    free = np.flatnonzero([frame.max(0) < settings.certainty * certain for frame in prior.swapaxes(0, 1)])
     # A voxel's bin is its grey level and, where the background is mapped, the subclass that lies there.
     organs = 1 if background is None else settings.subclasses[BACKGROUND]
     bins = levels if background is None else levels + background.astype(np.uint16) * np.uint16(LEVELS)
@@ -146,7 +148,7 @@ def classify(
     blocks = [slice(start, min(start + _BLOCK, len(free))) for start in range(0, len(free), _BLOCK)]
     around = _neighbour_columns(labels, free, blocks, cycle if settings.temporal_weight else None)
     flat_prior = prior.reshape(classes, -1)
-    current = np.concatenate([flat_prior.take(free, axis=1), np.eye(classes, dtype=np.float32)], 1)
+    current = np.concatenate([flat_prior.take(free, axis=1) / certain, np.eye(classes, dtype=np.float32)], 1)
     following = current.copy()
     hard = np.concatenate([labels.ravel()[free], np.arange(classes, dtype=np.uint8)])
     weights = np.repeat([settings.spatial_weight, settings.temporal_weight], classes)
@@ -205,7 +207,7 @@ def _first_mixtures(bins: Array, organs: int, prior: Array, settings: EMSettings
     """
     mixtures = []
     for value, count in enumerate(settings.subclasses):
-        least = min(_FIRST_MASK, _FIRST_MASK_OF_PEAK * prior[value].max())
+        least = min(_FIRST_MASK * certain_in(prior), _FIRST_MASK_OF_PEAK * prior[value].max())
         by_frame = (frame[chances >= least] for frame, chances in zip(bins, prior[value], strict=True))
         histograms = np.sum([np.bincount(one, minlength=organs * LEVELS) for one in by_frame], 0).reshape(
             organs, LEVELS

@@ -9,13 +9,12 @@ from atlas_em.network.locating import POSSIBLE_ODDS, Placement, heart_box, place
 from atlas_em.network.model import PriorModel
 from atlas_em.network.session import Session, sessions
 from atlas_em.prior import Prior
+from atlas_em.probabilities import CERTAIN, as_bytes, rounded
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress
 from cardiac_cine.structures import BACKGROUND
 
-_LEVELS = 255
-"""Until they are put on the image, the probabilities are kept in one byte each."""
 _UNSEEN_ODDS = -10.0
 """Of the slices above the base that the segmenter is not shown."""
 
@@ -38,22 +37,21 @@ def _prior(cine: Cine, placement: Placement, segmenter: Session, passes: int, pr
     slices, heart = list(placement.slices), np.zeros(window.shape, np.uint16)
     found = []
     for frame, prediction in enumerate(predictions(cine, range(count), placement, segmenter, passes)):
-        levels = np.array([(one * np.float32(_LEVELS) + np.float32(0.5)).astype(np.uint8) for one in prediction.maps[1:]])
+        levels = np.array([as_bytes(one) for one in prediction.maps[1:]])
         found.append(levels)
         presence[frame, slices] = calibrated_presence(prediction) if tells_presence else prediction.presence
         for odds, classes in zip(prediction.presence.T, label_set.chambers.values(), strict=True):
             chamber = sum(levels[number - 1, odds > POSSIBLE_ODDS].astype(np.uint16) for number in classes)
             heart = np.maximum(heart, np.max(chamber, 0, initial=0))
         progress(0.1 + 0.85 * (frame + 1) / count, "Running the network")
-    box = heart_box(cine, window, heart / _LEVELS)
+    box = heart_box(cine, window, heart / CERTAIN)
     onto_image = window.restorer(box, pixel_mm)
-    del prediction
-    maps = np.zeros((label_set.class_count, *cine.voxels.shape[:2], *onto_image.shape), np.float32)
+    maps = np.zeros((label_set.class_count, *cine.voxels.shape[:2], *onto_image.shape), np.uint8)
 
     def fill(frame: int) -> None:
         for by_slice, levels in zip(maps[1:, frame], found[frame], strict=True):
-            by_slice[slices] = onto_image(levels) / np.float32(_LEVELS)
-        (1 - maps[1:, frame].sum(0)).clip(0, 1, out=maps[BACKGROUND, frame])
+            by_slice[slices] = rounded(onto_image(levels))
+        maps[BACKGROUND, frame] = (int(CERTAIN) - maps[1:, frame].sum(0, np.int16)).clip(0)
 
     list(in_threads(fill, range(count)))
     return Prior(maps, box, label_set, presence=presence)

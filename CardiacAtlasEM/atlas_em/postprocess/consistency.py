@@ -6,6 +6,7 @@ import numpy as np
 
 from atlas_em.postprocess.valve_plane import atrial_odds, ventricle_slices, without_blanks
 from atlas_em.prior import Prior
+from atlas_em.probabilities import CERTAIN, as_bytes, rounded
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import QualityWarning, listed
@@ -58,7 +59,7 @@ def corrupt_frames_warning(corrupt: Array) -> QualityWarning:
 def make_consistent(cine: Cine, prior: Prior, *, temporal_smoothing: bool, valve_plane: bool) -> Consistent:
     """Give a prior that is smooth in time, with each ventricle kept to its slices and failed slices filled.
 
-    The maps of `prior` change in place.
+    The maps of `prior` are bytes, and change in place.
     """
     assert prior.presence is not None
     images, maps = prior.crop(cine.voxels), prior.maps
@@ -84,7 +85,7 @@ def _smooth_in_time(maps: Array, cycle: Cycle, corrupt: Array) -> None:
     def smooth(index: int) -> None:
         by_class = maps[:, :, index].swapaxes(0, 1)
         ignored = np.broadcast_to(corrupt[:, index, None], by_class.shape[:2])
-        smoothed(by_class, cycle, _STIFFNESS, ignored).clip(0, np.inf, out=by_class)
+        by_class[:] = rounded(smoothed(by_class.astype(np.float32), cycle, _STIFFNESS, ignored))
 
     list(in_threads(smooth, range(maps.shape[2])))
 
@@ -95,7 +96,7 @@ def _fit_valve_plane(cine: Cine, maps: Array, evidence: Array) -> tuple[Array, A
     Also give the LV's (frame, slice) log-odds, less those that a slice is atrium.
     """
     has_lv = evidence[..., 0] > 0
-    cavity, wall, right = (maps[number].sum((2, 3)) for number in (LV, MYOCARDIUM, RV))
+    cavity, wall, right = (maps[number].sum((2, 3), np.uint32) / CERTAIN for number in (LV, MYOCARDIUM, RV))
     areas = (cavity + wall + right * (evidence[..., 1] > 0)) * has_lv
     from_base = np.s_[:, :: apex_direction(areas, cine.geometry)]
     contraction = Contraction.of_slices((cavity * has_lv)[from_base], cine.cycle)
@@ -110,9 +111,11 @@ def _remove_absent_chambers(prior: Prior, present: Array) -> None:
     for chamber, classes in enumerate(prior.label_set.chambers.values()):
         for number in classes:
             prior.maps[number][~present[..., chamber]] = 0
-    for by_class in prior.maps.swapaxes(0, 1):
-        by_class[BACKGROUND] += np.float32(_LEAST_BACKGROUND)
-        by_class[:] /= by_class.sum(0)
+    for by_class, has in zip(prior.maps.swapaxes(0, 1), present, strict=True):
+        lacks_one = ~has.all(1)
+        rest = by_class[:, lacks_one] / CERTAIN
+        rest[BACKGROUND] += _LEAST_BACKGROUND
+        by_class[:, lacks_one] = as_bytes(rest / rest.sum(0))
 
 
 def _interpolated(maps: Array, usable: Array, index: int) -> Array:
@@ -129,7 +132,7 @@ def _interpolated(maps: Array, usable: Array, index: int) -> Array:
         near, far = (_distance((image > 0) & (image <= last), image > 0) for image in labels)
         inside = 0.5 - 0.5 * np.tanh(((1 - share) * near + share * far) / _EDGE_PIXELS)
         regions.append(np.maximum(inside, regions[-1]))
-    return np.array([1 - regions[-1], *np.diff(regions, axis=0)])
+    return as_bytes(np.array([1 - regions[-1], *np.diff(regions, axis=0)]))
 
 
 def _distance(region: Array, heart: Array) -> Array:

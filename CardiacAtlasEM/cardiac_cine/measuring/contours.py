@@ -82,7 +82,9 @@ def trace_contours(stack: Segmentation) -> Contours:
 def _septum(labels: Array, centres: Array, radii: Array, pixel_mm: tuple[float, float]) -> float | None:
     """Give the mean direction of the arcs where the RV lies against the wall, whose ends are its insertions."""
     angles = np.arange(_SEPTUM_RAYS) * 2 * np.pi / _SEPTUM_RAYS
-    wall, right = along_rays(np.array([inside_epicardium(labels), labels == RV]), centres, angles, radii, pixel_mm) > 0.5
+    wall, right = (
+        along_rays(np.array([inside_epicardium(labels), labels == RV]), centres, angles, radii, pixel_mm) > 0.5
+    )
     touching = (right & (radii < (1 + _RV_GAP) * (wall * radii).max(-1, keepdims=True))).any(-1)
     return float(np.angle((touching * np.exp(1j * angles)).sum())) if touching.any() else None
 

@@ -72,7 +72,7 @@ def automatic_start(cine: Cine, region: str, *, network: bool, point: Array | No
     prior, warnings = found.prior, found.warnings
     labels = valid_anatomy(largest_class(prior.maps), cine.geometry)
     mask = region_mask(labels, region)
-    soft = prior.maps[LV] + prior.maps[MYOCARDIUM] if region == "lv" else 1 - prior.maps[0]
+    soft = prior.probability(LV) + prior.probability(MYOCARDIUM) if region == "lv" else 1 - prior.probability(0)
     soft = np.where(mask, np.maximum(soft, 0.5), soft * (soft < 0.5))
     corner = (prior.box[0].start, prior.box[1].start)
     diameter_mm = 2 * np.sqrt(inside_epicardium(labels).sum((2, 3)).max() * np.prod(pixel_mm) / np.pi)

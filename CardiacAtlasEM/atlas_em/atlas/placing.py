@@ -8,7 +8,8 @@ from atlas_em.probabilities import CERTAIN
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.masks import dice, largest_class
 from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
-from cardiac_cine.structures import LV, MYOCARDIUM, RV
+from cardiac_cine.parallel import in_threads
+from cardiac_cine.structures import LV, RV
 
 
 def with_background(heart: Array) -> Array:
@@ -54,13 +55,14 @@ def fit_by_moments(ed_maps: Array, labels: Array, spacing: Array) -> tuple[Array
     """
     atlas_labels = largest_class(with_background(ed_maps / CERTAIN))
     from_heart, to_heart = heart_axes(atlas_labels, np.full(3, VOXEL_MM)), np.linalg.inv(heart_axes(labels, spacing))
-    fits = []
-    for mirror in (1, -1):
+
+    def fit(mirror: int) -> tuple[Array, float]:
         to_atlas = from_heart @ np.diag([1, mirror, 1, 1]) @ to_heart
         placed = sample(atlas_labels, to_atlas, labels.shape, order=0)
-        regions = [(LV,), (LV, MYOCARDIUM), (RV,)]
-        fits.append((to_atlas, float(np.mean([dice(np.isin(placed, r), np.isin(labels, r)) for r in regions]))))
-    return max(fits, key=lambda fit: fit[1])
+        regions = [(one == LV, inside_epicardium(one), one == RV) for one in (placed, labels)]
+        return to_atlas, float(np.mean(list(map(dice, *regions))))
+
+    return max(in_threads(fit, (1, -1)), key=lambda one: one[1])
 
 
 def placed_maps(atlas: Atlas, to_atlas: Array, phases: Array, shape: tuple[int, ...], blur_mm: float) -> Array:

@@ -205,22 +205,22 @@ def _first_mixtures(bins: Array, organs: int, prior: Array, settings: EMSettings
 
     A thin wall blurred by 8 mm passes it nowhere, and starts from the top fifth of its range.
     """
-    mixtures = []
-    for value, count in enumerate(settings.subclasses):
+
+    def mixture_of(value: int) -> Mixture:
+        count = settings.subclasses[value]
         least = min(_FIRST_MASK * certain_in(prior), _FIRST_MASK_OF_PEAK * prior[value].max())
         by_frame = (frame[chances >= least] for frame, chances in zip(bins, prior[value], strict=True))
-        histograms = np.sum([np.bincount(one, minlength=organs * LEVELS) for one in by_frame], 0).reshape(
-            organs, LEVELS
-        )
+        counts = np.sum([np.bincount(one, minlength=organs * LEVELS) for one in by_frame], 0)
+        histograms = counts.reshape(organs, LEVELS)
         if value == BACKGROUND and organs > 1:
-            mixture = Mixture.estimate(histograms)
-        else:
-            histogram = histograms.sum(0)
-            mixture = Mixture.split(histogram, count)
-            for _ in range(_FIRST_REFITS if count > 1 else 0):
-                mixture = mixture.refit(histogram)
-        mixtures.append(mixture)
-    return mixtures
+            return Mixture.estimate(histograms)
+        histogram = histograms.sum(0)
+        mixture = Mixture.split(histogram, count)
+        for _ in range(_FIRST_REFITS if count > 1 else 0):
+            mixture = mixture.refit(histogram)
+        return mixture
+
+    return list(in_threads(mixture_of, range(len(prior))))
 
 
 def _movement(before: Mixture, after: Mixture) -> float:

@@ -42,7 +42,7 @@ def without_right_atrium(stack: Segmentation) -> Segmentation:
     from_apex = np.s_[:, :: -stack.to_apex, *bounding_box(stack.labels.voxels, 1)]
     ed_and_es = stack.labels.voxels[from_apex][list(stack.phases)]
     right = (ed_and_es == RV) & (ed_and_es[0] != LV)  # what the RV gains from the LV's cavity is no atrium
-    depths = np.array([[ndimage.distance_transform_edt(image, geometry.pixel_mm) for image in one] for one in right])
+    depths = np.array([[_depths(image, geometry.pixel_mm) for image in one] for one in right])
     filling = filling_slices(depths.max((2, 3)))
     if not filling:
         return stack
@@ -63,6 +63,14 @@ def without_right_atrium(stack: Segmentation) -> Segmentation:
     for labels, phase in zip(voxels[from_apex], stack.contraction.steady_phase, strict=True):
         labels[(labels == RV) & valve.beyond(points, levels, phase)] = BACKGROUND
     return replace(stack, labels=replace(stack.labels, voxels=voxels))
+
+
+def _depths(mask: Array, pixel_mm: tuple[float, float]) -> Array:
+    """Give each pixel's distance in mm from the outside of a (row, column) mask."""
+    depths, box = np.zeros(mask.shape), bounding_box(mask, 1)
+    if mask.any():
+        depths[box] = ndimage.distance_transform_edt(mask[box], pixel_mm)
+    return depths
 
 
 def filling_slices(radii: Array) -> list[int]:

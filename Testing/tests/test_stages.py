@@ -78,7 +78,7 @@ def test_the_prior_of_atlas_is_made_of_the_atlas_s_maps(film):
     cine, atlas = replace(film[0], voxels=film[0].voxels[:1]), Atlas.load()
     fit = find_heart(cine, atlas.regressor)
     faint_rv = replace(atlas, maps=atlas.maps // np.array([1, 1, 32], np.uint8).reshape(3, 1, 1, 1))
-    above(0.5, *(warped_prior(cine, fit, one, 8).maps[RV].max() for one in (atlas, faint_rv)))
+    above(0.5, *(warped_prior(cine, fit, one, 8).probability(RV).max() for one in (atlas, faint_rv)))
 
 
 def test_the_evolution_moves_contours_onto_the_epicardium(film):

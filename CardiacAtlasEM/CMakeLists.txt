@@ -306,6 +306,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/workflow/matching.py
   cardiac_cine/workflow/methods.py
   cardiac_cine/workflow/naming.py
+  cardiac_cine/workflow/other_formats.py
   cardiac_cine/workflow/ranking.py
   cardiac_cine/workflow/readers.py
   cardiac_cine/workflow/redoing.py

@@ -1,6 +1,7 @@
 """Learn a centre's way of contouring, and draw other studies in it."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -30,6 +31,7 @@ from cardiac_cine.reading import read_labels
 from cardiac_cine.result import Provenance, Segmentation
 from cardiac_cine.sample import synthetic_examination
 from cardiac_cine.structures import BACKGROUND, LA, LV, MYOCARDIUM, RV, VENTRICLES
+from cardiac_cine.unedited import Unedited
 from cardiac_cine.writing.archive import write_archive
 from support import conventions
 from support.cohorts import contents, edit_labels, give_verdict, table, to_correct, widen_cavity_at_es
@@ -171,6 +173,8 @@ def test_the_corrected_frames_are_found_among_untouched_ones(sample, draft):
     assert frames(lambda voxels: [widen_cavity_at_es(voxels[at:]) for at in range(ES - 3, ES + 2)]) == [ED, ES]
     assert frames(only([1, ES - 1])) == [1, ES - 1]
     assert frames(only([ES])) == [ES]
+    shown = Unedited([ED + 1, ES - 1], {})  # by a method whose ED and ES were not the network's
+    assert checked_frames(Segmentation(replace(sample[1], voxels=draft.labels), unedited=shown), draft) == shown.phases
 
 
 def test_too_few_studies_and_no_gain_write_no_model(uncorrected, command, tmp_path):
@@ -225,12 +229,15 @@ def test_labels_with_other_values_or_reversed_slices_are_left_out(uncorrected):
     _, results, names = uncorrected
     edit_labels(results / names[0] / "labels.nii.gz", lambda v: np.copyto(v, np.array([0, 3, 2, 1], v.dtype)[v]))
     edit_labels(results / names[1] / "labels.nii.gz", lambda v: np.copyto(v, v[:, ::-1]))
+    stray = shutil.copy(results / names[1] / "labels.nii.gz", results / names[2] / "labels.nii")
     reader = CohortReader(results)
     assert list(reader.views(silent)) == []
     assert [("use 1" in cause, "reverse" in cause, own) for cause, own in reader.left_out.items()] == [
         (True, False, [names[0]]),
         (False, True, [names[1]]),
+        (False, False, [names[2]]),
     ]
+    assert f"{stray.name}, which differs" in reader.notes[-1]
 
 
 def test_a_file_keeps_its_network_when_the_shipped_one_changes(sample, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from atlas_em.command import main
 from cardiac_cine.errors import QualityWarning
@@ -18,6 +19,7 @@ from cardiac_cine.reading import read_cine, read_labels
 from cardiac_cine.result import ExaminationResult, Provenance, Segmentation
 from cardiac_cine.structures import VENTRICLES
 from cardiac_cine.workflow.naming import impersonal_name
+from cardiac_cine.workflow.stored import read_study_of
 from cardiac_cine.workflow.study import Job, Study, process
 from cardiac_cine.writing.nifti import write_nifti
 from cardiac_cine.writing.record import Record
@@ -68,6 +70,43 @@ def test_labels_that_were_only_saved_again_are_no_edit_and_unusable_ones_are_kep
         assert "values are unclear" in rows["b"]["error"]
         assert "--discard-edits" in rows["cut"]["error"]
         assert {name: (results / name / "labels.nii.gz").read_bytes() for name in kept} == kept
+
+
+@pytest.mark.parametrize("name", ["labels.nrrd", "labels.nii"])
+def test_a_correction_that_was_saved_in_another_format_is_not_passed_over(finished, command, tmp_path, name):
+    studies, results = finished
+    folder, mine = results / "b", shutil.copy(results / "b" / "labels.nii.gz", tmp_path)
+    sitk.WriteImage(sitk.ReadImage(mine), folder / name)
+    assert command(main, "batch", studies, "-o", results)[1].startswith("3 studies done")  # a mere copy
+
+    edit_labels(mine, erase_base_at_es)
+    sitk.WriteImage(sitk.ReadImage(mine), folder / name)
+    before, cause = contents(folder), f"{name}, which differs"
+    for options in ([], ["--overwrite"]):
+        command(main, "batch", studies, "-o", results, *options)
+        assert cause in table(results / "cohort.csv")["b"]["error"]
+    assert cause in command(main, "measure", folder, "-o", folder, "--overwrite")[2]
+    assert cause in command(main, "segment", studies / "b.nii.gz", "-o", folder, "--overwrite")[2]
+    assert contents(folder) == before
+
+    os.utime(folder / name, (0, 0))  # the labels were saved long after it
+    assert command(main, "batch", studies, "-o", results)[1].startswith("3 studies done")
+
+
+def test_a_batch_remembers_where_its_studies_have_moved_to(finished, command, tmp_path):
+    studies, results = finished
+    moved, numbers = studies.rename(tmp_path / "moved"), results / "b" / "measurements.json"
+    written = numbers.stat().st_mtime_ns
+    assert command(main, "batch", moved, "-o", results)[0] == 0
+    assert read_study_of(results / "b", Record.of(results / "b"))[1] == moved / "b.nii.gz"
+    assert numbers.stat().st_mtime_ns == written
+
+
+def test_a_table_of_volumes_that_was_cut_short_does_not_stop_work_on_another_study(finished, command):
+    _, results = finished
+    volumes = results / "007" / "volumes.csv"
+    volumes.write_text(volumes.read_text().splitlines()[0] + "\n0")
+    assert command(main, "measure", results / "b", "-o", results / "b", "--overwrite")[0] == 0
 
 
 def test_an_export_is_just_added_and_then_follows_an_edit(finished, command, monkeypatch):

@@ -19,6 +19,7 @@ from cardiac_cine.progress import Progress, span, titled
 from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import LV
 from cardiac_cine.workflow.cohort import COHORT_RECORD, Cohort
+from cardiac_cine.workflow.other_formats import in_other_formats
 from cardiac_cine.workflow.stored import StudyNotFoundError, is_result, read_result, read_study_of
 from cardiac_cine.writing.record import Record, verdict_in
 
@@ -68,12 +69,7 @@ class CohortReader:
             results = [one for one in (self.folder, *sorted(self.folder.glob("*"))) if one.is_dir() and is_result(one)]
         if not results:
             raise CineError("The folder holds no results. Choose the output folder of `batch`.")
-        verdicts = {result: verdict_in(result) for result in results}
-        return [
-            result
-            for result, verdict in verdicts.items()
-            if verdict == "accepted" or (not verdict and Record.of(result).may_hold_edits(result))
-        ]
+        return list(filter(_may_be_checked, results))
 
     def views(self, progress: Progress) -> Iterator[CheckedView]:
         """Give each checked view. A study that cannot be read does not stop the others."""
@@ -131,19 +127,24 @@ class CohortReader:
             )
 
 
+def _may_be_checked(folder: Path) -> bool:
+    if verdict := verdict_in(folder):
+        return verdict == "accepted"
+    record = Record.of(folder)
+    return record.may_hold_edits(folder) or bool(in_other_formats(folder, record))
+
+
 def checked_frames(view: Segmentation, draft: Draft) -> list[int]:
     """Give the frame that was checked as ED, and the one for ES. A half of the beat without labels gives none.
 
-    Edited labels cannot tell their own ES: once its cavity is widened, an untouched neighbour is the smallest. So they
-    are the frames that were on show, unless the reader plainly corrected another.
+    They are the frames that were on show before the edit, unless the reader plainly corrected another. `view.phases`
+    may be untouched frames, which teach nothing. Where the record lacks the frames on show, the draft's stand in.
     """
     if not view.is_users_work:
         return list(dict.fromkeys(view.phases))
     changes = np.array([np.count_nonzero(a != b) for a, b in zip(view.labels.voxels, draft.labels, strict=True)])
-    frames = []
-    for half, own, chosen in zip(
-        (~draft.is_systole, draft.is_systole), (draft.ed, draft.es), view.chosen_frames, strict=True
-    ):
+    frames, before = [], view.unedited.phases if view.unedited else [draft.ed, draft.es]
+    for half, own, chosen in zip((~draft.is_systole, draft.is_systole), before, view.chosen_frames, strict=True):
         if len(labelled := np.flatnonzero(half & view.labelled)):
             shown, most = own if chosen is None else chosen, int(labelled[changes[labelled].argmax()])
             frames.append(shown if shown in labelled and changes[most] <= _STANDS_OUT * changes[shown] else most)

@@ -23,19 +23,22 @@ from cardiac_cine.reading.selection import Selection
 from cardiac_cine.result import Provenance
 from cardiac_cine.workflow.cohort import batch_lock
 from cardiac_cine.workflow.cohort_tables import check_cohort_files, write_cohort
+from cardiac_cine.workflow.other_formats import check_other_formats
 from cardiac_cine.workflow.redoing import is_reviewed
 from cardiac_cine.workflow.signals import stopping_cleanly
 from cardiac_cine.workflow.stored import has_images, is_result
 from cardiac_cine.workflow.study import Job, Study, process
 from cardiac_cine.workflow.tuning import tune_process
-from cardiac_cine.writing.file_names import MEASUREMENTS, VOLUMES, label_files_in, labels_checksum
+from cardiac_cine.writing.file_names import MEASUREMENTS, RECORD, VOLUMES, label_files_in, labels_checksum
 from cardiac_cine.writing.folder import (
     DiskFullError,
     check_is_folder,
     checksum,
     clear_unfinished,
+    move_in,
     read_json,
     refusing_write_errors,
+    staging,
 )
 from cardiac_cine.writing.origin import files_digest, images_digest
 from cardiac_cine.writing.record import Record
@@ -135,8 +138,12 @@ def _bring_up_to_date(
         progress(_CHECKED * number / len(studies), "Checking earlier results")
         try:
             task = _plan(study, output / name, job)
+            if task.step is _Step.NOTHING:
+                _follow_moved(study, task.folder)
         except _StaleResultError as error:
             raise CineError(f'Study "{name}": {error}') from error
+        except DiskFullError:
+            raise
         except CineError as error:
             outcomes[name] = _Outcome(str(error))
             continue
@@ -184,6 +191,16 @@ def results_without_study(studies: Collection[str], output: Path) -> list[Path]:
     return [folder for folder in sorted(output.glob("*")) if folder.name not in studies and is_result(folder)]
 
 
+def _follow_moved(study: Study, folder: Path) -> None:
+    """Record where a finished result's study lies now, so that Slicer and `adapt` find it."""
+    assert study.path
+    if not (origin := Record.of(folder).origin) or (now := origin.moved_to(study.path).seen_from(folder)) == origin:
+        return
+    with staging(folder) as staged:  # read again within it, since a reviewer may be saving too
+        replace(Record.of(folder), origin=now).save(staged)
+        move_in(staged, folder, [RECORD])
+
+
 def _follow_renamed(studies: Mapping[str, Study], output: Path, left: list[Path]) -> None:
     """Give each result that is `left` its study's new name, so that its edits and its verdict stay in the table."""
     records = {folder: Record.load(folder) for folder in left}
@@ -225,6 +242,7 @@ def _plan(study: Study, folder: Path, job: Job) -> _Task:
     with refusing_write_errors():
         clear_unfinished(folder)
         record = Record.of(folder)
+        check_other_formats(folder, record)
         # A series that was chosen for `segment` or in Slicer stays chosen.
         if record.origin and (study.series or not _is_one_of_several(record)):
             study = replace(study, series=record.origin.series or study.series)

@@ -78,8 +78,9 @@ def read_row(folder: Path, name: str, failure: str) -> CohortRow:
     record, measurements = Record.load(folder), read_json(folder / MEASUREMENTS)
     try:
         with (folder / VOLUMES).open(newline="", encoding="utf-8") as file:
-            frames = [{key: _number(cell) for key, cell in frame.items()} for frame in csv.DictReader(file)]
-    except (OSError, ValueError, TypeError):  # a spreadsheet saved it in another form
+            header, *lines = csv.reader(file)
+        frames = [dict(zip(header, map(_number, cells), strict=True)) for cells in lines if cells]
+    except (OSError, ValueError, csv.Error):  # it was cut short, or a spreadsheet saved it in another form
         frames = []
     if record is None or not measurements:
         return CohortRow(name, "Its result is missing or damaged. Run `batch` again.")

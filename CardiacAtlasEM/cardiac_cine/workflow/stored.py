@@ -15,6 +15,7 @@ from cardiac_cine.result import ExaminationResult, Segmentation
 from cardiac_cine.structures import VENTRICLES, LabelSet
 from cardiac_cine.workflow.label_files import cine_under, on_image
 from cardiac_cine.workflow.naming import studies_in
+from cardiac_cine.workflow.other_formats import check_other_formats
 from cardiac_cine.writing.file_names import MEASUREMENTS, RECORD, VIEW_FILES, label_files_in, labels_checksum
 from cardiac_cine.writing.hinges import read_hinges
 from cardiac_cine.writing.origin import array_digest, images_digest
@@ -43,6 +44,7 @@ def read_result(folder: Path, record: Record, images: Examination | None) -> tup
     The result, without the user's choices; and the record that fits it. A view whose cine is not among the `images`
     has no image.
     """
+    check_other_formats(folder, record)
     first = next(iter(record.views), None)
     if not VIEW_FILES.keys() & label_files_in(folder) or (first and first not in label_files_in(folder)):
         raise CineError(f"The folder has lost its {first or 'labels'}. Run `batch`, or `segment --overwrite`, again.")

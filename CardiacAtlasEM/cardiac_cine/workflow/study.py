@@ -16,6 +16,7 @@ from cardiac_cine.sample import synthetic_examination
 from cardiac_cine.structures import LabelSet
 from cardiac_cine.workflow.label_files import read_segmentation
 from cardiac_cine.workflow.naming import impersonal_name
+from cardiac_cine.workflow.other_formats import check_other_formats
 from cardiac_cine.workflow.reruns import Rerun, candidate_digests
 from cardiac_cine.workflow.stored import has_images, is_result, read_result
 from cardiac_cine.writing.file_names import label_files_in, labels_checksum
@@ -98,6 +99,7 @@ def process(
     """
     clear_unfinished(folder)
     earlier = Record.of(folder)
+    check_other_formats(folder, earlier)
     check_destination(folder, earlier, job.exports, replace(job.permission, discard_edits=True), writes_labels=True)
     examination = study.read(span(progress, 0, _READ))
     cine = examination.main

@@ -53,9 +53,11 @@ class Origin:
     @classmethod
     def of(cls, path: Path, series: str | None, cine: Cine) -> "Origin":
         """Describe the study that was read from `path`."""
-        anchor = path.resolve().anchor
-        root = "" if anchor.startswith("\\\\") else anchor  # the name of a Windows share could identify its owner
-        return cls(root, _route(path), series, files_digest(path), images_digest(cine))
+        return cls(_root(path), _route(path), series, files_digest(path), images_digest(cine))
+
+    def moved_to(self, path: Path) -> "Origin":
+        """Describe the same study in another place."""
+        return replace(self, root=_root(path), route=_route(path))
 
     def seen_from(self, folder: Path) -> "Origin":
         """Add where the study lies in relation to its result's folder."""
@@ -103,6 +105,11 @@ def images_digest(cine: Cine) -> str:
         for f in cine.voxels
     ]
     return short_digest(ascii(frames).encode())
+
+
+def _root(path: Path) -> str:
+    anchor = path.resolve().anchor
+    return "" if anchor.startswith("\\\\") else anchor  # the name of a Windows share could identify its owner
 
 
 def _route(path: Path) -> list[str]:

@@ -302,11 +302,13 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/workflow/comparison.py
   cardiac_cine/workflow/dataset.py
   cardiac_cine/workflow/flags.py
+  cardiac_cine/workflow/following.py
   cardiac_cine/workflow/label_files.py
   cardiac_cine/workflow/matching.py
   cardiac_cine/workflow/methods.py
   cardiac_cine/workflow/naming.py
   cardiac_cine/workflow/other_formats.py
+  cardiac_cine/workflow/pairing.py
   cardiac_cine/workflow/ranking.py
   cardiac_cine/workflow/readers.py
   cardiac_cine/workflow/redoing.py
@@ -318,6 +320,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/workflow/subjects.py
   cardiac_cine/workflow/terminal.py
   cardiac_cine/workflow/tuning.py
+  cardiac_cine/workflow/workers.py
   cardiac_cine/writing/__init__.py
   cardiac_cine/writing/archive.py
   cardiac_cine/writing/dicom/__init__.py

@@ -26,7 +26,7 @@ def without_workers():
 
     test_batch.py has real workers.
     """
-    return patch("cardiac_cine.workflow.batch._executor", lambda *_: ThreadPoolExecutor(1))
+    return patch("cardiac_cine.workflow.workers._executor", lambda *_: ThreadPoolExecutor(1))
 
 
 def finished(cine, folder):

@@ -42,7 +42,7 @@ def test_imports_point_one_way():
         allowed = BUNDLED - SLICER | set(own[: own.index(package) + 1] if package else own) | sys.stdlib_module_names
         allowed |= SLICER if package is None or {"scene", "ui"} & {*path.parts} else set()
         allowed |= {"torch", "onnx", "onnxruntime"} if "training" in path.parts else set()
-        allowed |= {"distributed"} if path.name == "batch.py" else set()
+        allowed |= {"distributed"} if path.name == "workers.py" else set()
         assert set(imports(path)) <= allowed, path
 
 

@@ -86,8 +86,9 @@ def batch_command(
     keeps_reviewed: bool = False,
 ) -> str:
     """Segment the cohort that the options name. `settings` and `keeps_reviewed` are as in `Job`."""
-    from cardiac_cine.workflow.batch import made_by_earlier_releases, results_without_study, run_batch
+    from cardiac_cine.workflow.batch import made_by_earlier_releases, run_batch
     from cardiac_cine.workflow.cohort import REVIEW, TABLE
+    from cardiac_cine.workflow.following import results_without_study
     from cardiac_cine.workflow.methods import batch_fingerprint
     from cardiac_cine.workflow.naming import studies_in
     from cardiac_cine.workflow.study import Job

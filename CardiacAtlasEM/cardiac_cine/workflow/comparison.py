@@ -1,7 +1,6 @@
 """Compare one result, or a cohort's, with another reader's labels or with the results of a second scan."""
 
 import math
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,17 +14,15 @@ from cardiac_cine.measuring.names import main_values, name_and_unit, numbers_in
 from cardiac_cine.measuring.other_heart import contours_are_of_two_hearts, sizes_are_of_two_hearts
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress, silent
-from cardiac_cine.reading.volumes import image_name, volumes_in
 from cardiac_cine.report.comparison import Comparison, comparison_page
 from cardiac_cine.result import ExaminationResult, Segmentation
 from cardiac_cine.workflow.matching import EmptySlices, Match, match
+from cardiac_cine.workflow.pairing import Unmatched, paired_by_name
 from cardiac_cine.workflow.readers import TRACKED, Reader
-from cardiac_cine.workflow.reference import Reference, is_labelled_study, placed_on, read_own, read_reference
-from cardiac_cine.workflow.stored import is_result
+from cardiac_cine.workflow.reference import Reference, placed_on, read_own, read_reference
 from cardiac_cine.writing import folder as files
-from cardiac_cine.writing.file_names import LABELS, labels_name
+from cardiac_cine.writing.file_names import labels_name
 from cardiac_cine.writing.folder import read_json, write_json
-from cardiac_cine.writing.record import Record
 from cardiac_cine.writing.tables import write_rows, write_table
 
 TABLE, AGREEMENT, OVERLAP, PAGE = "comparison.csv", "agreement.csv", "overlap.csv", "comparison.html"
@@ -38,8 +35,6 @@ _SAME_GRID_MM = 0.01
 
 Pairs = dict[str, tuple[float, float]]
 """Each measurement, by the result and by the reference."""
-Unmatched = list[tuple[str, str]]
-"""Each study without a counterpart, and the side that has it: "result" or "reference"."""
 
 
 def compare_folders(
@@ -60,7 +55,7 @@ def compare_folders(
         The reference's label values. By default they are read off the anatomy.
     """
     _check_output(output, overwrite=overwrite)
-    pairs, unmatched = _pairs(results, references)
+    pairs, unmatched = paired_by_name(results, references)
 
     def compare_one(name: str) -> Comparison:
         try:
@@ -228,53 +223,6 @@ def _lost_measurements(ours: Reader, theirs: Reader, numbers: Pairs) -> list[str
         f"Some measurements are left out, such as {name_and_unit(lost[0])[0]}. To bring both results up to date, run "
         "`batch` on each, with the same options."
     ]
-
-
-def _pairs(results: Path, references: Path) -> tuple[dict[str, tuple[Path, Path]], Unmatched]:
-    """Match results and references by the study's name. Give the pairs, and the studies that have no match."""
-    if not results.exists() or not references.exists():
-        raise CineError(f"The {'reference' if results.exists() else 'results'} cannot be found. Check the path.")
-    results = results.parent if results.name == LABELS and is_result(results.parent) else results
-    ours = _by_name(results)
-    if _is_one_study(results) and _is_one_study(references):
-        return {next(iter(ours)): (results, references)}, []
-    theirs = _by_name(references)
-    # Case is ignored, except where it alone tells two results or two references apart.
-    uses = Counter(map(str.casefold, ours)) | Counter(map(str.casefold, theirs))
-    keys = {name: name if uses[name.casefold()] > 1 else name.casefold() for name in ours | theirs}
-    by_key = {keys[name]: path for name, path in theirs.items()}
-    pairs = {name: (path, by_key[keys[name]]) for name, path in ours.items() if keys[name] in by_key}
-    if not pairs:
-        raise CineError(
-            "No result has a reference of the same name. Name each reference after its study, as a folder NAME or a "
-            "file such as NAME_gt.nii.gz."
-        )
-    paired = {keys[name] for name in pairs}
-    sides = (("result", ours), ("reference", theirs))
-    return pairs, [(name, side) for side, names in sides for name in names if keys[name] not in paired]
-
-
-def _is_one_study(path: Path) -> bool:
-    return path.is_file() or is_labelled_study(path)
-
-
-def _names_its_study(folder: Path) -> bool:
-    """Tell whether a folder's only label file says whose it is, as in a cohort of one."""
-    found = volumes_in(folder, labels=True)
-    return len(found) == 1 and bool(image_name(found[0])) and not is_result(folder)
-
-
-def _by_name(path: Path) -> dict[str, Path]:
-    """Give the labels in or at a path, by their study's name."""
-    if _is_one_study(path) and not (path.is_dir() and _names_its_study(path)):
-        record = Record.load(path) if path.is_dir() else None
-        return {(record and record.name) or (path.resolve().name if path.is_dir() else image_name(path)): path}
-    # A file that is named as labels goes before one that is not, which may be the image beside it.
-    found = {image_name(file): file for marked in (False, True) for file in volumes_in(path, labels=marked)}
-    folders = [
-        one for one in path.iterdir() if one.is_dir() and not one.name.startswith(".") and is_labelled_study(one)
-    ]
-    return dict(sorted((found | {folder.name: folder for folder in folders}).items()))
 
 
 def _check_output(output: Path, *, overwrite: bool) -> tuple[set[str], list[str]]:

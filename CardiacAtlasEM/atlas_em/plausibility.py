@@ -10,6 +10,7 @@ from cardiac_cine.cine import FEWEST_STACK_SLICES, Array, Cine
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.imaging.masks import largest_class
 from cardiac_cine.labels.ventricles import inside_epicardium
+from cardiac_cine.reading.wording import counted
 from cardiac_cine.structures import LV, MYOCARDIUM, RV
 
 # These were set between the hearts of ACDC and Sunnybrook and the images without one in the benchmark `robustness`.
@@ -108,7 +109,7 @@ def check_is_stack(cine: Cine) -> None:
     _, slices, *shape = cine.voxels.shape
     if slices < FEWEST_STACK_SLICES:
         raise CineError(
-            f"The image has {slices} slice{'s' * (slices > 1)}, as a long-axis view has. Volumes need a short-axis "
+            f"The image has {counted(slices, 'slice')}, as a long-axis view has. Volumes need a short-axis "
             f"stack of at least {FEWEST_STACK_SLICES}: give the whole study, or choose another series."
         )
     if min(shape) < _SMALLEST_SIDE:

@@ -40,6 +40,11 @@ class Settings:
     valid_anatomy: bool = True
     papillary: Literal["cavity", "myocardium"] = "cavity"
 
+    @property
+    def sets_papillary_apart(self) -> bool:
+        """Whether the papillary muscles can count on either side. The registered atlas is too blurred for that."""
+        return self.prior != "registered"
+
 
 _GAUSSIANS = {"background": 4, "lv": 3}
 """The LV's cavity needs a third for its papillary muscles. Every other structure has two."""

@@ -18,7 +18,7 @@ from cardiac_cine.labels.values import chamber_labels
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.result import ExaminationResult, Segmentation
 from cardiac_cine.structures import EPICARDIUM, FOUR_CHAMBER
-from cardiac_cine.workflow.label_files import cine_under
+from cardiac_cine.workflow.label_files import cine_under, on_image
 from epicardial_levelset.initialisation.starts import start_settings
 from epicardial_levelset.long_axis import find_epicardium, long_axis_settings
 from epicardial_levelset.model import Model
@@ -93,9 +93,7 @@ class EpicardiumMethod:
 def _given_chambers(labels: Cine, cine: Cine) -> Segmentation:
     """Give a user's labels of the chambers in a long-axis view, on its cine."""
     label_set = CHAMBERS[cine.view]
-    voxels = chamber_labels(onto_grid(labels, cine).voxels, label_set)
-    if len(voxels) != len(cine.voxels):
-        raise CineError(f"The segmentation has {len(voxels)} frames and the image {len(cine.voxels)}.")
+    voxels = chamber_labels(on_image(labels, cine).voxels, label_set)
     return Segmentation(cine.labelled(voxels, label_set), image=cine)
 
 

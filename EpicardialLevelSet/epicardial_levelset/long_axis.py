@@ -28,7 +28,7 @@ from epicardial_levelset.shape import ShapeModel
 from epicardial_levelset.solver.evolution import EnergyTerms
 from epicardial_levelset.solver.fit import Fit
 
-_START_WEIGHTS = {False: 0.1, True: 1.5}
+_DARK_BAND_WEIGHT, _LABELLED_WALL_WEIGHT = 0.1, 1.5
 """The pull towards the start: of a wall from the dark band, and of one that is labelled."""
 _VALVE_WEIGHT, _VALVE_REACH = 20.0, 0.08
 """No wall crosses the valve, so within this share of the LV's length from it, the start decides."""
@@ -80,7 +80,8 @@ def _first_fit(chambers: Chambers, settings: Settings, model: Model) -> Fit:
     depths = np.minimum([_inside(*frame, points) for frame in zip(outlines, thickness, strict=True)], below)
     start = (0.5 + depths / window.pixel_mm).clip(0, 1).astype(np.float32)
 
-    weights = np.where(below < _VALVE_REACH * length, _VALVE_WEIGHT, _START_WEIGHTS[is_labelled])
+    wall_weight = _LABELLED_WALL_WEIGHT if is_labelled else _DARK_BAND_WEIGHT
+    weights = np.where(below < _VALVE_REACH * length, _VALVE_WEIGHT, wall_weight)
     shape = ShapeModel.of(aligned_distances([start])).truncated(settings.kappa)
     shape = replace(shape, modes=np.concatenate([shape.modes, smooth_modes()])) if settings.banded else shape
     terms = EnergyTerms(

@@ -3,11 +3,10 @@
 from dataclasses import asdict, replace
 
 import numpy as np
-from scipy import ndimage
 
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import CineError, QualityWarning, no_heart
-from cardiac_cine.imaging.masks import dice
+from cardiac_cine.imaging.masks import dice, without_holes
 from cardiac_cine.labels.values import values_in, whole_numbers
 from cardiac_cine.labels.ventricles import between_ends
 from cardiac_cine.motion.phases import wholly_labelled
@@ -99,7 +98,7 @@ def follow(
     for done, index in enumerate(slices):
         progress(done / len(slices), "Following the outline")
         one_slice = replace(cine, voxels=cine.voxels[:, index, None], beat_frames=cine.cycle.beat_frames)
-        filled = np.array([[ndimage.binary_fill_holes(m) if m.any() else m] for m in drawing[:, index]])
+        filled = without_holes(drawing[:, index, None])
         fit = follow_slice(one_slice, filled, model.cue_weights(settings), settings)
         followed = fit.mask(one_slice) if fit else filled[nearest_frames(filled.any((1, 2, 3)), cine.cycle)]
         mask[is_open[:, index], index] = followed[is_open[:, index], 0]

@@ -12,7 +12,7 @@ from scipy import optimize, special
 from cardiac_cine.cine import Array
 from cardiac_cine.labels.values import standard_labels, values_in, whole_numbers
 from cardiac_cine.progress import Progress, silent
-from cardiac_cine.workflow.dataset import Subject, read_subjects
+from cardiac_cine.workflow.dataset import Subject, read_labelled_studies
 from epicardial_levelset import histograms
 from epicardial_levelset.alignment import aligned_distances
 from epicardial_levelset.cues import DYNAMIC, RANGES, measure_cues, window_round
@@ -47,7 +47,7 @@ def read_masks(
         mask = subject.labels > 0 if len(values_in(subject.labels)) == 1 else region_mask(subject.labels, region)
         return replace(subject, cine=bright, labels=mask.astype(np.uint8))
 
-    return list(map(masked, read_subjects(folder, interpret, progress)))
+    return list(map(masked, read_labelled_studies(folder, interpret, progress)))
 
 
 def train(subjects: Sequence[Subject], region: str, *, licence: str = "", progress: Progress = silent) -> Model:

@@ -46,9 +46,9 @@ def papillary_phantom(radius_mm=5.0, trabeculae=0, on_wall=False, wall=0.25, noi
     return cine, labels[None], muscle.sum() * VOXEL_G
 
 
-def papillary_mass(cine, labels, method="learned", papillary="cavity", warnings=()):
+def papillary_mass(cine, labels, prior="network", papillary="cavity", warnings=()):
     """Give what `measure` reports for labels that a method made, or None."""
-    made = Provenance(method, {"papillary": papillary})
+    made = Provenance("a method", {"prior": prior, "papillary": papillary})
     return measure(Segmentation(cine.labelled(labels, VENTRICLES), None, warnings, made, cine)).values.get(
         "lv_papillary_mass_g"
     )

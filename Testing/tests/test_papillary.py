@@ -72,7 +72,7 @@ def test_a_blank_slice_or_a_speck_of_cavity_adds_nothing():
 def test_it_is_left_out_where_it_cannot_be_known():
     cine, labels, _ = papillary_phantom()
     assert papillary_mass(cine, labels, papillary="myocardium") is None
-    assert papillary_mass(cine, labels, method="published") is None
+    assert papillary_mass(cine, labels, prior="registered") is None
     assert papillary_mass(cine, labels, warnings=(QualityWarning("artefact", "A void."),)) is None
     assert papillary_mass(cine, labels % 2) is None
     assert papillary_mass(replace(cine, voxels=2 - cine.voxels), labels) is None

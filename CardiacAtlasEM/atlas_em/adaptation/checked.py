@@ -20,7 +20,7 @@ from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import LV
 from cardiac_cine.workflow.cohort import COHORT_RECORD, Cohort
 from cardiac_cine.workflow.other_formats import in_other_formats
-from cardiac_cine.workflow.stored import StudyNotFoundError, is_result, read_result, read_study_of
+from cardiac_cine.workflow.stored import StudyNotFoundError, is_result, read_result, read_study_of, share_a_cine
 from cardiac_cine.writing.record import Record, verdict_in
 
 _STANDS_OUT = 1.5
@@ -111,7 +111,7 @@ class CohortReader:
             progress=progress,
         )
         for view in checked:
-            same = [one for one in drafts.views if one.view is view.view and _have_one_image(one, view)]
+            same = [one for one in drafts.views if one.view is view.view and share_a_cine(one, view)]
             if not same:
                 self._leave_out(folder, f"The network finds no {view.view.words} view on the cine that was checked.")
                 continue
@@ -157,7 +157,3 @@ def _fault_in(checked: Array, drafted: Array) -> str:
     if not checked.any() or max(in_order, in_reverse) < _LEAST_DICE:
         return "The LV's cavity is not where the network sees it. Check that its value is 1."
     return "The slices of the labels are in reverse order. Turn them round." if in_reverse > in_order else ""
-
-
-def _have_one_image(one: Segmentation, other: Segmentation) -> bool:
-    return bool(one.image and other.image and one.image.voxels is other.image.voxels)

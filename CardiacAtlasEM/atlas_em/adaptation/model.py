@@ -13,6 +13,7 @@ import numpy as np
 
 from atlas_em.adaptation.convention import Convention
 from atlas_em.adaptation.draft import Draft, Outlines
+from atlas_em.licences import inherited_from
 from atlas_em.network.model import SHIPPED_PRIORS, PriorModel
 from atlas_em.settings import Settings
 from cardiac_cine.cine import View
@@ -97,16 +98,15 @@ def save_adapted(
     sources: dict[LabelSet, Path | None] = {VENTRICLES: model}
     if long_axis_model or any(view.is_long_axis for view in conventions):
         sources[FOUR_CHAMBER] = long_axis_model
-    arrays, networks, licences = {}, {}, []
+    arrays, networks = {}, {}
     for label_set, source in sources.items():
         name, file = label_set.name, open_archive(source or SHIPPED_PRIORS[label_set], _KIND)
         arrays[name] = file[name] if name in file else np.frombuffer(file.content, np.uint8)
         networks[name] = file.about["networks"][name] if name in file else file.identity
-        licences += [PriorModel.load(source, label_set).about.get(key) for key in ("inherited_licence", "licence")]
     about = {
         "conventions": {view: asdict(convention) for view, convention in conventions.items()},
         "networks": networks,
-        "inherited_licence": "; ".join(dict.fromkeys(filter(None, licences))),
+        **inherited_from(PriorModel.load(source, label_set) for label_set, source in sources.items()),
     }
     write_archive(path, _KIND, _VERSION, arrays, about, compress=False)
 

@@ -146,12 +146,16 @@ def _measured(labels: Array, example: Example) -> dict[str, float]:
             frames = np.flatnonzero(example.is_drawn(structure.value))
             values |= {f"{structure.key}_{moments[frame]}_area_mm2": areas[frame] for frame in frames}
         return values
-    for side, value in (("lv", LV), ("lv", MYOCARDIUM), ("rv", RV)):
-        volumes, is_drawn = (labels == value).sum((1, 2, 3)) * draft.geometry.voxel_ml, example.is_drawn(value)
-        if value == MYOCARDIUM:
-            values |= {"lv_mass_g": MYOCARDIUM_G_PER_ML * volumes[0]} if is_drawn[0] and moments[0] == "ed" else {}
-            continue
-        values |= {f"{side}_{moments[frame]}v_ml": volumes[frame] for frame in np.flatnonzero(is_drawn)}
-        if len(moments) > 1 and is_drawn.all():
-            values |= {key: one for key, one in ventricle(side, volumes, 0, 1).items() if "_ef_" in key}
+    lv, wall, rv = ((labels == value).sum((1, 2, 3)) * draft.geometry.voxel_ml for value in (LV, MYOCARDIUM, RV))
+    values |= _function_of("lv", lv, example.is_drawn(LV), moments)
+    if example.is_drawn(MYOCARDIUM)[0] and moments[0] == "ed":
+        values["lv_mass_g"] = MYOCARDIUM_G_PER_ML * wall[0]
+    return values | _function_of("rv", rv, example.is_drawn(RV), moments)
+
+
+def _function_of(side: str, volumes_ml: Array, is_drawn: Array, moments: list[str]) -> dict[str, float]:
+    """Give a ventricle's (frame,) volumes where it is drawn, and its ejection fraction if that is at ED and ES."""
+    values = {f"{side}_{moments[frame]}v_ml": volumes_ml[frame] for frame in np.flatnonzero(is_drawn)}
+    if len(moments) > 1 and is_drawn.all():
+        values |= {key: one for key, one in ventricle(side, volumes_ml, 0, 1).items() if "_ef_" in key}
     return values

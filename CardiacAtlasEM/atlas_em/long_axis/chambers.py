@@ -29,6 +29,8 @@ _STIFFNESS = 0.4
 _LEAST_PROBABILITY = 1e-4
 _VEIN_SHARE = 0.56
 """What is narrower than this share of the left atrium's own width is a vein or the appendage."""
+_ATRIUM_MARGIN_PIXELS = 8
+"""The search for veins takes in this much of the LV."""
 _SLIVER_PIXELS = 4
 """A strip of left atrium that is thinner than this, in the segmenter's pixels, is none: about 6 mm in an adult."""
 _LEAST_SURENESS_WITHOUT_WARNING = 0.85
@@ -41,7 +43,7 @@ def segment_view(cine: Cine, sighting: Sighting, segmenter: Session, settings: S
     `model` is the identity of the segmenter's file.
     """
     pixel_mm, words = cine.geometry.pixel_mm, cine.view.words
-    if "myocardium" not in segmenter.network.label_set.keys:  # a model of release 0.2.0 knows no muscle
+    if "myocardium" not in segmenter.network.label_set.keys:  # without a wall, there is no muscle to add to
         settings = replace(settings, papillary="cavity")
     prior, landmarks = view_prior(cine, sighting, segmenter, settings.augmentation_passes)
     images, maps, corrupt = prior.crop(cine.voxels), prior.maps, np.zeros((len(cine.voxels), 1), bool)
@@ -105,7 +107,7 @@ def _veins(image: Array, pixel_mm: PixelSize) -> Array:
     """Give the narrow parts of the left atrium on one frame: the pulmonary veins and the appendage."""
     veins = image == LA
     if veins.any():
-        box = bounding_box(veins, 8)
+        box = bounding_box(veins, _ATRIUM_MARGIN_PIXELS)
         # The LV is counted in, so that the atrium keeps its corners at the valve.
         depth = ndimage.distance_transform_edt(np.pad(veins[box] | (image[box] == LV), 1), pixel_mm)[1:-1, 1:-1]
         radius = _VEIN_SHARE * depth[veins[box]].max()

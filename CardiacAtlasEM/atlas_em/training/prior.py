@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from atlas_em.licences import inherited_from
 from atlas_em.network.inputs import NetworkInput
 from atlas_em.network.landmarks import HINGE_LANDMARKS
 from atlas_em.network.model import Architecture, Network, PriorModel
@@ -142,8 +143,7 @@ def train_prior(
     )
     inherited = {"fine_tuned_from": start.identity} if start else {}
     if teachers:
-        licences = (teacher.about.get(key) for teacher in teachers for key in ("inherited_licence", "licence"))
-        inherited["inherited_licence"] = "; ".join(dict.fromkeys(filter(None, licences)))
+        inherited |= inherited_from(teachers)
     about = {"subjects": len(subjects), "steps": steps, "seed": seed, "licence": licence, **inherited}
     return PriorModel(locator, segmenter, about)
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from slicer.i18n import tr as _
 
+from atlas_em.settings import METHODS
 from atlas_em.ui.adapting import learn_from_cohort
 from cardiac_cine.errors import CineError
 from cardiac_cine.progress import Progress
@@ -58,14 +59,14 @@ class AtlasPanel(Panel):
         ui.priorsButton.enabled = ui.inputSelector.currentNode() is not None
         ui.modelPath.enabled = ui.longAxisModelPath.enabled = "model" in options
         ui.atlasPath.enabled = "atlas" in options
-        ui.papillaryComboBox.enabled = options["method"] != "published"
+        ui.papillaryComboBox.enabled = METHODS[options["method"]].sets_papillary_apart
         files = [file for file in (options.get("model"), options.get("atlas"), self._long_axis_model()) if file]
         return "" if all(Path(file).is_file() for file in files) else _("A file under Advanced does not exist.")
 
     def segment(self, progress: Progress) -> Node:
         """Segment the chosen cine, and return the new segmentation sequence."""
         options = self._options()
-        if options["method"] != "published":
+        if METHODS[options["method"]].sets_papillary_apart:
             options["papillary"] = self.parameters.choice("papillaryComboBox")
         options |= {"long_axis_model": self._long_axis_model(), "view": self.view()}
         return self.logic.segment(self.ui.inputSelector.currentNode(), progress=progress, **options)

@@ -89,7 +89,7 @@ def _add_function(result: Measurements, view: Segmentation, curves: dict[str, Ar
 def _add_papillary_mass(result: Measurements, view: Segmentation, ed: int) -> None:
     """Weigh the muscle within the cavity at ED, where the method counted it as cavity and the images can show it."""
     made = view.provenance
-    if view.image is None or made.settings.get("papillary") != "cavity" or made.method == "published":
+    if view.image is None or made.settings.get("papillary") != "cavity" or made.settings.get("prior") == "registered":
         return
     # In a black-blood image, slow blood between the trabeculae is as bright as they are.
     if view.is_blood_dark or any(warning.code in _FALSE_INTENSITIES for warning in view.warnings):

@@ -15,6 +15,7 @@ from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_cine, read_labels
 from cardiac_cine.reading.volumes import frame_number, image_name, stem, volumes_in
 from cardiac_cine.structures import FOUR_CHAMBER, LV, MYOCARDIUM, RV
+from cardiac_cine.workflow.label_files import are_frames, on_numbered_frames
 from cardiac_cine.writing.file_names import LABEL_FILES, LABELS
 from cardiac_cine.writing.hinges import read_hinges
 
@@ -56,7 +57,7 @@ def read_dataset(
             raise CineError("A labelled frame lacks the LV, the myocardium or the RV. Label all three, or none.")
         return labels
 
-    return read_subjects(folder, ventricles, progress)
+    return read_labelled_studies(folder, ventricles, progress)
 
 
 def read_four_chamber_dataset(
@@ -76,13 +77,13 @@ def read_four_chamber_dataset(
             raise CineError("A labelled frame lacks the LV's cavity. Label it, or declare its value with --labels.")
         return labels
 
-    subjects = [one for one in read_subjects(folder, chambers, progress) if one.labels.shape[1] == 1]
+    subjects = [one for one in read_labelled_studies(folder, chambers, progress) if one.labels.shape[1] == 1]
     if not subjects:
         raise CineError("The images are stacks. Give one four-chamber slice for each study, or leave out --view.")
     return subjects
 
 
-def read_subjects(folder: Path, interpret: Callable[[Array], Array], progress: Progress) -> list[Subject]:
+def read_labelled_studies(folder: Path, interpret: Callable[[Array], Array], progress: Progress) -> list[Subject]:
     """Read every labelled study in or under a folder, with its label values passed through `interpret`."""
     if not folder.is_dir():
         raise CineError("The dataset is not a folder. Check its path.")
@@ -110,9 +111,7 @@ def _studies(folder: Path) -> list[tuple[str, Path, list[Path]]]:
     if folder / LABELS in label_files:  # a result of ours, whose long-axis labels are not the stack's
         label_files = [path for path in label_files if path.name == LABELS or path.name not in LABEL_FILES]
     images = {stem(path): path for path in volumes_in(folder, labels=False)}
-    before_frame = {path.name.partition("frame")[:2] for path in label_files}
-    are_frames_of_one = len(before_frame) == 1 and all(word for _, word in before_frame)
-    if (len(label_files) == 1 and len(images) <= 1) or are_frames_of_one:
+    if (len(label_files) == 1 and len(images) <= 1) or are_frames(label_files):
         return [(folder.name, folder, label_files)]
     studies = []
     for path in label_files:
@@ -126,15 +125,7 @@ def _studies(folder: Path) -> list[tuple[str, Path, list[Path]]]:
 def _labels(cine: Cine, paths: list[Path]) -> Array:
     """Join label files: one for all frames, one for each frame, or ACDC's few, numbered from 1, of a 4D image."""
     paths = sorted(paths, key=frame_number)
-    shape = cine.voxels.shape
-    given = np.concatenate([onto_grid(read_labels(path), cine).voxels for path in paths])
-    if len(given) == shape[0]:
-        return given
-    frames = [frame_number(path) - 1 for path in paths]
-    if len(given) != len(paths) or not all(
-        "frame" in p.name and 0 <= f < shape[0] for p, f in zip(paths, frames, strict=True)
-    ):
-        raise CineError(f"The labels have {len(given)} frames and the image {shape[0]}. Leave unlabelled frames empty.")
-    labels = np.zeros(shape, given.dtype)
-    labels[frames] = given
+    given, count = np.concatenate([onto_grid(read_labels(path), cine).voxels for path in paths]), len(cine.voxels)
+    if (labels := given if len(given) == count else on_numbered_frames(given, paths, count)) is None:
+        raise CineError(f"The labels have {len(given)} frames and the image {count}. Leave unlabelled frames empty.")
     return labels

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cardiac_cine.cine import CHAMBERS, Cine, Examination, View
+from cardiac_cine.cine import CHAMBERS, Array, Cine, Examination, View
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.labels.grid import onto_grid
 from cardiac_cine.labels.values import chamber_labels, meaning_of, standard_labels, whole_numbers
 from cardiac_cine.reading import read_labels
+from cardiac_cine.reading.volumes import frame_number, stem
 from cardiac_cine.result import Provenance, Segmentation
 from cardiac_cine.structures import EPICARDIA, EPICARDIUM
 
@@ -25,13 +26,37 @@ def read_segmentation(
     path: Path, *, values: Mapping[str, int] | None = None, view: View = View.UNKNOWN, images: Examination | None = None
 ) -> Segmentation:
     """Read any tool's labels. Given their images, they take their cine's grid, its times and its patient's size."""
-    labels = read_labels(path, view=view)
-    view = next((one for one, label_set in CHAMBERS.items() if label_set == labels.label_set), view)
-    labels = replace(labels, view=view)
-    image = None if images is None else cine_under(labels, images.all) if view.is_long_axis else images.main
+    labels, image = read_with_view(path, view), None
+    if images:
+        image = cine_under(labels, images.all) if labels.view.is_long_axis else images.main
     if images and not image:
         raise CineError("The labels do not lie on the grid of any of the study's slices. Resample them to theirs.")
     return replace(interpreted(on_image(labels, image), values), image=image)
+
+
+def read_with_view(path: Path, view: View) -> Cine:
+    """Read labels with their values as stored. Their view is the one that their header tells, or else `view`."""
+    labels = read_labels(path, view=view)
+    return replace(labels, view=next((one for one in CHAMBERS if CHAMBERS[one] == labels.label_set), view))
+
+
+def are_frames(files: Sequence[Path]) -> bool:
+    """Tell whether label files are numbered frames of one study, as in `NAME_frame01_gt.nii.gz`."""
+    beginnings = {stem(file).casefold().rpartition("frame")[:2] for file in files}
+    return len(beginnings) == 1 and all(word for _, word in beginnings)
+
+
+def on_numbered_frames(voxels: Array, files: Sequence[Path], count: int) -> Array | None:
+    """Put a few frames among a cine's `count`, by their files' numbers; or give None if those do not fit.
+
+    `voxels` has a frame for each file, in the order of the numbers. As in ACDC, those count from 1.
+    """
+    numbers = sorted(set(map(frame_number, files)))
+    if not (are_frames(files) and len(numbers) == len(voxels) and 1 <= numbers[0] <= numbers[-1] <= count):
+        return None
+    placed = np.zeros((count, *voxels.shape[1:]), voxels.dtype)
+    placed[np.subtract(numbers, 1)] = voxels
+    return placed
 
 
 def interpreted(labels: Cine, values: Mapping[str, int] | None = None) -> Segmentation:

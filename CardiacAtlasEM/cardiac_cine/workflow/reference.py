@@ -16,7 +16,7 @@ from cardiac_cine.reading import read_labels
 from cardiac_cine.reading.volumes import frame_number, stem, volumes_in
 from cardiac_cine.result import ExaminationResult, Segmentation
 from cardiac_cine.structures import EPICARDIUM, LV, MYOCARDIUM, VENTRICLES
-from cardiac_cine.workflow.label_files import interpreted
+from cardiac_cine.workflow.label_files import are_frames, interpreted, on_numbered_frames, read_with_view
 from cardiac_cine.workflow.readers import Reader
 from cardiac_cine.workflow.stored import is_result
 from cardiac_cine.writing.file_names import VIEW_FILES, label_files_in, labels_name
@@ -49,7 +49,7 @@ class Reference:
 def is_labelled_study(folder: Path) -> bool:
     """Tell whether a folder holds one study's labels, and not those of a cohort."""
     files = volumes_in(folder, labels=True)
-    return _holds_views(folder) or bool(_outline_files(folder)) or len(files) == 1 or _are_frames(files)
+    return _holds_views(folder) or bool(_outline_files(folder)) or len(files) == 1 or are_frames(files)
 
 
 def read_own(path: Path) -> Reader:
@@ -72,7 +72,7 @@ def read_reference(path: Path, result: Segmentation, values: Mapping[str, int] |
         voxels = np.select([cavity.voxels > 0, outer.voxels > 0], [LV, MYOCARDIUM]).astype(np.uint8)
         return _reader_of(Segmentation(replace(cavity, voxels=voxels, label_set=VENTRICLES, view=result.view)))
     files = sorted(volumes_in(path, labels=True), key=frame_number) if path.is_dir() else []
-    if _are_frames(files):  # they may be any few, which the reader of a cine would refuse
+    if are_frames(files):  # they may be any few, which the reader of a cine would refuse
         frames = [read_labels(file) for file in files]
         voxels = np.concatenate([onto_grid(frame, frames[0]).voxels for frame in frames])
         labels = replace(frames[0], voxels=voxels, view=result.view)
@@ -118,9 +118,7 @@ def _holds_views(folder: Path) -> bool:
 def _read_file(path: Path, expected: View = View.UNKNOWN) -> Cine:
     """Read labels with their view. That is the `expected` one, unless their name or their header tells a long axis."""
     named = VIEW_FILES.get(path.name, View.UNKNOWN)
-    view = named if named.is_long_axis else expected
-    labels = read_labels(path, view=view)
-    return replace(labels, view=next((one for one in CHAMBERS if CHAMBERS[one] == labels.label_set), view))
+    return read_with_view(path, named if named.is_long_axis else expected)
 
 
 def _as_bytes(voxels: Array, values: Mapping[str, int] | None) -> tuple[Array, Mapping[str, int] | None]:
@@ -139,25 +137,14 @@ def _outline_files(folder: Path) -> list[Path]:
     return [files[name] for name in names] if set(names) <= set(files) else []
 
 
-def _are_frames(files: list[Path]) -> bool:
-    """Tell whether label files are numbered frames of one study."""
-    return (
-        len({stem(file).casefold().rpartition("frame")[:2] for file in files}) == 1
-        and "frame" in files[0].name.casefold()
-    )
-
-
 def _on_frames(labels: Cine, path: Path, count: int) -> Cine:
-    """Put a few labelled frames among a cine's `count`, by their files' numbers. As in ACDC, those count from 1."""
+    """Put a few labelled frames among a cine's `count`, by the numbers of the files at `path`."""
     files = volumes_in(path, labels=True) if path.is_dir() else [path]
-    numbers = sorted(map(frame_number, files)) if _are_frames(files) else []
-    if len(set(numbers)) != len(labels.voxels) or numbers[0] < 1 or numbers[-1] > count:
+    if (voxels := on_numbered_frames(labels.voxels, files, count)) is None:
         raise CineError(
             f"The reference has {len(labels.voxels)} frames and the result {count}. Leave unlabelled frames empty, or "
             "give a file for each labelled frame, named as in NAME_frame01_gt.nii.gz and counted from 1."
         )
-    voxels = np.zeros((count, *labels.voxels.shape[1:]), np.uint8)
-    voxels[np.subtract(numbers, 1)] = labels.voxels
     return replace(labels, voxels=voxels, times_ms=None)
 
 

@@ -10,7 +10,7 @@ from cardiac_cine.cine import Examination, SeriesStatus
 from cardiac_cine.errors import CineError
 from cardiac_cine.result import ExaminationResult, Segmentation
 from cardiac_cine.structures import LabelSet
-from cardiac_cine.workflow.stored import has_images, read_views
+from cardiac_cine.workflow.stored import has_images, read_views, share_a_cine
 from cardiac_cine.writing.file_names import LABELS, VIEW_FILES, labels_name
 from cardiac_cine.writing.origin import Origin, images_digest
 from cardiac_cine.writing.record import Record
@@ -91,7 +91,7 @@ class Rerun:
 
     def has_view_on_cine_of(self, view: Segmentation) -> bool:
         """Tell whether the folder held this view, or one on the same cine. The user's choices of frames then hold."""
-        return any(old is view or _share_a_cine(old, view) for old in self.views)
+        return any(old is view or share_a_cine(old, view) for old in self.views)
 
     def _merged(self, segment: Callable[[], ExaminationResult], *, has_other_long_axis: bool) -> ExaminationResult:
         """Segment if need be, and put the new views beside the kept ones.
@@ -143,8 +143,4 @@ def _check_can_be_kept(view: Segmentation, label_set: LabelSet) -> None:
 
 def _is_current(old: Segmentation, new: Segmentation, *, has_other_long_axis: bool) -> bool:
     may_have_moved = has_other_long_axis and new.is_stack
-    return _share_a_cine(old, new) and (not may_have_moved or np.array_equal(old.labels.voxels, new.labels.voxels))
-
-
-def _share_a_cine(one: Segmentation, other: Segmentation) -> bool:
-    return bool(one.image and other.image and one.image.voxels is other.image.voxels)
+    return share_a_cine(old, new) and (not may_have_moved or np.array_equal(old.labels.voxels, new.labels.voxels))

@@ -114,6 +114,11 @@ def has_images(record: Record, cine: Cine) -> bool:
     return record.origin is None or images_digest(cine) in (record.origin.images, *slices)
 
 
+def share_a_cine(one: Segmentation, other: Segmentation) -> bool:
+    """Tell whether two results lie on the very same cine of an examination."""
+    return bool(one.image and other.image and one.image.voxels is other.image.voxels)
+
+
 def read_study_of(
     folder: Path, record: Record, *, look_in: Iterable[Path] = (), progress: Progress = silent
 ) -> tuple[Examination, Path]:

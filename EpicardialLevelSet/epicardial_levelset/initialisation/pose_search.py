@@ -9,7 +9,7 @@ from cardiac_cine.cine import Array
 from epicardial_levelset.cues import PIXEL_MM
 from epicardial_levelset.histograms import BAND_MM, BANDS_MM
 from epicardial_levelset.shape import ANGLE, CENTRE, LOG_SCALE
-from epicardial_levelset.solver.evolution import EnergyTerms
+from epicardial_levelset.solver.evolution import EnergyTerms, fullest_frame
 
 # These values were tuned by hand while looking at the ACDC validation subjects and Sunnybrook.
 _REACH_PIXELS = 9
@@ -28,8 +28,8 @@ def pose_search(terms: EnergyTerms, contours: Array, present: Array, rotations: 
     `present` marks the (frame, slice) contours that exist. `rotations` angles are tried, evenly round the circle.
     """
     size = terms.cues.values.shape[-2:]
-    frame = int(present.sum(1).argmax())
-    images = frame * present.shape[1] + np.flatnonzero(present[frame])
+    images = fullest_frame(present)
+    chosen = contours.reshape(present.size, -1)[images]
     table = terms.log_likelihoods_of(images)
     gains = np.moveaxis((table - np.log(np.exp(table).mean(1, keepdims=True))).reshape(len(images), *size, -1), -1, 0)
     padded = [fft.next_fast_len(side + _REACH_PIXELS, real=True) for side in size]
@@ -39,7 +39,7 @@ def pose_search(terms: EnergyTerms, contours: Array, present: Array, rotations: 
     for log_scale, angle in product(_LOG_SCALES, np.linspace(0, 2 * np.pi, rotations, endpoint=False)):
         trial = np.zeros_like(change)
         trial[LOG_SCALE], trial[ANGLE] = log_scale, angle
-        distances = PIXEL_MM * terms.shape.distances(contours[frame, present[frame]] + trial, *map(np.arange, size))
+        distances = PIXEL_MM * terms.shape.distances(chosen + trial, *map(np.arange, size))
         # Only the ring round the contour counts, by its mean: the whole heart would outscore the LV on area alone.
         bands = np.rint((distances - BANDS_MM[0]) / BAND_MM) == np.arange(len(gains)).reshape(-1, 1, 1, 1)
         kernels = fft.rfft2(bands / np.float32(max(bands.sum(), 1)), padded)

@@ -137,6 +137,12 @@ def evolve(terms: EnergyTerms, contours: Array, present: Array, *, progress: Pro
     return contours
 
 
+def fullest_frame(present: Array) -> Array:
+    """Give the flat indices of the (frame, slice) images `present` on the frame that has most of them."""
+    frame = int(present.sum(1).argmax())
+    return frame * present.shape[1] + np.flatnonzero(present[frame])
+
+
 def in_blocks(present: Array) -> list[Array]:
     """Give the flat indices of the (frame, slice) images `present`, in blocks that each suit one core."""
     images = np.flatnonzero(present)

@@ -11,7 +11,7 @@ from cardiac_cine.parallel import in_threads
 from cardiac_cine.progress import Progress, silent
 from epicardial_levelset import histograms
 from epicardial_levelset.cues import PIXEL_MM, RANGES
-from epicardial_levelset.solver.evolution import EnergyTerms, NarrowBand, evolve
+from epicardial_levelset.solver.evolution import EnergyTerms, NarrowBand, evolve, fullest_frame
 
 _RATIO_BANDS = 2
 """The map of the log-likelihood ratio compares this many bands on each side of the contour."""
@@ -62,11 +62,8 @@ class Fit:
         Each pixel's likelihood in its own band is compared with its mean over all bands. The mean log ratio is
         positive only where the image shows the layers that the model expects.
         """
-        terms, frame = self.terms, int(self.present.sum(1).argmax())
-        contours, images = (
-            self.contours[frame, self.present[frame]],
-            frame * self.present.shape[1] + np.flatnonzero(self.present[frame]),
-        )
+        terms, images = self.terms, fullest_frame(self.present)
+        contours = self.contours.reshape(self.present.size, -1)[images]
         distances = PIXEL_MM * terms.shape.distances(contours, *map(np.arange, self.window.shape))
         narrow_band = NarrowBand.of(terms.cues, images, contours, distances, terms.bands_mm)
         table = histograms.log_likelihoods(terms.densities, terms.weights, narrow_band.levels)

@@ -15,6 +15,7 @@ from cardiac_cine.cine import Array
 from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES
 from cardiac_cine.reading.dicom.acquisitions import Acquisition
 from cardiac_cine.reading.dicom.planes import Plane
+from cardiac_cine.reading.heart_rate import pace
 
 _SAME_INTERVAL = 0.02
 """The relative difference within which two frame intervals are one fixed setting of the scanner."""
@@ -78,10 +79,9 @@ class TimeBase:
 
     def pace_of(self, one: Acquisition) -> float:
         """Return how many times longer or shorter than usual an acquisition's beat is: 1 or more."""
-        if not (one.interval_ms and self.interval_ms):
+        if not one.interval_ms:
             return 1.0
-        ratio = one.interval_ms / self.interval_ms * (1 if self._agrees_by_frame(one) else len(one) / self.frames)
-        return max(ratio, 1 / ratio)
+        return pace(one.interval_ms * (1 if self._agrees_by_frame(one) else len(one) / self.frames), self.interval_ms)
 
     def length_for(self, acquisitions: list[Acquisition]) -> int:
         """Return the cine's number of frames: the longest slice's, so that none loses its end of diastole."""
@@ -102,9 +102,8 @@ class TimeBase:
         """Return the plane nearest to each of so many frames, round the cycle."""
         places = np.arange(len(one), dtype=float)
         if one.triggers_ms is not None and one.interval_ms and self.fault_of(one):
-            places = ((one.triggers_ms - one.triggers_ms[0]) / one.interval_ms).round() + self._frames_lost_at_start(
-                one
-            )
+            places = ((one.triggers_ms - one.triggers_ms[0]) / one.interval_ms).round()
+            places += self._frames_lost_at_start(one)
         elif one.is_real_time:
             systole = min(_SYSTOLE * self.frames, _MOST_SYSTOLE * len(one))
             places = np.interp(places, [0, systole, len(one)], [0, systole, self.frames])

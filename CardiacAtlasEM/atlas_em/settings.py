@@ -42,7 +42,7 @@ class Settings:
 
     @property
     def sets_papillary_apart(self) -> bool:
-        """Whether the papillary muscles can count on either side. The registered atlas is too blurred for that."""
+        """Whether the papillary muscles can count on either side. The paper's registered atlas has no such step."""
         return self.prior != "registered"
 
 

@@ -41,7 +41,6 @@ set(MODULE_PYTHON_SCRIPTS
   atlas_em/em/intensity.py
   atlas_em/em/mrf.py
   atlas_em/examination.py
-  atlas_em/licences.py
   atlas_em/long_axis/__init__.py
   atlas_em/long_axis/chambers.py
   atlas_em/long_axis/choosing.py

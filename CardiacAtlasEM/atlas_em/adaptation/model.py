@@ -13,7 +13,6 @@ import numpy as np
 
 from atlas_em.adaptation.convention import Convention
 from atlas_em.adaptation.draft import Draft, Outlines
-from atlas_em.licences import inherited_from
 from atlas_em.network.model import SHIPPED_PRIORS, PriorModel
 from atlas_em.settings import Settings
 from cardiac_cine.cine import View
@@ -21,7 +20,7 @@ from cardiac_cine.imaging.masks import whole_image
 from cardiac_cine.reading.archive import open_archive, read_archive
 from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import FOUR_CHAMBER, VENTRICLES, LabelSet
-from cardiac_cine.writing.archive import write_archive
+from cardiac_cine.writing.archive import inherited_licence, write_archive
 
 ADAPTED = "adapted"
 """The key, among a view's recorded settings, of how many studies its convention had, and of their network."""
@@ -106,7 +105,7 @@ def save_adapted(
     about = {
         "conventions": {view: asdict(convention) for view, convention in conventions.items()},
         "networks": networks,
-        **inherited_from(PriorModel.load(source, label_set) for label_set, source in sources.items()),
+        **inherited_licence(PriorModel.load(source, label_set).about for label_set, source in sources.items()),
     }
     write_archive(path, _KIND, _VERSION, arrays, about, compress=False)
 

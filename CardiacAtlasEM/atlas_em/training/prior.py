@@ -7,7 +7,6 @@ from pathlib import Path
 
 import torch
 
-from atlas_em.licences import inherited_from
 from atlas_em.network.inputs import NetworkInput
 from atlas_em.network.landmarks import HINGE_LANDMARKS
 from atlas_em.network.model import Architecture, Network, PriorModel
@@ -20,6 +19,7 @@ from atlas_em.training.unet import UNet
 from cardiac_cine.progress import Progress, silent, span
 from cardiac_cine.structures import FOUR_CHAMBER, VENTRICLES, LabelSet
 from cardiac_cine.workflow.dataset import Subject
+from cardiac_cine.writing.archive import inherited_licence
 
 LOCATOR = Recipe(
     Architecture((16, 32, 48, 64), stem_stride=2),
@@ -143,7 +143,7 @@ def train_prior(
     )
     inherited = {"fine_tuned_from": start.identity} if start else {}
     if teachers:
-        inherited |= inherited_from(teachers)
+        inherited |= inherited_licence(teacher.about for teacher in teachers)
     about = {"subjects": len(subjects), "steps": steps, "seed": seed, "licence": licence, **inherited}
     return PriorModel(locator, segmenter, about)
 

@@ -1,7 +1,7 @@
 """Write an atlas or model file. `reading.archive` describes the format."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,8 @@ import numpy as np
 
 from cardiac_cine.cine import Array
 from cardiac_cine.errors import CineError
+
+_INHERITED = "inherited_licence"
 
 
 def write_archive(
@@ -24,3 +26,9 @@ def write_archive(
         partial.replace(path)
     except OSError as error:
         raise CineError(f"The {kind} cannot be written ({error.strerror}). Choose another place.") from error
+
+
+def inherited_licence(abouts: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """Give the entry of `about` for a model that is made from others: each licence that their own `abouts` name."""
+    licences = (about.get(key) for about in abouts for key in (_INHERITED, "licence"))
+    return {_INHERITED: "; ".join(dict.fromkeys(filter(None, licences)))}

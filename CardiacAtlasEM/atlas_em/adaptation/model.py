@@ -20,7 +20,7 @@ from cardiac_cine.imaging.masks import whole_image
 from cardiac_cine.reading.archive import open_archive, read_archive
 from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import FOUR_CHAMBER, VENTRICLES, LabelSet
-from cardiac_cine.writing.archive import write_archive
+from cardiac_cine.writing.archive import inherited_licence, write_archive
 
 ADAPTED = "adapted"
 """The key, among a view's recorded settings, of how many studies its convention had, and of their network."""
@@ -97,16 +97,15 @@ def save_adapted(
     sources: dict[LabelSet, Path | None] = {VENTRICLES: model}
     if long_axis_model or any(view.is_long_axis for view in conventions):
         sources[FOUR_CHAMBER] = long_axis_model
-    arrays, networks, licences = {}, {}, []
+    arrays, networks = {}, {}
     for label_set, source in sources.items():
         name, file = label_set.name, open_archive(source or SHIPPED_PRIORS[label_set], _KIND)
         arrays[name] = file[name] if name in file else np.frombuffer(file.content, np.uint8)
         networks[name] = file.about["networks"][name] if name in file else file.identity
-        licences += [PriorModel.load(source, label_set).about.get(key) for key in ("inherited_licence", "licence")]
     about = {
         "conventions": {view: asdict(convention) for view, convention in conventions.items()},
         "networks": networks,
-        "inherited_licence": "; ".join(dict.fromkeys(filter(None, licences))),
+        **inherited_licence(PriorModel.load(source, label_set).about for label_set, source in sources.items()),
     }
     write_archive(path, _KIND, _VERSION, arrays, about, compress=False)
 

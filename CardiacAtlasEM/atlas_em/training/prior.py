@@ -19,6 +19,7 @@ from atlas_em.training.unet import UNet
 from cardiac_cine.progress import Progress, silent, span
 from cardiac_cine.structures import FOUR_CHAMBER, VENTRICLES, LabelSet
 from cardiac_cine.workflow.dataset import Subject
+from cardiac_cine.writing.archive import inherited_licence
 
 LOCATOR = Recipe(
     Architecture((16, 32, 48, 64), stem_stride=2),
@@ -142,8 +143,7 @@ def train_prior(
     )
     inherited = {"fine_tuned_from": start.identity} if start else {}
     if teachers:
-        licences = (teacher.about.get(key) for teacher in teachers for key in ("inherited_licence", "licence"))
-        inherited["inherited_licence"] = "; ".join(dict.fromkeys(filter(None, licences)))
+        inherited |= inherited_licence(teacher.about for teacher in teachers)
     about = {"subjects": len(subjects), "steps": steps, "seed": seed, "licence": licence, **inherited}
     return PriorModel(locator, segmenter, about)
 

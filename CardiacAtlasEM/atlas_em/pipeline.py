@@ -70,7 +70,7 @@ def drafted(
     progress: Progress = silent,
 ) -> tuple[Segmentation, Outlines | None]:
     """Do all of `segment` but a centre's adaptation. That needs the outlines."""
-    if settings.papillary == "myocardium" and settings.method == "published":
+    if settings.papillary == "myocardium" and not settings.sets_papillary_apart:
         raise CineError(
             f"The method {settings.method} does not set the papillary muscles apart. Choose learned or atlas."
         )

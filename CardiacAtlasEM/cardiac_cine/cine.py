@@ -20,6 +20,8 @@ RAS_SIGNS = np.array([-1, -1, 1], np.float32)
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """From the axes of DICOM and of this code to those of NIfTI and Slicer. The same matrix goes back."""
 FEWEST_STACK_SLICES = 3
+SUPERIOR = np.array([0.0, 0, 1])
+"""Towards the head, in LPS."""
 TOWARDS_APEX = np.array([0.65, -0.6, -0.47])
 """The usual direction of the LV's long axis: to the patient's left, front and feet."""
 _SHORT_AXIS_COSINE = 0.64

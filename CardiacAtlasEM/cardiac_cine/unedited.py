@@ -37,8 +37,19 @@ class Unedited:
         change = np.where(np.isclose(sizes, before), 0, np.abs(sizes - before))
         if change[shortfall.argmin()]:
             return None
-        for frame in frames:
-            neighbours = np.take(shortfall, [frame - 1, frame + 1], mode="wrap" if cycle.is_closed else "clip")
-            if change[frame] > abs(before[frame] - before[frames[0]]) and neighbours.min() <= _PLATEAU_SHARE:
+        for frame in [frame for frame in frames if change[frame] > abs(before[frame] - before[frames[0]])]:
+            if shortfall[_beside([frame], cycle)].min() <= _PLATEAU_SHARE:
                 return frame
+            run = [frame]  # corrected together, as by Propagate edits
+            while further := [other for other in _beside(run, cycle) if change[other]]:
+                run += further
+            if shortfall[_beside(run, cycle)].min() <= _PLATEAU_SHARE:
+                return min(run, key=lambda other: shortfall[other])
         return None
+
+
+def _beside(frames: list[int], cycle: Cycle) -> list[int]:
+    """Give the other frames that neighbour these."""
+    around = {frame + step for frame in frames for step in (-1, 1)}
+    within = {frame % cycle.frames for frame in around if cycle.is_closed or 0 <= frame < cycle.frames}
+    return sorted(within - set(frames))

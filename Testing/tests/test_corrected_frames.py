@@ -46,6 +46,14 @@ def test_a_wider_es_and_a_narrower_ed_stay_es_and_ed(found):
     assert replace(edited, chosen_frames=(None, es + 1)).phases == (ed, es + 1)
 
 
+def test_es_stays_within_a_run_of_corrected_frames(found):
+    es = found.phases[1]
+    run = [es - 1, es, es + 1]
+    edited = after(found, *((widen, frame) for frame in run))
+    assert Segmentation(edited.labels).phases[1] not in run
+    assert edited.phases[1] == es
+
+
 def test_another_corrected_frame_may_become_es(found):
     es = found.phases[1]
     assert after(found, (widen, es), (narrow, es + 1)).phases[1] == es + 1

@@ -3,6 +3,7 @@
 import copy
 import os
 import shutil
+import warnings
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from cardiac_cine.cine import Geometry
 from cardiac_cine.errors import CineError
 from cardiac_cine.reading import list_series, read_cine
 from cardiac_cine.reading.dicom import files
+from cardiac_cine.reading.dicom.header import without_remarks
 from support import dicom
 
 
@@ -135,8 +137,14 @@ def test_files_that_state_the_wrong_transfer_syntax(clean, tmp_path, is_implicit
 
 
 @pytest.mark.parametrize("compressor", ["JPEG", "JPEG2000"])
-def test_lossless_jpeg(clean, tmp_path, compressor):
+def test_lossless_jpeg(clean, tmp_path, compressor, monkeypatch):
     import SimpleITK as sitk
+
+    def read_image(path, *, read=sitk.ReadImage, **options):
+        assert not any(element.keyword.startswith("Patient") for element in pydicom.dcmread(path))
+        return read(path, **options)
+
+    monkeypatch.setattr(sitk, "ReadImage", read_image)
 
     datasets = dicom.images(clean, RescaleSlope=2, RescaleIntercept=0, BitsStored=16, HighBit=15)
     for place, image in np.ndenumerate(datasets):
@@ -153,6 +161,17 @@ def test_lossless_jpeg(clean, tmp_path, compressor):
             written.file_meta.TransferSyntaxUID,
         )
     assert_same(read_cine(dicom.save(datasets, tmp_path / "study")), replace(clean, voxels=2 * clean.voxels))
+
+
+def test_pydicom_stays_silent_until_the_last_of_two_overlapping_readers_ends():
+    first, second = without_remarks(), without_remarks()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            warnings.warn("a name", stacklevel=1)
+        warnings.warn("later", stacklevel=1)
+    assert [str(warning.message) for warning in caught] == ["later"]
 
 
 def test_the_short_axis_is_chosen_from_an_examination(clean, tmp_path):

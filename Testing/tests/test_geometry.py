@@ -24,9 +24,7 @@ def test_a_window_reads_a_ramp_where_its_matrix_says_and_restores_it(seed):
     random = np.random.default_rng(seed)
     pixel_mm, slope = tuple(random.uniform(0.7, 2.5, 2)), random.normal(size=2)
     image = np.tensordot(slope * pixel_mm, np.indices((260, 280)), 1)
-    window = Window(
-        tuple(np.multiply(pixel_mm, 130)), random.uniform(1, 4), (20, 24), random.uniform(0, 7), seed % 2 == 0
-    )
+    window = Window(tuple(np.multiply(pixel_mm, 130)), random.uniform(1, 4), (20, 24), random.uniform(0, 7))
     points = np.tensordot(window.to_mm[:2, :2], np.indices(window.shape), 1) + window.to_mm[:2, 2, None, None]
     sampled = window.sample(image, pixel_mm)
     np.testing.assert_allclose(sampled, np.tensordot(slope, points, 1), atol=0.05)

@@ -16,7 +16,7 @@ from cardiac_cine.cycle import FEWEST_CYCLE_FRAMES, Cycle
 from cardiac_cine.imaging.masks import Box, bounding_box, largest_class, whole_image
 from cardiac_cine.imaging.reorientation import in_memory_order
 from cardiac_cine.imaging.window import Window
-from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium
+from cardiac_cine.labels.ventricles import apex_direction, inside_epicardium, polarity_of
 from cardiac_cine.motion.phases import Contraction, distant_frames
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.structures import LV, MYOCARDIUM, RV
@@ -198,5 +198,5 @@ def _look(cine: Cine, frame: int, placement: Placement, segmenter: Session) -> t
     window = segmenter.network.input.heart_window(left.sum(0), right.sum(0), placement.window.to_mm)
     sureness = float(found.maps.max(0)[left].mean())
     images = placement.window.sample(cine.voxels[frame], cine.geometry.pixel_mm)[slices]
-    dark_blood = bool(np.median(images[cavity]) < np.median(images[left & ~cavity]))
+    dark_blood = polarity_of(images, labels * left) < 0
     return Placement(window, tuple(slices[order][basal:].tolist()), placement.polarity, sureness), dark_blood

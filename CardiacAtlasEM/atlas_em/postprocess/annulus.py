@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from atlas_em.postprocess.moving_plane import MovingPlane
-from cardiac_cine.cine import Array, View
+from cardiac_cine.cine import SUPERIOR, Array, View
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.plane import dot, from_patient, pixel_points, to_patient, unit
 from cardiac_cine.labels.valves import MITRAL, TRICUSPID
@@ -23,7 +23,6 @@ from cardiac_cine.structures import BACKGROUND, LV, RV
 _LEVELLING_MM = 8.0
 """A valve is drawn towards a usual tilt as if by a pair of hinges this far apart. That decides the tilt across a single
 view, and takes a twentieth off that along it."""
-_SUPERIOR = np.array([0.0, 0, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,5 +112,5 @@ def _inflow(stack: Segmentation, tricuspid: _Hinges, points: Array) -> Array:
     septal, lateral = tricuspid.points[0]
     across = 1j * unit(lateral - septal)
     start, end = to_patient(np.array([0, across]), 0, stack.labels.geometry)
-    upwards = across * np.sign((end - start) @ _SUPERIOR)
+    upwards = across * np.sign((end - start) @ SUPERIOR)
     return dot(upwards, points - septal) < abs(lateral - septal) / 2

@@ -1,1 +1,1 @@
-"""Operations on plain arrays: windows, interpolation, rays, masks and surfaces."""
+"""Operations on plain arrays: windows, interpolation, rays and masks."""

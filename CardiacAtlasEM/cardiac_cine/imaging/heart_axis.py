@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cardiac_cine.cine import TOWARDS_APEX, Array, Cine, Examination, View
+from cardiac_cine.cine import SUPERIOR, TOWARDS_APEX, Array, Cine, Examination, View
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.imaging.plane import corner_of, to_patient
 from cardiac_cine.imaging.rays import centroids
@@ -24,7 +24,6 @@ _RETAKE_DEGREES = 12
 _MOST_OFF_AXIS = 0.6
 """A view passes within this share of the cavity's radius of the LV's axis, at the base and towards the apex."""
 _WIDE_SLICE = 0.3
-_SUPERIOR = np.array([0.0, 0, 1])
 _SEPTUM_FROM_LEVEL_DEGREES = -10
 """In the patient, the middle of the septum lies about level with the LV's axis: this far towards the head."""
 
@@ -64,7 +63,7 @@ class Axis:
     @classmethod
     def through(cls, points: Array, radius_mm: float) -> "Axis":
         """Make an axis whose septum lies as usual in the patient. It faces forwards, in a mirror-image heart too."""
-        up = _across(_SUPERIOR, points)
+        up = _across(SUPERIOR, points)
         level = np.cross(up, _direction(points))
         tilt = np.radians(_SEPTUM_FROM_LEVEL_DEGREES)
         return cls(points, radius_mm, np.cos(tilt) * level * -np.sign(level[1]) + np.sin(tilt) * up)
@@ -80,7 +79,7 @@ class Axis:
     def turn_of(self, cine: Cine) -> float:
         """Give a slice's turn, from the least of a four-chamber view upwards. Anterior is towards the head."""
         anterior = np.cross(self.septal, _direction(self.points))
-        anterior *= np.sign(anterior @ _SUPERIOR)
+        anterior *= np.sign(anterior @ SUPERIOR)
         normal, least = cine.geometry.normal, _TURNS[View.FOUR_CHAMBER][0]
         return float(np.degrees(np.arctan2(normal @ self.septal, -normal @ anterior)) - least) % 180 + least
 

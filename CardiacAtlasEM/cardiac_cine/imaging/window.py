@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from cardiac_cine.cine import Array
+from cardiac_cine.imaging.masks import Box
 
 _IMAGES_AT_A_TIME = 12
 """Few enough that their transposes stay in the processor's cache."""
@@ -27,15 +28,12 @@ class Window:
         The side of one of the window's pixels, and its numbers of rows and columns.
     angle
         Direction of the window's columns in the image, in radians from its columns towards its rows.
-    mirrored
-        Whether the window's rows run the other way.
     """
 
     centre_mm: tuple[float, float]
     pixel_mm: float
     shape: tuple[int, int]
     angle: float = 0.0
-    mirrored: bool = False
 
     @classmethod
     def covering(
@@ -50,9 +48,9 @@ class Window:
     @property
     def to_mm(self) -> Array:
         """(3, 3) matrix from the window's (row, column, 1) to the image's (down, along, 1) in mm."""
-        sin, cos, flip = math.sin(self.angle), math.cos(self.angle), -1 if self.mirrored else 1
+        sin, cos = math.sin(self.angle), math.cos(self.angle)
         matrix = np.eye(3)
-        matrix[:2, :2] = self.pixel_mm * np.array([[flip * cos, sin], [-flip * sin, cos]])
+        matrix[:2, :2] = self.pixel_mm * np.array([[cos, sin], [-sin, cos]])
         matrix[:2, 2] = self.centre_mm - matrix[:2, :2] @ (np.subtract(self.shape, 1) / 2)
         return matrix
 
@@ -79,7 +77,7 @@ class Window:
         """Give (..., row, column) images resampled into the window, as (..., *shape) float32."""
         return self.sampler(images.shape, image_pixel_mm)(images)
 
-    def restorer(self, box: tuple[slice, slice], image_pixel_mm: tuple[float, float]) -> "Resampler":
+    def restorer(self, box: Box, image_pixel_mm: tuple[float, float]) -> "Resampler":
         """Give the resampler from the window onto some rows and columns of the image."""
         shift = np.array([[1, 0, box[0].start], [0, 1, box[1].start], [0, 0, 1]])
         shape = box[0].stop - box[0].start, box[1].stop - box[1].start
@@ -137,7 +135,7 @@ def _linear_taps(position: Array, extent: slice) -> tuple[list[Array], list[Arra
     ]
 
 
-def _footprint(to_source: Array, shape: tuple[int, int], source_shape: tuple[int, ...]) -> tuple[slice, slice]:
+def _footprint(to_source: Array, shape: tuple[int, int], source_shape: tuple[int, ...]) -> Box:
     """Give the rows and columns of the source that a grid of `shape` reads."""
     corners = to_source[:2] @ [[-1, -1, shape[0], shape[0]], [-1, shape[1], -1, shape[1]], [1, 1, 1, 1]]
     low = np.floor(corners.min(1)).clip(0, np.subtract(source_shape, 1)).astype(int)

@@ -22,6 +22,8 @@ from cardiac_cine.reading.dicom.planes import Encoding, Plane
 
 _BITS_ALLOCATED = (8, 16, 32)
 _NO_RESCALE = (1, 0)
+_PIXEL_GROUPS = (0x0028, 0x7FE0)
+"""The groups of DICOM tags that describe and hold the pixels."""
 
 
 class UnreadableImageError(CineError):
@@ -114,13 +116,11 @@ def _decode_with_itk(content: bytes, syntax: UID) -> Array:
     import SimpleITK as sitk  # noqa: PLC0415 - slow to import
 
     dataset = pydicom.dcmread(io.BytesIO(content))
-    for keyword in (
-        "RescaleSlope",
-        "RescaleIntercept",
-        "SharedFunctionalGroupsSequence",
-        "PerFrameFunctionalGroupsSequence",
-    ):
-        dataset.pop(keyword, None)  # ITK would apply them, and the caller does
+    # ITK reads only from disk, where nothing of the patient may go. It would also rescale, which the caller does.
+    for element in list(dataset.values()):
+        keyword = keyword_for_tag(element.tag)
+        if keyword.startswith("Rescale") or not (element.tag.group in _PIXEL_GROUPS or keyword == "SOPClassUID"):
+            del dataset[element.tag]
     dataset.PhotometricInterpretation = "MONOCHROME2"
     with tempfile.TemporaryDirectory() as folder:
         dataset.save_as(Path(folder, "image.dcm"))

@@ -108,6 +108,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/heart/learning.py
   cardiac_cine/heart/matching.py
   cardiac_cine/heart/motion.py
+  cardiac_cine/heart/normals.py
   cardiac_cine/heart/pose.py
   cardiac_cine/heart/priors.py
   cardiac_cine/heart/shape.py
@@ -122,10 +123,12 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/imaging/bias_field.py
   cardiac_cine/imaging/heart_axis.py
   cardiac_cine/imaging/interpolation.py
+  cardiac_cine/imaging/loops.py
   cardiac_cine/imaging/masks.py
   cardiac_cine/imaging/plane.py
   cardiac_cine/imaging/rays.py
   cardiac_cine/imaging/reorientation.py
+  cardiac_cine/imaging/splines.py
   cardiac_cine/imaging/window.py
   cardiac_cine/labels/__init__.py
   cardiac_cine/labels/cropped.py

@@ -44,7 +44,7 @@ class QualityWarning:
 def listed(noun: str, numbers: Iterable[int]) -> str:
     """Give "slice 4", or "slices 4, 5", for a message."""
     texts = list(map(str, numbers))
-    return f"{noun}{'s' * (len(texts) > 1)} {', '.join(texts)}"
+    return f"{noun}{'s' if len(texts) > 1 else ''} {', '.join(texts)}"
 
 
 class CineError(Exception):
@@ -55,10 +55,10 @@ class AmbiguousStudyError(CineError):
     """A question for the user. `choices` describes each stack, by the name that picks it."""
 
     def __init__(self, cause: str, choices: dict[str, str]) -> None:
-        listed = "".join(f"\n  {name}: {text}" for name, text in list(choices.items())[:_MOST_CHOICES_LISTED])
+        lines = "".join(f"\n  {name}: {text}" for name, text in list(choices.items())[:_MOST_CHOICES_LISTED])
         if len(choices) > _MOST_CHOICES_LISTED:
-            listed += f"\n  and {len(choices) - _MOST_CHOICES_LISTED} more, which `--series list` shows"
-        super().__init__(f"{cause} Choose with --series:{listed}")
+            lines += f"\n  and {len(choices) - _MOST_CHOICES_LISTED} more, which `--series list` shows"
+        super().__init__(f"{cause} Choose with --series:{lines}")
         self.cause, self.choices = cause, choices
 
 

@@ -15,7 +15,7 @@ from cardiac_cine.cine import Array, Cine, Examination, Series, SeriesStatus, Vi
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.imaging.masks import bounding_box
 from cardiac_cine.labels.hinges import Hinges
-from cardiac_cine.labels.ventricles import apex_direction, between_ends, polarity_of
+from cardiac_cine.labels.ventricles import apex_direction, polarity_of, skipped_slices
 from cardiac_cine.motion.alignment import same_moment
 from cardiac_cine.motion.phases import Contraction, wholly_labelled
 from cardiac_cine.patient import Patient
@@ -54,6 +54,11 @@ class Provenance:
     drawn_frames: Sequence[int] = ()
     labels: Mapping[str, int] = field(default_factory=dict)
     segmented_by: str = __version__
+
+    @property
+    def papillary(self) -> str:
+        """What the papillary muscles count as: "cavity" or "myocardium"; or "" where no method has decided that."""
+        return self.settings.get("papillary", "")
 
     def to_json(self) -> dict[str, Any]:
         """Give the fields that are set. `Provenance(**fields)` undoes this."""
@@ -156,6 +161,15 @@ class Segmentation:
         areas = self.leading_sizes + self.sizes.get("myocardium", 0) + self.sizes.get("rv", 0)
         return apex_direction(areas, self.labels.geometry)
 
+    @property
+    def to_base(self) -> Array:
+        """(3,) the unit normal of the slices that points to the base, in LPS."""
+        return -self.to_apex * self.labels.geometry.normal
+
+    def radius_mm(self, volumes_ml: Array) -> float:
+        """Give the radius of a disc that holds the largest of some volumes, each of which lies in one slice."""
+        return float(np.sqrt(1000 * volumes_ml.max() / self.labels.geometry.slice_mm / np.pi))
+
     @cached_property
     def contraction(self) -> Contraction:
         """ED, ES and each frame's phase. Raises `CineError` for empty labels, or if the user's frames cannot be."""
@@ -223,8 +237,7 @@ class Segmentation:
         if self.edited or not (self.is_stack and self.leading.key == "lv" and "rv" in self.sizes):
             return self.phases
         amounts, cycle = self.sizes["rv"], self.labels.cycle
-        skips_a_slice = (between_ends(amounts > 0) & (amounts == 0)).any()
-        if skips_a_slice or not (cycle.is_film and (self.labelled & wholly_labelled(amounts)).all()):
+        if skipped_slices(amounts).any() or not (cycle.is_film and (self.labelled & wholly_labelled(amounts)).all()):
             return self.phases
         volumes, phase = amounts.sum(1), self.contraction.phase
         own = Contraction.of(volumes, cycle, *self.chosen_frames)
@@ -261,6 +274,10 @@ class Choices:
         if any(frame is not None and not 0 <= frame < frames for frame in (self.ed_frame, self.es_frame)):
             raise CineError(f"ED and ES must be frames from 0 to {frames - 1}.")
         Patient(self.height_cm, self.weight_kg, self.sex, self.age_years).check()
+
+    def without_frames(self) -> "Choices":
+        """Give those that still hold for other labels, which is all but ED and ES."""
+        return replace(self, ed_frame=None, es_frame=None)
 
     def to_json(self) -> dict[str, Any]:
         """Give the choices that are set, by name."""

@@ -18,8 +18,8 @@ What other packages use:
 - `topology` has what all hearts share: three closed surfaces with their valves' caps, the wall's solid cells, and each
   vertex's AHA segment and partner across the wall.
 
-The steps, in order: `gathering` turns the result into `evidence`, with `contours` and `ends`; `pose` carries that into
+The steps, in order: `gathering` turns the result into `evidence`, with `contours` and `ends`; `pose` brings that into
 the space of the `template`, whose surfaces are the `spline`; `shape` fits ED and the shifts, and `motion` all the other
-frames, by `matching`, `priors`, `equations` and `unfolding`; `caps` closes the LV, and `solid` mends any `crossings`.
+frames, by `matching`, `priors`, `equations` and `unfolding`; `caps` closes the LV, and `solid` undoes any `crossings`.
 `learning` makes the template.
 """

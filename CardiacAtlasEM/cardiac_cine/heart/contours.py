@@ -23,7 +23,7 @@ def contour_points(view: Segmentation, holds: Array, moments: Array, step_mm: fl
     geometry, box = view.labels.geometry, bounding_box(view.labels.voxels, 1)
     labels = view.labels.voxels[..., *box]
     cavity, right = labels == LV, labels == RV
-    if view.provenance.settings.get("papillary") != "cavity":
+    if view.provenance.papillary != "cavity":
         cavity = without_holes(cavity)
     wall = (labels == MYOCARDIUM) & ~cavity
     found = []

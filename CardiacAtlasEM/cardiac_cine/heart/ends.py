@@ -67,7 +67,7 @@ def ends_of(stack: Segmentation, phase: Array, *, has_hinges: bool) -> Ends:
     usual, from above that slice's edge to as far below it, but not past its contours. The cavity ends at the edge.
     """
     geometry, (ed, es), frames = stack.labels.geometry, stack.phases, np.flatnonzero(np.isfinite(phase))
-    slice_mm, to_base = geometry.slice_mm, -stack.to_apex * geometry.normal
+    slice_mm, to_base = geometry.slice_mm, stack.to_base
     missed = _missed_ends(stack)
     sizes = {key: size[frames][:, :: stack.to_apex] for key, size in stack.sizes.items()}
     first_slice = to_patient(np.zeros(1), (0, stack.labels.voxels.shape[1] - 1)[:: stack.to_apex][0], geometry)
@@ -115,10 +115,8 @@ def ends_of(stack: Segmentation, phase: Array, *, has_hinges: bool) -> Ends:
 def _missed_ends(stack: Segmentation) -> set[str]:
     """Name the ends that a stack plainly misses. The quality check also warns of those that it only may miss."""
     slice_mm, cavity = stack.labels.geometry.slice_mm, stack.sizes["lv"][stack.phases[0], :: stack.to_apex]
-    doubted = {warning.code for warning in coverage(stack.sizes, stack.to_apex, slice_mm, *stack.phases)}
-    diameter_mm = 2 * np.sqrt(1000 * cavity.max() / slice_mm / np.pi)
-    if np.count_nonzero(cavity) * slice_mm < _SHORTEST_DIAMETERS * diameter_mm:
-        return doubted
+    if np.count_nonzero(cavity) * slice_mm < _SHORTEST_DIAMETERS * 2 * stack.radius_mm(cavity):
+        return {warning.code for warning in coverage(stack.sizes, stack.to_apex, slice_mm, *stack.phases)}
     return {"apex"} if cavity[-1] > _WIDEST_APEX * cavity.max() else set()
 
 
@@ -162,9 +160,8 @@ def _level_rim(stack: Segmentation, top: int, below_first_mm: float) -> Points:
     numbers = np.arange(stack.labels.voxels.shape[1])[:: stack.to_apex]
     cavity = pixel_points(stack.labels.voxels.shape, geometry.pixel_mm)[stack.labels.voxels[ed, numbers[top]] == LV]
     ring = cavity.mean() + np.sqrt(2) * cavity.std() * np.exp(2j * np.pi * np.arange(_RIM_POINTS) / _RIM_POINTS)
-    to_base = -stack.to_apex * geometry.normal
-    positions = to_patient(ring, numbers[0], geometry) - below_first_mm * to_base
-    return Points.of(positions, to_base, _RIM_MM**-2, Part.LV_RIM, NO_HOLD, float(ed))
+    positions = to_patient(ring, numbers[0], geometry) - below_first_mm * stack.to_base
+    return Points.of(positions, stack.to_base, _RIM_MM**-2, Part.LV_RIM, NO_HOLD, float(ed))
 
 
 def _roof(stack: Segmentation, cap: Part, frames: Array, share: Array, *, is_cut: bool) -> Points:
@@ -181,5 +178,4 @@ def _roof(stack: Segmentation, cap: Part, frames: Array, share: Array, *, is_cut
     index = above if stack.to_apex > 0 else voxels.shape[1] - 1 - above
     positions = to_patient(pixel_points(voxels.shape, geometry.pixel_mm)[box][row, column], index, geometry)
     weight = np.prod(steps * geometry.pixel_mm) / _ROOF_MM2 / (_ROUNDING * geometry.slice_mm) ** 2
-    to_base = -stack.to_apex * geometry.normal
-    return Points.of(positions, to_base, share[at] * weight, cap, NO_HOLD, 1.0 * frames[at], is_bound=is_cut)
+    return Points.of(positions, stack.to_base, share[at] * weight, cap, NO_HOLD, 1.0 * frames[at], is_bound=is_cut)

@@ -86,8 +86,10 @@ def fit_heart(result: ExaminationResult, strain: Strain | None = None) -> Fitted
 def fit_evidence(evidence: Evidence, template: Template) -> Fit:
     """Fit the shape, and then its motion."""
     pose, shape = fit_at_ed(evidence, template, shape_basis(template))
-    carried = pose.carried(evidence)
-    vertices = domed(spline().vertices(fit_motion(carried, shape)), carried.caps.shifted(shape.shifts), evidence.phase)
+    evidence = pose.in_template(evidence)
+    vertices = domed(
+        spline().vertices(fit_motion(evidence, shape)), evidence.caps.shifted(shape.shifts), evidence.phase
+    )
     return Fit(pose, shape, solid(vertices, evidence.ed, spline().vertices(template.mean)))
 
 
@@ -96,14 +98,14 @@ def fit_at_ed(evidence: Evidence, template: Template, basis: Array) -> tuple[Pos
     poses = [
         Pose.guessed(evidence, template, hand) for hand in ((evidence.handedness,) if evidence.handedness else (1, -1))
     ]
-    tried = [(pose, fit_shape(pose.carried(evidence), template, basis, ROUGH)) for pose in poses]
+    tried = [(pose, fit_shape(pose.in_template(evidence), template, basis, ROUGH)) for pose in poses]
     pose, rough = min(tried, key=lambda one: one[1].cost)
-    return pose, fit_shape(pose.carried(evidence), template, basis, FINE, rough)
+    return pose, fit_shape(pose.in_template(evidence), template, basis, FINE, rough)
 
 
 def _distances(evidence: Evidence, fit: Fit, moments: Mapping[View, Array]) -> Iterator[ContourDistance]:
     """Give each contour's distance from its surface, on every frame."""
-    points = fit.pose.carried(evidence).points.shifted(fit.shape.shifts)
+    points = fit.pose.in_template(evidence).points.shifted(fit.shape.shifts)
     points = points[points.parts <= Part.RV]
     mm = fit.pose.scale * Placed.on(fit.vertices).distances(points)
     for number, hold in enumerate(evidence.holds):

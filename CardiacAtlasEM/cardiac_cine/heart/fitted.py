@@ -9,6 +9,11 @@ from cardiac_cine.cine import Array, View
 from cardiac_cine.heart.topology import Topology
 
 
+def fitted_as(view: View) -> View:
+    """Give the view under which a heart lists a cine. A stack is the short axis, even if nothing has named it so."""
+    return view if view.is_long_axis else View.SHORT_AXIS
+
+
 @dataclass(frozen=True, eq=False)
 class Support:
     """What the views show. The rest of the mesh is only the template's guess, and no value may be read off it.

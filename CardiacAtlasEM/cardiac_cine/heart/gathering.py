@@ -9,7 +9,7 @@ from cardiac_cine.cine import Array, View
 from cardiac_cine.heart.contours import contour_points
 from cardiac_cine.heart.ends import ends_of
 from cardiac_cine.heart.evidence import BreathHold, Evidence, Part, Points, Tracks
-from cardiac_cine.heart.fitted import Support
+from cardiac_cine.heart.fitted import Support, fitted_as
 from cardiac_cine.imaging.plane import tangents, to_patient, unit
 from cardiac_cine.labels.valves import AORTIC, MITRAL, TRICUSPID, hinges_of
 from cardiac_cine.measuring.chambers import Chambers
@@ -46,19 +46,18 @@ def gather(result: ExaminationResult, strain: Strain | None) -> tuple[Evidence, 
     phase = np.where(stack.labelled, stack.contraction.phase, np.nan)
     moments = {View.SHORT_AXIS: np.where(stack.labelled, np.arange(len(phase)), np.nan)}
     moments |= {view.view: _moments(view, stack) for view in long_axis}
-    to_base = -stack.to_apex * geometry.normal
 
-    is_held = sum(stack.sizes.values(), np.zeros(1))[stack.labelled].any(0)
-    holds = [BreathHold(View.SHORT_AXIS, int(index), geometry.normal) for index in np.flatnonzero(is_held)]
-    hold_of = {View.SHORT_AXIS: is_held.cumsum() - 1}
+    has_labels = sum(stack.sizes.values(), np.zeros(1))[stack.labelled].any(0)
+    holds = [BreathHold(View.SHORT_AXIS, int(index), geometry.normal) for index in np.flatnonzero(has_labels)]
+    hold_of = {View.SHORT_AXIS: has_labels.cumsum() - 1}
     for view in long_axis:
         hold_of[view.view] = np.array([len(holds)])
         holds.append(BreathHold(view.view, 0, view.labels.geometry.normal))
 
-    step_mm = _STEP_RADII * _lv_radius_mm(stack)
+    step_mm = _STEP_RADII * stack.radius_mm(stack.sizes["lv"])
     views = {View.SHORT_AXIS: stack} | {view.view: view for view in long_axis}
     contours = [contour_points(view, hold_of[key], moments[key], step_mm) for key, view in views.items()]
-    hinges = Points.joined([_hinges(one, hold_of[one.view][0], moments[one.view], to_base) for one in long_axis])
+    hinges = Points.joined([_hinges(one, hold_of[one.view][0], moments[one.view], stack.to_base) for one in long_axis])
     has_hinges = {ed, es} <= set(np.rint(hinges.moments[hinges.parts == Part.LV_RIM]) % len(phase))
     ends = ends_of(stack, phase, has_hinges=has_hinges)
 
@@ -69,7 +68,7 @@ def gather(result: ExaminationResult, strain: Strain | None) -> tuple[Evidence, 
     points = Points.joined([*contours, hinges, ends.points])
     points, caps = points[points.parts != Part.LV_CAP], points[points.parts == Part.LV_CAP]
     evidence = Evidence(
-        points, caps, tracks, tuple(holds), to_base, handedness, stack.labels.cycle, ed, phase, ends.descent_mm
+        points, caps, tracks, tuple(holds), stack.to_base, handedness, stack.labels.cycle, ed, phase, ends.descent_mm
     )
     wall, right = (_is_contoured(stack, key) for key in ("myocardium", "rv"))
     support = Support(
@@ -94,16 +93,13 @@ def _can_join(view: Segmentation, stack: Segmentation) -> bool:
     is_placed = view.labels.geometry.oriented and stack.labels.geometry.oriented
     if not (is_placed and view.view.is_long_axis and view.leading.key == "lv" and view.labelled.any()):
         return False
-    return bool(np.linalg.norm(_lv_centre(view) - _lv_centre(stack)) < _FURTHEST_RADII * _lv_radius_mm(stack))
+    apart_mm = np.linalg.norm(_lv_centre(view) - _lv_centre(stack))
+    return bool(apart_mm < _FURTHEST_RADII * stack.radius_mm(stack.sizes["lv"]))
 
 
 def _lv_centre(view: Segmentation) -> Array:
     middle = np.mean(np.nonzero(view.labels.voxels[view.contraction.ed] == LV), 1)
     return view.labels.geometry.ijk_to_lps[:3] @ [*middle[::-1], 1]
-
-
-def _lv_radius_mm(stack: Segmentation) -> float:
-    return float(np.sqrt(1000 * stack.sizes["lv"].max() / stack.labels.geometry.slice_mm / np.pi))
 
 
 def _is_contoured(stack: Segmentation, key: str) -> Array:
@@ -153,7 +149,7 @@ def _handedness(stack: Segmentation, rays: Contours | None) -> int:
     if rays is None or rays.septum is None:
         return 1
     turn = np.cross(*geometry.ijk_to_lps[:3, :2].T) * to_anterior(geometry, stack.to_apex, rays.septum)
-    return int(np.sign(turn @ geometry.normal * -stack.to_apex))
+    return int(np.sign(turn @ stack.to_base))
 
 
 def tracked_lv(stack: Segmentation, rays: Contours | None, long_axis: Iterable[Chambers]) -> Strain:
@@ -166,7 +162,7 @@ def _tracks(walls: Sequence[TrackedWall], hold_of: Mapping[View, Array], moments
     """Give the motion of the LV's two borders along themselves. Across themselves, the contours have told it."""
     found, starts = [], []
     for wall in walls:
-        view = wall.cine.view if wall.cine.view.is_long_axis else View.SHORT_AXIS
+        view = fitted_as(wall.cine.view)
         if view not in hold_of or wall.points.shape[-1] == 1:  # an atrium's wall has one layer
             continue
         geometry, is_placed = wall.cine.geometry, np.isfinite(moments[view])

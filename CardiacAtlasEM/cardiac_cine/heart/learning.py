@@ -41,7 +41,7 @@ def learn_template(subjects: Sequence[Subject], rounds: int = _ROUNDS) -> Templa
     """Learn from the subjects whose stacks reach both ends of the LV."""
     gathered = [gather(as_result(subject), Strain()) for subject in subjects]
     whole = [_handed(evidence) for evidence, support, _ in gathered if support.base and support.apex]
-    template = first_template()
+    template = _first_template()
     for _ in range(rounds):
         basis = shape_basis(template)
         shapes = np.array([template.aligned(fit_at_ed(one, template, basis)[1].controls) for one in whole])
@@ -57,7 +57,7 @@ def as_result(subject: Subject) -> ExaminationResult:
     return ExaminationResult((Segmentation(subject.cine.labelled(subject.labels, VENTRICLES)),))
 
 
-def first_template() -> Template:
+def _first_template() -> Template:
     """Give a heart of two ellipsoids and a crescent, with no modes."""
     vertices, angles = np.zeros((topology().vertex_count, 3)), 2 * np.pi * TURNS
     endocardium, epicardium, right = (surface.rings for surface in topology().surfaces.values())

@@ -1,4 +1,4 @@
-"""Carry the evidence into the template's space, where every heart has about the same place and size."""
+"""Bring the evidence into the template's space, where every heart has about the same place and size."""
 
 from dataclasses import dataclass, replace
 
@@ -65,18 +65,18 @@ class Pose:
         """Undo `to_patient`."""
         return (positions - self.origin) @ self.axes.T / self.scale
 
-    def carried(self, evidence: Evidence) -> Evidence:
+    def in_template(self, evidence: Evidence) -> Evidence:
         """Give the evidence in the template's space. A small heart is imaged more finely, so the weights stay."""
 
-        def carry(points: Points) -> Points:
+        def moved(points: Points) -> Points:
             directions = points.directions @ self.axes.T
             return replace(points, positions=self.from_patient(points.positions), directions=directions)
 
         return replace(
             evidence,
-            points=carry(evidence.points),
-            caps=carry(evidence.caps),
-            tracks=Tracks(carry(evidence.tracks.points), self.from_patient(evidence.tracks.starts)),
+            points=moved(evidence.points),
+            caps=moved(evidence.caps),
+            tracks=Tracks(moved(evidence.tracks.points), self.from_patient(evidence.tracks.starts)),
             holds=tuple(replace(hold, normal=self.axes @ hold.normal) for hold in evidence.holds),
             to_base=self.axes @ evidence.to_base,
             descent_mm=evidence.descent_mm / self.scale,

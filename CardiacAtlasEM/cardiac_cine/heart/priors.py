@@ -14,6 +14,7 @@ from scipy.spatial import distance
 
 from cardiac_cine.cine import Array
 from cardiac_cine.cycle import Cycle
+from cardiac_cine.heart.normals import normalised
 from cardiac_cine.heart.spline import spline
 from cardiac_cine.heart.template import Template
 from cardiac_cine.heart.topology import LV_ENDOCARDIUM, LV_EPICARDIUM, RV_ENDOCARDIUM, SURFACES
@@ -40,13 +41,11 @@ class _Covariance:
     def add(self, vectors: Array, *scales: tuple[float, float]) -> None:
         """Add a field along (control point, 3) vectors, with a (deviation, reach) for each of its scales."""
         first, last = np.flatnonzero(vectors.any(1))[[0, -1]]
-        moved, count = slice(first, last + 1), len(vectors)
+        moved, by_axis = slice(first, last + 1), self.matrix.reshape(*vectors.shape, *vectors.shape)
         squares, vectors = self._squares[moved, moved], vectors[moved].astype(np.float32)
         kernel = sum(deviation**2 * np.exp((-0.5 / reach**2 * squares).clip(-_FADED)) for deviation, reach in scales)
         for i, j in product(np.flatnonzero(vectors.any(0)), repeat=2):
-            self.matrix.reshape(count, 3, count, 3)[moved, i, moved, j] += kernel * np.outer(
-                vectors[:, i], vectors[:, j]
-            )
+            by_axis[moved, i, moved, j] += kernel * np.outer(vectors[:, i], vectors[:, j])
 
     def add_along(self, axes: Array, shares: Array, *scales: tuple[float, float]) -> None:
         """Add such a field along each of some (3,) axes, which moves each control point by its share."""
@@ -62,8 +61,8 @@ class _Covariance:
 @cache
 def shape_basis(template: Template) -> Array:
     """Give the basis of the shape at ED: the learned modes, the pose, and smooth departures from both."""
-    controls, (inner, outer, right) = template.mean, map(spline().holds, SURFACES)
-    everywhere, outwards = np.ones(len(controls)), _normalised(_arms(controls))
+    controls, (inner, outer, right) = template.mean, map(spline().on_surface, SURFACES)
+    everywhere, outwards = np.ones(len(controls)), normalised(_arms(controls))
     covariance = _Covariance(controls)
     covariance.add_along(np.eye(3), everywhere, (4, 50), (1.2, 30))  # the whole heart warps
     covariance.add(outwards * (inner | outer)[:, None], (1.5, 25), (0.7, 12))  # the wall bulges
@@ -92,7 +91,7 @@ def motion_basis(controls: Array, *, is_tracked: bool, has_long_axis: bool) -> A
     Contours cannot see tissue slide along the wall, and would misuse any freedom to do so. So the LV departs from its
     usual descent only where a long-axis view shows that, and twists only where it was tracked.
     """
-    inner, outer, right = map(spline().holds, SURFACES)
+    inner, outer, right = map(spline().on_surface, SURFACES)
     everywhere, arms, height = np.ones(len(controls)), _arms(controls), _heights(controls)
     left = inner | outer
     covariance = _Covariance(controls)
@@ -115,12 +114,12 @@ def usual_motion(controls: Array, descent_mm: float, narrowing: float) -> Array:
     The apex stays, and each point descends in proportion to its height. The cavity's radii shrink to the share
     `narrowing`, and the epicardium follows so that the wall keeps its volume.
     """
-    inner, outer = map(spline().holds, (LV_ENDOCARDIUM, LV_EPICARDIUM))
+    inner, outer = map(spline().on_surface, (LV_ENDOCARDIUM, LV_EPICARDIUM))
     arms, height = _arms(controls) * (_X + _Y), _heights(controls)
-    cavity, whole = ((arms[held] ** 2).sum(1).mean() for held in (inner, outer))
+    cavity, whole = ((arms[surface] ** 2).sum(1).mean() for surface in (inner, outer))
     shortening = 1 - descent_mm / np.ptp(controls[outer, 2])
     outer_narrowing = np.sqrt(narrowing**2 * cavity / whole + (1 - cavity / whole) / shortening)
-    shrinking = np.select([inner, outer], [1 - narrowing, 1 - outer_narrowing], 1 - outer_narrowing)
+    shrinking = 1 - np.where(inner, narrowing, outer_narrowing)
     return -shrinking[:, None] * arms - descent_mm * height[:, None] * _Z
 
 
@@ -159,7 +158,3 @@ def _heights(controls: Array) -> Array:
     levels = controls[:, 2].copy()
     levels[rings[LV_ENDOCARDIUM]] = levels[rings[LV_EPICARDIUM]] = middle
     return (levels - middle[-1, 0]) / (middle[0].mean() - middle[-1, 0])
-
-
-def _normalised(vectors: Array) -> Array:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

@@ -65,8 +65,8 @@ def fit_shape(
     mean_sites = sites().weights @ template.mean
     for slack, every in rounds:
         points = at_ed.thinned(every)
-        is_held, frames = (points.holds[:, None] == np.arange(count))[..., None], np.zeros(len(points), int)
-        is_on = is_held * (points.parts[:, None, None] == np.arange(len(SURFACES)))
+        is_in_hold, frames = (points.holds[:, None] == np.arange(count))[..., None], np.zeros(len(points), int)
+        is_on = is_in_hold * (points.parts[:, None, None] == np.arange(len(SURFACES)))
         placed, corrected = Placed.of(shape.controls[None]), shape.corrected(points)
         found = placed.nearest(corrected, frames)
         directions = placed.directions(points, frames, found)
@@ -77,7 +77,7 @@ def fit_shape(
         shift_bases = planes * np.sqrt(variances)[:, None, None]
         columns = (
             _by_coordinate(found, directions) @ basis,
-            is_held * -np.einsum("pi,hij->phj", directions, shift_bases),
+            is_in_hold * -np.einsum("pi,hij->phj", directions, shift_bases),
             is_on * margin_mm * (directions * points.directions).sum(1)[:, None, None],
         )
         design = np.hstack([one.reshape(len(points), -1) for one in columns], dtype=np.float32)

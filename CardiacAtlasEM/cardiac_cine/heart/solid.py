@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from cardiac_cine.cine import Array
 from cardiac_cine.heart.crossings import inverted_cells, rv_crossings
+from cardiac_cine.heart.normals import normalised, ring_normals
 from cardiac_cine.heart.topology import LV_ENDOCARDIUM, LV_EPICARDIUM, RV_ENDOCARDIUM, topology
 
 _THINNEST_WALL_MM = 1.0
@@ -37,23 +38,22 @@ def solid(vertices: Array, ed: int, sound: Array) -> Array:
     _keep_wall_volume(vertices, ed)
     clearances = np.full(vertices.shape[1], _CLEARANCE_MM)
     for points in vertices:
-        _mend_wall(points)
-        _mend_rv(points, sound, clearances)
+        _repair_wall(points)
+        _repair_rv(points, sound, clearances)
     return vertices
 
 
-def _mend_wall(points: Array) -> None:
+def _repair_wall(points: Array) -> None:
     """Smooth (vertex, 3) points where a cell of the wall is inside out, and open the cavity, which has closed there."""
     inner, outer = (topology().surfaces[name].rings for name in (LV_ENDOCARDIUM, LV_EPICARDIUM))
     for _ in range(_MOST_REPAIRS):
         if not len(cells := inverted_cells(points)):
             return
         shares = _smooth(points, cells)[inner]
-        across = points[outer] - points[inner]
-        points[inner] += _OPENING_MM / _SMOOTHING * shares * across / np.linalg.norm(across, axis=-1, keepdims=True)
+        points[inner] += _OPENING_MM / _SMOOTHING * shares * normalised(points[outer] - points[inner])
 
 
-def _mend_rv(points: Array, sound: Array, clearances: Array) -> None:
+def _repair_rv(points: Array, sound: Array, clearances: Array) -> None:
     """Move the RV until it crosses neither itself nor the wall. Its (vertex,) `clearances` grow where they must."""
     for repair in range(_MOST_REPAIRS):
         _clear_septum(points, clearances)
@@ -75,16 +75,9 @@ def _restore_rv(points: Array, sound: Array, vertex: int, reach_mm: float) -> No
     points[own] += _RESTORING * shares * (image - points[own])
 
 
-def _normals(rings: Array) -> Array:
-    """Give the outward unit normals of one surface's (..., ring, around, 3) vertices."""
-    normals = np.cross(np.gradient(rings, axis=-3), np.roll(rings, -1, -2) - np.roll(rings, 1, -2))
-    normals[..., -1, :, :] = normals[..., -2, :, :].mean(-2, keepdims=True)
-    return normals / np.sqrt(np.einsum("...i,...i->...", normals, normals))[..., None].clip(1e-9)
-
-
 def _thicken(vertices: Array) -> None:
     inner, outer = (topology().surfaces[name].rings for name in (LV_ENDOCARDIUM, LV_EPICARDIUM))
-    normals = _normals(vertices[:, inner])
+    normals = ring_normals(vertices[:, inner])
     thickness = ((vertices[:, outer] - vertices[:, inner]) * normals).sum(-1, keepdims=True)
     vertices[:, outer] += (_THINNEST_WALL_MM - thickness).clip(0) * normals
 
@@ -105,7 +98,7 @@ def _clear_septum(points: Array, clearances: Array) -> None:
     The free wall then swells by the volume that the cavity has lost, which would be 2% of it.
     """
     right, rings = topology().surfaces[RV_ENDOCARDIUM], points[topology().surfaces[LV_EPICARDIUM].rings]
-    wall, normals = rings.reshape(-1, 3), _normals(rings).reshape(-1, 3)
+    wall, normals = rings.reshape(-1, 3), ring_normals(rings).reshape(-1, 3)
     own = np.arange(right.rings.min(), len(points))
     distances, nearest = KDTree(wall, balanced_tree=False).query(points[own], distance_upper_bound=_FREE_WALL_MM[1])
     near, nearest = own[np.isfinite(distances)], nearest[np.isfinite(distances)]
@@ -121,10 +114,8 @@ def _clear_septum(points: Array, clearances: Array) -> None:
 
     volume = right.volume_ml(points)
     points[near] += pushes.max(1, initial=0, keepdims=True) * outwards
-    swelling = np.zeros(points.shape)
-    swelling[right.rings] = np.interp(gaps[right.rings], _FREE_WALL_MM, (0, 1))[..., None] * _normals(
-        points[right.rings]
-    )
+    swelling, freedom = np.zeros(points.shape), np.interp(gaps[right.rings], _FREE_WALL_MM, (0, 1))
+    swelling[right.rings] = freedom[..., None] * ring_normals(points[right.rings])
     pushed, swollen = right.volume_ml(np.array([points, points + swelling]))
     points += swelling * np.clip((volume - pushed) / max(swollen - pushed, 1e-9), 0, 1)
 

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from cardiac_cine.cine import Array
-from cardiac_cine.heart.topology import CAP_RINGS, SURFACES, TURNS, Surface, topology
+from cardiac_cine.heart.topology import CAP_RINGS, SURFACES, TURNS, Surface, cup, topology
+from cardiac_cine.imaging.splines import cubic_weights
 
 _NETS = ((8, 12), (8, 12), (7, 16))
 """Each surface's rings of control points, and the points on each. They lie about 14 mm apart in an adult."""
@@ -37,8 +38,8 @@ class Spline:
         """Give the (..., vertex, 3) vertices of (..., control point, 3) control points."""
         return weighted(self.weights, controls)
 
-    def holds(self, surface: str) -> Array:
-        """Give (control point,) marks of one surface's."""
+    def on_surface(self, surface: str) -> Array:
+        """Give (control point,) marks of those that belong to one surface."""
         return np.isin(np.arange(self.count), self.rings[surface])
 
 
@@ -55,16 +56,11 @@ def spline() -> Spline:
     weights = np.zeros((mesh.vertex_count, sum(along * around + 1 for along, around in _NETS)))
     for name, (along, around) in zip(SURFACES, _NETS, strict=True):
         surface, count = mesh.surfaces[name], along * around + 1
-        rings[name] = first + np.arange((along + 1) * around).clip(max=count - 1).reshape(-1, around)
+        rings[name] = cup(first, along, around)
         weights[surface.rings, first : first + count] = _cup_weights(len(surface.rings), along, around)
         _span_cap(weights, surface)
         first += count
     return Spline(sparse.csr_array(weights), rings)
-
-
-def _cubic(offsets: Array) -> Array:
-    """Give the uniform cubic B-spline, at offsets in knots."""
-    return ((2 - np.abs(offsets)).clip(0) ** 3 - 4 * (1 - np.abs(offsets)).clip(0) ** 3) / 6
 
 
 def _cup_weights(rings: int, along: int, around: int) -> Array:
@@ -73,11 +69,10 @@ def _cup_weights(rings: int, along: int, around: int) -> Array:
     A ring is added at each end of the net. That beyond the rim goes straight on. That beyond the pole is the last ring
     again, reflected through its own middle, so that all the meridians meet in one point.
     """
-    count = along * around + 1
-    net = np.eye(count)[np.arange((along + 1) * around).clip(max=count - 1).reshape(-1, around)]
+    net = np.eye(along * around + 1)[cup(0, along, around)]
     net = np.concatenate([2 * net[:1] - net[1:2], net, 2 * net[-2].mean(0) - net[-2:-1]])
-    down = _cubic(np.linspace(0, along, rings)[:, None] - np.arange(-1, along + 2))
-    round_about = _cubic((around * TURNS[:, None] - np.arange(around) + around / 2) % around - around / 2)
+    down = cubic_weights(np.linspace(0, along, rings), np.arange(-1, along + 2), is_ring=False)
+    round_about = cubic_weights(around * TURNS, np.arange(around), is_ring=True)
     return round_about @ np.tensordot(down, net, 1)
 
 

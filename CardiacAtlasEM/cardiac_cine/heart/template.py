@@ -13,7 +13,7 @@ from cardiac_cine.heart.spline import spline
 from cardiac_cine.reading.archive import read_archive
 from cardiac_cine.writing.archive import write_archive
 
-SHIPPED = Path(__file__).parents[1] / "models" / "template.npz"
+_SHIPPED = Path(__file__).parents[1] / "models" / "template.npz"
 _KIND, _VERSION = "heart template", 1
 _SCORED_MODES = 10
 
@@ -38,7 +38,7 @@ class Template:
 
     @staticmethod
     @cache
-    def load(path: Path = SHIPPED) -> "Template":
+    def load(path: Path = _SHIPPED) -> "Template":
         """Read a template's file."""
         archive = read_archive(path, _KIND, _VERSION)
         return Template(archive["mean"].astype(float), archive["modes"].astype(float), archive.identity)

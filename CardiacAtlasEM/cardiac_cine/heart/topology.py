@@ -14,7 +14,7 @@ import numpy as np
 from cardiac_cine.cine import Array
 
 LV_ENDOCARDIUM, LV_EPICARDIUM, RV_ENDOCARDIUM = SURFACES = ("lv_endocardium", "lv_epicardium", "rv_endocardium")
-AROUND, LV_RINGS, RV_RINGS, CAP_RINGS = 48, 20, 18, 3
+AROUND, _LV_RINGS, _RV_RINGS, CAP_RINGS = 48, 20, 18, 3
 """Vertices lie about 4 mm apart in an adult."""
 TURNS = (np.arange(AROUND) + 0.5) / AROUND
 """Each vertex's place on its ring. None lies on the border of two AHA segments."""
@@ -97,10 +97,10 @@ class Topology:
 @cache
 def topology() -> Topology:
     """Build the mesh."""
-    endocardium = _cup(0, LV_RINGS)
-    epicardium = _cup(endocardium.max() + 1, LV_RINGS)
+    endocardium = cup(0, _LV_RINGS)
+    epicardium = cup(endocardium.max() + 1, _LV_RINGS)
     left_cap = _cap(endocardium[0], epicardium.max() + 1, np.zeros(AROUND, int))
-    right = _cup(left_cap.max() + 1, RV_RINGS)
+    right = cup(left_cap.max() + 1, _RV_RINGS)
     right_cap = _cap(right[0], right.max() + 1, _midline_places())
     surfaces = {
         LV_ENDOCARDIUM: _surface(endocardium, left_cap),
@@ -126,8 +126,9 @@ def _midline_places() -> Array:
     return np.minimum(from_inferior, AROUND - 1 - from_inferior).clip(1, AROUND // 2 - 2) - 1
 
 
-def _cup(first: int, rings: int) -> Array:
-    return first + np.arange((rings + 1) * AROUND).clip(max=rings * AROUND).reshape(-1, AROUND)
+def cup(first: int, rings: int, around: int = AROUND) -> Array:
+    """Give the (ring + 1, around) indices of a cup's points, from `first` on. The last ring is the pole, repeated."""
+    return first + np.arange((rings + 1) * around).clip(max=rings * around).reshape(-1, around)
 
 
 def _cap(rim: Array, first: int, innermost: Array) -> Array:
@@ -152,7 +153,7 @@ def _surface(rings: Array, cap_rings: Array) -> Surface:
 
 def _aha_segments() -> Array:
     """Give the (ring + 1, `AROUND`) segments. Their numbers rise from the anterior wall, by way of the septum."""
-    level = np.searchsorted(_LEVEL_STARTS, np.arange(LV_RINGS + 1), "right")[:, None]
+    level = np.searchsorted(_LEVEL_STARTS, np.arange(_LV_RINGS + 1), "right")[:, None]
     degrees = 360 * TURNS
     sixths, quarters = ((120 - degrees) % 360 // 60).astype(int), ((135 - degrees) % 360 // 90).astype(int)
     return np.select([level < 2, level == 2], [6 * level + sixths + 1, 13 + quarters], APEX_SEGMENT)

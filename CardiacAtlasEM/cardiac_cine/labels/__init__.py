@@ -1,1 +1,1 @@
-"""The structures, the label sets that they form, and what the values in a label file mean."""
+"""What is read off labels: the meaning of their values, the valves, outlines, surfaces and the papillary muscles."""

@@ -17,15 +17,13 @@ from scipy import ndimage, special
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.bias_field import BiasField
 from cardiac_cine.imaging.masks import bounding_box, grown
-from cardiac_cine.labels.ventricles import inside_epicardium, polarity_of
+from cardiac_cine.labels.ventricles import BRIGHTEST_WALL, inside_epicardium, polarity_of
 from cardiac_cine.structures import LV, MYOCARDIUM
 
 # These values were chosen on acdc/training and on the phantom of the benchmark `papillary`.
 _ITERATIONS = 10
 _FIRST_NOISE, _LEAST_NOISE = 0.1, 0.01
 """The deviation of pure blood, as a share of its contrast with the wall."""
-_BRIGHTEST_WALL = 0.85
-"""Where the wall has more than this share of the blood's signal, the two cannot be told apart."""
 _FEWEST_WALL_PIXELS = 10
 """Fewer than these do not tell the wall's signal in an image."""
 _SMOOTHING_PIXELS = 0.5
@@ -101,7 +99,7 @@ def _blood_shares(signal: Array, cavity: Array, wall: Array) -> tuple[Array, flo
     noise, pure_prior = _FIRST_NOISE, 0.5
     for _ in range(_ITERATIONS):
         muscle_signal = np.median(wall_values / np.exp(field.at(*in_wall)))
-        if muscle_signal > _BRIGHTEST_WALL:
+        if muscle_signal > BRIGHTEST_WALL:
             return None
         shares = (values / np.exp(field.at(images, positions)) - muscle_signal) / (1 - muscle_signal)
         is_pure = _pure_blood_posterior(shares, noise, pure_prior)

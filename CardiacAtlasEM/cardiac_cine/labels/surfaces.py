@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.imaging.masks import bounding_box, signed_distance
-from cardiac_cine.labels.ventricles import inside_epicardium
+from cardiac_cine.labels.ventricles import enclosed
 from cardiac_cine.structures import VENTRICLES
 
 # These values were chosen by hand.
@@ -33,11 +33,7 @@ class Mesh:
 
 def frame_surfaces(labels: Cine, frame: int) -> dict[str, Mesh]:
     """Give one frame's surfaces by the key of their structure. The myocardium's is the epicardium."""
-    voxels = labels.voxels[frame]
-    masks = {
-        one.key: inside_epicardium(voxels) if one.key == "myocardium" else voxels == one.value
-        for one in labels.label_set or VENTRICLES
-    }
+    masks = {one.key: enclosed(labels.voxels[frame], one) for one in labels.label_set or VENTRICLES}
     return {key: _surface(mask, labels) for key, mask in masks.items() if mask.any()}
 
 

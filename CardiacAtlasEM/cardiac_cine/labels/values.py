@@ -12,7 +12,7 @@ from cardiac_cine.imaging.rays import centroids
 from cardiac_cine.structures import ATRIA, LA, LV, MYOCARDIUM, RA, RV, VENTRICLES, LabelSet
 
 _VENTRICLE_VALUES = VENTRICLES.value_by_key
-_VALUES = 256
+_UINT8_VALUES = 256
 _SCALING_ERROR = 0.02
 """nibabel scales floats to store them as bytes, which moves label values up to 10 by no more than this."""
 # Shares of a label's in-plane border, set well between what the experts' labels and other labellings give.
@@ -59,10 +59,9 @@ def meaning_of(labels: Array, values: Mapping[str, int] | None = None) -> dict[s
         return _read_off(labels, present)
     if not set(values) <= set(_VENTRICLE_VALUES) or len(set(values.values()) & set(present)) < len(values):
         raise CineError(f"The labels hold the values {present}, which do not match {dict(values)}. {_HOW_TO_DECLARE}")
-    if {"lv", "myocardium"} <= set(values) and _enclosure(labels)[
-        values["lv"], values["myocardium"]
-    ] < _DECLARED_ENCLOSURE:
-        raise CineError(f"Label {values['myocardium']} does not surround label {values['lv']}. {_HOW_TO_DECLARE}")
+    cavity, wall = values.get("lv"), values.get("myocardium")
+    if cavity and wall and _enclosure(labels)[cavity, wall] < _DECLARED_ENCLOSURE:
+        raise CineError(f"Label {wall} does not surround label {cavity}. {_HOW_TO_DECLARE}")
     if len(values) == len(_VENTRICLE_VALUES) and any(_has_cavities_swapped(frame, values) for frame in labels):
         raise CineError(
             f"On some frames, labels {values['lv']} and {values['rv']} are swapped. Number all frames alike."
@@ -86,9 +85,9 @@ def standard_labels(voxels: Array, values: Mapping[str, int] | None = None, *, k
     keep_others
         Whether values that are not declared are kept, raised by 3, and not made background.
     """
-    labels, table = whole_numbers(voxels), np.zeros(_VALUES, np.uint8)
+    labels, table = whole_numbers(voxels), np.zeros(_UINT8_VALUES, np.uint8)
     if keep_others:
-        table[1:] = np.minimum(np.arange(1, _VALUES) + RV, _VALUES - 1)
+        table[1:] = np.minimum(np.arange(1, _UINT8_VALUES) + RV, _UINT8_VALUES - 1)
     for name, value in meaning_of(labels, values).items():
         table[value] = _VENTRICLE_VALUES[name]
     return table[labels]
@@ -124,10 +123,10 @@ def _long_axis_fault(labels: Array) -> str:
         shares[:, MYOCARDIUM][1:].argmax() + 1 != LV or shares[LV, MYOCARDIUM] < _DECLARED_ENCLOSURE
     ):
         return "the wall does not surround the LV's cavity"
-    images = labels[:, 0][..., *bounding_box(labels)]
-    pixels = {value: np.argwhere(images == value)[:, 1:] for value in present - {MYOCARDIUM}}
     if LA not in present:
         return ""
+    images = labels[:, 0][..., *bounding_box(labels)]
+    pixels = {value: np.argwhere(images == value)[:, 1:] for value in present - {MYOCARDIUM}}
     middles = {value: places.mean(0) for value, places in pixels.items()}
     axis = middles[LV] - middles[LA]
     if MYOCARDIUM not in present and np.ptp(pixels[LA] @ axis) > _MOST_ATRIAL_LENGTH * np.ptp(pixels[LV] @ axis):
@@ -142,7 +141,7 @@ def _long_axis_fault(labels: Array) -> str:
 
 def renumbered(labels: Array, meaning: Mapping[str, int], label_set: LabelSet) -> Array:
     """Give uint8 labels a label set's own values. `meaning` has theirs by key, and any other becomes background."""
-    table = np.zeros(_VALUES, np.uint8)
+    table = np.zeros(_UINT8_VALUES, np.uint8)
     for structure in label_set:
         if structure.key in meaning:
             table[meaning[structure.key]] = structure.value
@@ -156,11 +155,11 @@ def _enclosure(labels: Array) -> Array:
     """
     kinds = np.array([len(values_in(frame)) for frame in labels])
     labels = labels[..., *bounding_box(labels, 1)][kinds == kinds.max()]
-    contacts = np.zeros(_VALUES**2)
+    contacts = np.zeros(_UINT8_VALUES**2)
     for one, other in ((labels[..., 1:], labels[..., :-1]), (labels[..., 1:, :], labels[..., :-1, :])):
         border = one != other
-        contacts += np.bincount(one[border].astype(int) * _VALUES + other[border], minlength=contacts.size)
-    table = contacts.reshape(_VALUES, -1) + contacts.reshape(_VALUES, -1).T
+        contacts += np.bincount(one[border].astype(int) * _UINT8_VALUES + other[border], minlength=contacts.size)
+    table = contacts.reshape(_UINT8_VALUES, -1) + contacts.reshape(_UINT8_VALUES, -1).T
     return table / table.sum(1, keepdims=True).clip(1)
 
 

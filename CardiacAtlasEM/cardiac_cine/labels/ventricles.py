@@ -4,8 +4,10 @@ import numpy as np
 
 from cardiac_cine.cine import TOWARDS_APEX, Array, Geometry
 from cardiac_cine.imaging.masks import grown
-from cardiac_cine.structures import LV, MYOCARDIUM
+from cardiac_cine.structures import LV, MYOCARDIUM, Structure
 
+BRIGHTEST_WALL = 0.85
+"""Where the wall has more than this share of the blood's signal, intensity cannot tell the two apart."""
 _RIM_PIXELS = 3
 _ORIENTATION_WEIGHT = 0.1
 """The say of the patient's orientation in where the apex is. A whole LV's narrowing scores about 0.4."""
@@ -14,6 +16,11 @@ _ORIENTATION_WEIGHT = 0.1
 def inside_epicardium(labels: Array) -> Array:
     """Mark the LV's cavity and wall, in labels of any shape."""
     return (labels == LV) | (labels == MYOCARDIUM)
+
+
+def enclosed(labels: Array, structure: Structure) -> Array:
+    """Mark what a structure's contour runs round. That of the myocardium is the epicardium."""
+    return inside_epicardium(labels) if structure.value == MYOCARDIUM else labels == structure.value
 
 
 def polarity_of(images: Array, labels: Array) -> int:
@@ -30,6 +37,11 @@ def polarity_of(images: Array, labels: Array) -> int:
 def between_ends(present: Array) -> Array:
     """Mark the (frame, slice) places that have a marked slice somewhere on either side of them."""
     return (present.cumsum(1) > present) & (present[:, ::-1].cumsum(1)[:, ::-1] > present)
+
+
+def skipped_slices(amounts: Array) -> Array:
+    """Mark the (frame, slice) places that hold none of a structure, although it lies on either side of them."""
+    return between_ends(amounts > 0) & (amounts == 0)
 
 
 def apex_direction(areas: Array, geometry: Geometry | None = None) -> int:

@@ -29,8 +29,7 @@ def _of_wall(name: str) -> Callable[[Measurements], Segments]:
 def _of_strain(direction: str) -> Callable[[Measurements], Segments]:
     return lambda measurements: [
         (curve.sectors, curve.peak)
-        for curve in (measurements.strain.curves if measurements.strain else ())
-        if curve.sectors and curve.direction == direction and curve.is_main
+        for curve in (measurements.strain.segments(direction) if measurements.strain else ())
     ]
 
 

@@ -20,11 +20,7 @@ _FITTED_PHASES = 50
 
 
 def size_curve(view: Segmentation, name: str) -> Array:
-    """Give the (frame,) curve of one of a view's `sizes`. It is NaN on the frames that lack the structure.
-
-    In one whole beat, a ventricle stays between its EDV and its ESV, unless the user chose those frames. These two are
-    sums of contours, whereas the base between them is an estimate.
-    """
+    """Give the (frame,) curve of one of a view's `sizes`. It is NaN on the frames that lack the structure."""
     amounts, contraction, cycle = view.sizes[name][:, :: view.to_apex], view.contraction, view.labels.cycle
     present = amounts.any(1) & view.labelled
     if name in ATRIA or not (cycle.is_film and present.all()):
@@ -33,16 +29,24 @@ def size_curve(view: Segmentation, name: str) -> Array:
         # Its base still moves with the LV's contraction, which is the better measured, but rests beyond its own frames.
         phase = contraction.phase.clip(*contraction.phase[list(view.rv_phases)])
         contraction = Contraction.of(-phase, cycle, *view.rv_phases)
-    curve = moving_base_curve(amounts, contraction)
-    at_ed, at_es = curve[[contraction.ed, contraction.es]]
-    if not (view.is_stack and name != "myocardium" and at_ed > at_es):
-        return curve
-    extremes = amounts.sum(1).max(), amounts.sum(1).min()
-    is_misfit = name == "rv" and not np.allclose([at_ed, at_es], extremes, rtol=SAME_VOLUME_SHARE)
-    if is_misfit or not cycle.is_closed:  # a fuller or an emptier frame must then show
-        at_ed, at_es = extremes
-    chosen_ed, chosen_es = view.chosen_frames
-    return curve.clip(at_es if chosen_es is None else -np.inf, at_ed if chosen_ed is None else np.inf)
+    curve = _moving_base_curve(amounts, contraction)
+    edv, esv = curve[[contraction.ed, contraction.es]]
+    is_ventricle = view.is_stack and name != "myocardium"
+    return curve.clip(*_limits(view, name, esv, edv)) if is_ventricle and edv > esv else curve
+
+
+def _limits(view: Segmentation, name: str, esv: float, edv: float) -> tuple[float, float]:
+    """Give the least and the most that a ventricle's curve may show.
+
+    These are its ESV and its EDV, which are sums of contours, whereas the base between them is an estimate. But a
+    fuller or an emptier frame must show where the frames are not one whole beat, or are not the RV's own extremes.
+    A frame that the user chose sets no limit.
+    """
+    sums, (chosen_ed, chosen_es) = view.sizes[name].sum(1), view.chosen_frames
+    extremes = sums.min(), sums.max()
+    misses_extremes = name == "rv" and not np.allclose([esv, edv], extremes, rtol=SAME_VOLUME_SHARE)
+    least, most = extremes if misses_extremes or not view.labels.cycle.is_closed else (esv, edv)
+    return least if chosen_es is None else -np.inf, most if chosen_ed is None else np.inf
 
 
 def unbent_curve(view: Segmentation, name: str) -> Array:
@@ -50,10 +54,10 @@ def unbent_curve(view: Segmentation, name: str) -> Array:
 
     That bend is up to half a slice, and lies near ED, where it would pass for a part of the atrial wave.
     """
-    return moving_base_curve(view.sizes[name][:, :: view.to_apex], view.contraction, meets_sums=False)
+    return _moving_base_curve(view.sizes[name][:, :: view.to_apex], view.contraction, meets_sums=False)
 
 
-def moving_base_curve(amounts: Array, contraction: Contraction, *, meets_sums: bool = True) -> Array:
+def _moving_base_curve(amounts: Array, contraction: Contraction, *, meets_sums: bool = True) -> Array:
     """Give a (frame,) volume curve from (frame, slice) volumes that start at the base.
 
     The core, which the valve never reaches, counts as it is. Above it, the ventricle is taken to go on with the area of

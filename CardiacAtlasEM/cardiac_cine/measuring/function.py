@@ -6,6 +6,7 @@ import numpy as np
 
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.motion.phases import Contraction
+from cardiac_cine.reading.heart_rate import MS_PER_MINUTE
 
 MYOCARDIUM_G_PER_ML = 1.05
 EARLY_DIASTOLE = 0.55
@@ -30,6 +31,11 @@ def ventricle(side: str, volumes: Array, ed: int, es: int) -> dict[str, float]:
     }
 
 
+def phase_frames(ed: int, es: int) -> dict[str, int]:
+    """Give the frames of ED and ES by what a key says of them, which for a lone frame is nothing."""
+    return {"_ed": ed, "_es": es} if ed != es else {"": ed}
+
+
 def beat_ms(cine: Cine) -> float | None:
     """Give the R-R interval, or None where it is unknown or the scanner's contradicts the images."""
     if cine.frame_ms is None or math.isinf(cine.cycle.beat_frames):
@@ -42,7 +48,7 @@ def beat_ms(cine: Cine) -> float | None:
 
 def heart_rate_bpm(interval_ms: float) -> float:
     """Give the heart rate of an R-R interval."""
-    return 60_000 / interval_ms
+    return MS_PER_MINUTE / interval_ms
 
 
 def rates_per_s(curve: Array, cine: Cine, least_step_ms: float = 0) -> Array:

@@ -10,7 +10,7 @@ from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import QualityWarning, listed
 from cardiac_cine.imaging.beating import is_still, lively_motion, motion
 from cardiac_cine.imaging.masks import grown
-from cardiac_cine.labels.ventricles import between_ends, inside_epicardium
+from cardiac_cine.labels.ventricles import BRIGHTEST_WALL, between_ends, inside_epicardium
 from cardiac_cine.structures import LV, MYOCARDIUM
 
 # Each limit lies between what clean studies give and what their spoilt copies do. The benchmark `checks` counts both.
@@ -19,8 +19,6 @@ _LARGE_SLICE = 0.35
 _SATURATED_SHARE = 0.25
 _BLOOD_QUANTILE, _WALL_QUANTILE = 0.75, 0.3
 """These quantiles give each tissue's own signal, though the cavity holds some muscle and the wall some blood."""
-_BRIGHTEST_WALL = 0.85
-"""With a wall above this share of the blood's signal, the images are not bright-blood ones."""
 _VOID_SIGNAL = 0.3
 """A void has less than this share of the wall's signal."""
 _VOID_CONTRAST_IN_CAVITY, _VOID_CONTRAST_IN_WALL = 0.15, 0.25
@@ -93,7 +91,7 @@ def _artefacts(images: Array, labels: Array, places: Array, ed: int) -> Iterator
     cavities, walls, places = cavities[usable], walls[usable], places[usable]
     at_ed = places[:, 0] == ed  # at ES, a void or the papillary muscles may leave no blood to be seen
     wall_signals = signals[at_ed][walls[at_ed]]
-    if not len(wall_signals) or np.median(wall_signals) > _BRIGHTEST_WALL:
+    if not len(wall_signals) or np.median(wall_signals) > BRIGHTEST_WALL:
         return
     is_void = _void(signals, cavities, walls, np.quantile(wall_signals, _WALL_QUANTILE))
     voids = np.where(at_ed, is_void.sum((1, 2)) / cavities.sum((1, 2)), 0)

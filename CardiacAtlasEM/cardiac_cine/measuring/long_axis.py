@@ -57,7 +57,7 @@ class LongAxis:
 def measure_long_axis(views: Sequence[Chambers]) -> LongAxis:
     """Measure one long-axis view or several, which come in the order of `MEASURING_ORDER`."""
     result = LongAxis()
-    for key in ("la", "ra"):
+    for key in ATRIA:
         # A three-chamber view shows the left atrium from its narrow side, and would give half its volume.
         if showing := [view for view in views if key in view.areas_mm2 and view.view is not View.THREE_CHAMBER]:
             _add_atrium(result, key, showing, views[0])
@@ -135,11 +135,6 @@ def _add_atrium(result: LongAxis, key: str, views: Sequence[Chambers], leading: 
     views = moving or views[:1]
     _record_planes(result, key, "The left atrium's volumes" if key == "la" else None, views)
 
-    def volume(frames: Sequence[int]) -> float:
-        areas = [view.areas_mm2[key][frame] for view, frame in zip(views, frames, strict=True)]
-        length = min(view.lengths_mm[key][frame] for view, frame in zip(views, frames, strict=True))
-        return float(_AREA_LENGTH * areas[0] * areas[-1] / length)
-
     extremes = [_extremes(view.areas_mm2[key]) for view in views]
     areas, lengths = (
         [
@@ -157,7 +152,7 @@ def _add_atrium(result: LongAxis, key: str, views: Sequence[Chambers], leading: 
     for end, size in enumerate(("smaller", "larger")):
         for view, free, kept in zip(views, extremes, corrected, strict=True):
             if kept[end] != free[end]:
-                limits[end] = volume([frames[end] for frames in corrected])
+                limits[end] = _atrial_volume_ml(views, key, [frames[end] for frames in corrected])
                 name = f"In the {view.view.words} view, the {key.upper()}'s {('minimum', 'maximum')[end]}"
                 result.notes.append(KEPT_FRAME_NOTE.format(name, kept[end], "it", size))
     smallest, largest = limits
@@ -169,9 +164,21 @@ def _add_atrium(result: LongAxis, key: str, views: Sequence[Chambers], leading: 
         f"{key}_min_ml": smallest,
         f"{key}_ef_percent": 100 * (1 - smallest / largest),
     }
-    if key != "la":
-        return
-    onsets = [pre_contraction_frame(view.areas_mm2[key], _cycle(view)) for view in views]
+    if key == "la":
+        _add_emptying_phases(result, views, smallest, largest)
+
+
+def _atrial_volume_ml(views: Sequence[Chambers], key: str, frames: Sequence[int]) -> float:
+    """Give an atrium's volume from one frame of each view."""
+    areas = [view.areas_mm2[key][frame] for view, frame in zip(views, frames, strict=True)]
+    length = min(view.lengths_mm[key][frame] for view, frame in zip(views, frames, strict=True))
+    return float(_AREA_LENGTH * areas[0] * areas[-1] / length)
+
+
+def _add_emptying_phases(result: LongAxis, views: Sequence[Chambers], smallest: float, largest: float) -> None:
+    """Part the left atrium's emptying, between its `largest` and `smallest` volume, where its contraction starts."""
+    extremes = [_extremes(view.areas_mm2["la"]) for view in views]
+    onsets = [pre_contraction_frame(view.areas_mm2["la"], _cycle(view)) for view in views]
     if known := [frame for frame in onsets if frame is not None]:
         # A view that shows no onset of its own takes the other's, at the same time before its smallest area.
         seen = onsets.index(known[0])
@@ -180,7 +187,7 @@ def _add_atrium(result: LongAxis, key: str, views: Sequence[Chambers], leading: 
             (own[0] - round(lead * _cycle(view).frames)) % _cycle(view).frames if onset is None else onset
             for view, own, onset in zip(views, extremes, onsets, strict=True)
         ]
-        if smallest < (before := volume(frames)) < largest:
+        if smallest < (before := _atrial_volume_ml(views, "la", frames)) < largest:
             result.values |= {
                 "la_pre_contraction_ml": before,
                 "la_passive_ef_percent": 100 * (1 - before / largest),

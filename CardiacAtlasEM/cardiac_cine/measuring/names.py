@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from cardiac_cine.structures import EPICARDIUM_COLOUR, FOUR_CHAMBER, VENTRICLES
+from cardiac_cine.structures import EPICARDIUM_COLOUR, FOUR_CHAMBER
 
 DECIMALS = 3
 """Of a number in any file or table that a program may read."""
@@ -69,7 +69,7 @@ def name_and_unit(key: str) -> tuple[str, str]:
     suffix = _suffix(key)
     name = _HYPHENATED.sub(r"\1-", " ".join(_WORDS.get(word, word) for word in key.removesuffix(suffix).split("_")))
     name = name.replace(" '", "'")
-    return name[0].upper() + name[1:] + " index" * suffix.endswith("_per_m2"), _UNITS[suffix][0]
+    return name[0].upper() + name[1:] + (" index" if suffix.endswith("_per_m2") else ""), _UNITS[suffix][0]
 
 
 def digits(key: str, value: float) -> str:
@@ -90,7 +90,7 @@ def is_size(key: str) -> bool:
 def curve_colour(key: str) -> tuple[int, int, int]:
     """Give a curve its structure's colour."""
     key = key.replace("mitral", "lv").replace("tricuspid", "rv")
-    return next((s.colour for s in (*VENTRICLES, *FOUR_CHAMBER) if key.startswith(f"{s.key}_")), EPICARDIUM_COLOUR)
+    return next((s.colour for s in FOUR_CHAMBER if key.startswith(f"{s.key}_")), EPICARDIUM_COLOUR)
 
 
 def numbers_in(published: Mapping[str, Any]) -> dict[str, float]:

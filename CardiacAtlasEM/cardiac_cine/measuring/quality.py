@@ -11,7 +11,7 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.errors import QualityWarning
-from cardiac_cine.labels.ventricles import between_ends
+from cardiac_cine.labels.ventricles import between_ends, skipped_slices
 from cardiac_cine.measuring import function
 from cardiac_cine.measuring.contours import Contours
 from cardiac_cine.motion.alignment import Moments
@@ -64,9 +64,9 @@ def coverage(amounts: Mapping[str, Array], to_apex: int, slice_mm: float, ed: in
         left, wide, full = amounts["lv"], _WIDE_APEX, {"lv": _FULL_BASE_LV, "rv": _FULL_BASE_RV}
     else:
         left, wide, full = amounts["epicardial"], _WIDE_APEX_EPICARDIUM, {"epicardial": _FULL_BASE_EPICARDIUM}
-    held = [(name, share) for name, share in full.items() if name in amounts]
+    present = [(name, share) for name, share in full.items() if name in amounts]
     base, apex = (0, left.shape[1] - 1)[::to_apex]
-    if all(amounts[name][f, base] >= share * amounts[name][f].max() for name, share in held for f in (ed, es)):
+    if all(amounts[name][f, base] >= share * amounts[name][f].max() for name, share in present for f in (ed, es)):
         message = "The heart fills the first slice at ED and ES: the stack may miss the base, and volumes be too low."
         yield QualityWarning("base", message, ed, base)
     if left[ed, apex] > wide * left[ed].max():
@@ -87,7 +87,7 @@ def cut_off(labels: Array) -> Iterator[QualityWarning]:
 
 def gaps(name: str, amounts: Array) -> Iterator[QualityWarning]:
     """Check that a structure skips no slice."""
-    skipped = between_ends(amounts > 0) & (amounts == 0)
+    skipped = skipped_slices(amounts)
     if skipped.any():
         yield QualityWarning("gap", f"The {name} skips a slice on {skipped.any(1).sum()} frames.", *_worst(skipped))
 

@@ -66,7 +66,7 @@ def is_child(
     return any(size and size < least for size, least in sizes)
 
 
-def ranges_for(values: Mapping[str, float], sex: str, papillary: str | None, atrium: str | None) -> dict[str, Range]:
+def ranges_for(values: Mapping[str, float], sex: str, papillary: str, atrium: str | None) -> dict[str, Range]:
     """Give an adult's range for each value that was measured as the ranges were.
 
     Those count the `papillary` muscles as "cavity", and their left `atrium` is "biplane".

@@ -143,7 +143,7 @@ def _add_patient(found: Measurements) -> None:
 
 def normal_ranges(found: Measurements, sex: str) -> dict[str, Range]:
     """Give the ranges that hold for these values in an adult of this sex. A child has none."""
-    papillary = found.result.first.provenance.settings.get("papillary")
+    papillary = found.result.first.provenance.papillary
     return {} if is_of_child(found) else ranges_for(found.values, sex, papillary, found.planes.get("la_method"))
 
 

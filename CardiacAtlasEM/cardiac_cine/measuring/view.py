@@ -43,7 +43,7 @@ def measure_view(view: Segmentation) -> Measurements:
         _add_papillary_mass(result, view, ed)
         _add_wall(result, view)
     else:
-        phases = {"_ed": ed, "_es": es} if ed != es else {"": ed}
+        phases = function.phase_frames(ed, es)
         result.values = {f"{n}{p}_{unit}": c[f] for n, c in curves.items() for p, f in phases.items() if c[f] > 0}
 
     warnings, has_left = result.warnings, view.is_stack and leading.measured_as in ("lv", "epicardial")
@@ -89,7 +89,7 @@ def _add_function(result: Measurements, view: Segmentation, curves: dict[str, Ar
 def _add_papillary_mass(result: Measurements, view: Segmentation, ed: int) -> None:
     """Weigh the muscle within the cavity at ED, where the method counted it as cavity and the images can show it."""
     made = view.provenance
-    if view.image is None or made.settings.get("papillary") != "cavity" or made.method == "published":
+    if view.image is None or made.papillary != "cavity" or made.method == "published":
         return
     # In a black-blood image, slow blood between the trabeculae is as bright as they are.
     if view.is_blood_dark or any(warning.code in _FALSE_INTENSITIES for warning in view.warnings):

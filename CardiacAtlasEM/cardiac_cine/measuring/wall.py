@@ -30,6 +30,11 @@ class Sector:
     middle: float
     width: float
 
+    @property
+    def key(self) -> str:
+        """What the keys of its measurements start with."""
+        return f"aha_{self.number:02d}"
+
 
 SECTORS = (
     *(Sector(6 * level + i + 1, level, wall, 90 - 60 * i, 60) for level in (0, 1) for i, wall in enumerate(_SIX)),
@@ -113,7 +118,7 @@ def strain_curves(contours: Contours, ed: int) -> dict[str, Array]:
 def named_regions(*, oriented: bool) -> list[tuple[str, str, tuple[Sector, ...]]]:
     """Give each region's key, name and sectors. Without orientation, a segment is joined to its mirror image."""
     if oriented:
-        return [(f"aha_{s.number:02d}", f"{s.number} {LEVELS[s.level]} {s.wall}", (s,)) for s in SECTORS]
+        return [(s.key, f"{s.number} {LEVELS[s.level]} {s.wall}", (s,)) for s in SECTORS]
     pairs: dict[str, tuple[Sector, ...]] = {}
     for sector in SECTORS:
         wall = next((wall for wall in ("septal", "lateral") if wall in sector.wall), "anterior and inferior")

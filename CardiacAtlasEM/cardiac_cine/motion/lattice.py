@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.plane import dot, tangents, unit
+from cardiac_cine.imaging.splines import cubic_weights
 
 ADULT_LV_MM = 75.0
 """An LV that is shorter than this at ED has a `scale` under 1, in proportion."""
@@ -196,17 +197,15 @@ def patch(centres: Array, size: complex, *, scale: float = 1.0) -> Lattice:
         smoothers.append(_smoother(count, spans, is_ring=False))
     points = (centres[:, None, None] + lines[0][:, None] + 1j * lines[1]).astype(np.complex64)
     weights = np.ones(points.shape[2], np.float32)
-    return Lattice(points, weights, splines[0], splines[1], smoothers[0], smoothers[1], False, False, scale)
+    return Lattice(
+        points, weights, splines[0], splines[1], smoothers[0], smoothers[1], is_wall=False, is_ring=False, scale=scale
+    )
 
 
 def _splines(count: int, knots: int, *, is_ring: bool) -> Array:
     """Give the (point, knot) values of uniform cubic B-splines at evenly spaced points."""
-    if is_ring:
-        offsets = (np.arange(count)[:, None] * knots / count - np.arange(knots) + knots / 2) % knots - knots / 2
-    else:
-        offsets = np.linspace(1, knots - 2, count)[:, None] - np.arange(knots)
-    distances = np.abs(offsets)
-    return (((2 - distances).clip(0) ** 3 - 4 * (1 - distances).clip(0) ** 3) / 6).astype(np.float32)
+    places = np.arange(count) * knots / count if is_ring else np.linspace(1, knots - 2, count)
+    return cubic_weights(places, np.arange(knots), is_ring=is_ring).astype(np.float32)
 
 
 def _smoother(count: int, knots: int, *, is_ring: bool) -> Array:

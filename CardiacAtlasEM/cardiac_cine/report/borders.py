@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cardiac_cine.cine import Array
+from cardiac_cine.imaging.loops import loops
 
 _OUTWARDS = np.array([1, 1j, -1, -1j])
 """The four sides of a pixel, as complex (column, row) steps. Each is a quarter turn on from the one before."""
@@ -41,15 +42,4 @@ def borders(masks: Array) -> Iterator[tuple[int, Array]]:
     points = column - 1 + 1j * (row - 1) + _OUTWARDS[side] / 2
     for _ in range(_SMOOTHING_PASSES):
         points = (points[before] + 2 * points + points[after]) / 4
-    return ((int(image[loop[0]]), points[loop]) for loop in _loops(after.tolist()))
-
-
-def _loops(after: list[int]) -> Iterator[list[int]]:
-    """Split a permutation into its cycles, each with its first member again at its end. This uses up `after`."""
-    for start, at in enumerate(after):
-        if at >= 0:
-            loop, here = [start], start
-            while (following := after[here]) >= 0:
-                after[here], here = -1, following
-                loop.append(here)
-            yield loop
+    return ((int(image[loop[0]]), points[loop]) for loop in loops(after))

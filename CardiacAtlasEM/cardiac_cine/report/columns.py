@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from cardiac_cine.measuring.names import DECIMALS, digits, main_values, name_and_unit
 
-MAIN, FURTHER, SEGMENTS = "Main measurements", "Further measurements", "Wall segments"
+MAIN, _FURTHER, _SEGMENTS = "Main measurements", "Further measurements", "Wall segments"
 _ALSO_MAIN = ("rv_fac_percent", "rv_free_wall_strain_percent", "la_reservoir_strain_percent")
 _OF_A_SEGMENT = re.compile(r"aha_\d|(basal|mid|apical)_.+_(thick|circumferential|radial|longitudinal)")
 
@@ -39,9 +39,9 @@ def grouped(keys: Iterable[str]) -> dict[str, list[str]]:
     """Sort the keys of measurements under the three headings, and leave out a heading that has none."""
     listed = dict.fromkeys(keys, 0.0)
     main = {*main_values(listed), *_ALSO_MAIN}
-    groups: dict[str, list[str]] = {MAIN: [], FURTHER: [], SEGMENTS: []}
+    groups: dict[str, list[str]] = {MAIN: [], _FURTHER: [], _SEGMENTS: []}
     for key in listed:
-        groups[MAIN if key in main else SEGMENTS if _OF_A_SEGMENT.search(key) else FURTHER].append(key)
+        groups[MAIN if key in main else _SEGMENTS if _OF_A_SEGMENT.search(key) else _FURTHER].append(key)
     return {heading: group for heading, group in groups.items() if group}
 
 

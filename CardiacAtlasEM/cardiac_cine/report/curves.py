@@ -131,9 +131,9 @@ def global_strain_plot(measurements: Measurements) -> Plot | None:
 
 def segment_strain_plots(measurements: Measurements) -> list[list[Plot]]:
     """Plot the segments' strain: a row for each direction, with a plot for each level, all on one scale."""
-    rows, curves = [], measurements.strain.curves if measurements.strain else []
+    rows = []
     for direction in _DIRECTIONS:
-        if not (segments := [one for one in curves if one.sectors and one.is_main and one.direction == direction]):
+        if not (segments := measurements.strain.segments(direction) if measurements.strain else []):
             continue
         view = next(one for one in measurements.result.views if one.view is segments[0].cine.view)
         own_times = all(one.cine.frame_ms for one in segments)

@@ -58,9 +58,9 @@ _PRIORS = {
     "atlas": "a probabilistic atlas, fitted by cascaded contour regression [descent]",
     "published": "an affinely registered probabilistic atlas",
 }
-SHIPPED_DIGESTS = frozenset({"c4559ef3b301", "abac49b331cc", "9c5e8f235d00", "a91f61d4eb39", "3296da9f2ceb"})
+_SHIPPED_DIGESTS = frozenset({"c4559ef3b301", "abac49b331cc", "9c5e8f235d00", "a91f61d4eb39", "3296da9f2ceb"})
 """Of every release's priors, atlas and long-axis models. A user's own file may have the same name."""
-_SEGMENT_KEYS = [f"aha_{sector.number:02d}_thickness_ed_mm" for sector in SECTORS]
+_SEGMENT_KEYS = [f"{sector.key}_thickness_ed_mm" for sector in SECTORS]
 _REGION_KEYS = [
     f"{level}_{wall}_thickness_ed_mm" for level in LEVELS for wall in ("septal", "lateral", "anterior_and_inferior")
 ]
@@ -132,7 +132,7 @@ def _contours(study: Study) -> Iterator[str]:
 
 def _is_shipped(model: str, adaptation: Mapping[str, Any] | None) -> bool:
     """Tell whether a model, or the network that an adapted one was fitted to, came with some release."""
-    return (adaptation["network"] if adaptation else model).rpartition(":")[2] in SHIPPED_DIGESTS
+    return (adaptation["network"] if adaptation else model).rpartition(":")[2] in _SHIPPED_DIGESTS
 
 
 def _starts_from_network(study: Study) -> bool:

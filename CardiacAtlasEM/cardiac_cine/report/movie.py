@@ -75,10 +75,10 @@ def _slices(film: Film) -> dict[int, str]:
     view = film.view
     if not view.is_stack:
         return {0: film.title}
-    held = np.flatnonzero(view.leading_sizes[list(view.phases)].all(0))[:: view.to_apex].tolist()
-    if len(held) < len(_DEPTHS):
-        return {index: f"Slice {index}" for index in held}
-    return {held[int(depth * len(held))]: name for name, depth in _DEPTHS.items()}
+    present = np.flatnonzero(view.leading_sizes[list(view.phases)].all(0))[:: view.to_apex].tolist()
+    if len(present) < len(_DEPTHS):
+        return {index: f"Slice {index}" for index in present}
+    return {present[int(depth * len(present))]: name for name, depth in _DEPTHS.items()}
 
 
 def _tile(film: Film, frame: int, index: int, caption: str, colours: Colours) -> Image.Image:

@@ -11,12 +11,12 @@ import numpy as np
 
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.masks import bounding_box
+from cardiac_cine.labels.ventricles import enclosed
 from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.crossings import slice_lines
 from cardiac_cine.measuring.model.surfaces import OUTLINE_COLOUR, outlines
 from cardiac_cine.report.borders import borders
 from cardiac_cine.report.moments import matching_frames
-from cardiac_cine.report.pictures import outlined
 from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import LV, MARK_COLOUR
 
@@ -67,7 +67,7 @@ def _contours(view: Segmentation, _: Measurements) -> Iterator[Overlay]:
     labels, (row_mm, column_mm) = view.labels.voxels[..., rows, columns], view.labels.geometry.pixel_mm
     for structure in [one for one in view.label_set if (labels == one.value).any()]:
         overlay = Overlay(structure.name, structure.colour)
-        for image, border in borders(outlined(labels, structure).reshape(-1, *labels.shape[2:])):
+        for image, border in borders(enclosed(labels, structure).reshape(-1, *labels.shape[2:])):
             points = border[::2] if len(border) > _MANY_POINTS else border  # its sides are even, so it stays closed
             in_mm = (points.real + columns.start) * column_mm + 1j * (points.imag + rows.start) * row_mm
             frame, index = divmod(image, labels.shape[1])

@@ -5,9 +5,8 @@ import numpy as np
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.masks import Box, bounding_box
 from cardiac_cine.imaging.window import Window
-from cardiac_cine.labels.ventricles import inside_epicardium
+from cardiac_cine.labels.ventricles import enclosed
 from cardiac_cine.result import Segmentation
-from cardiac_cine.structures import MYOCARDIUM, Structure
 
 _MARGIN_MM = 12
 """How much of the image is shown round the heart."""
@@ -44,16 +43,11 @@ class Painter:
         if self._image:
             pictures[:] = grey_levels(self._sample(self._image.voxels[frame, slices]), self._range)[..., None]
         for structure in reversed(self._structures):
-            inside = self._sample(outlined(labels, structure)) > 0.5
+            inside = self._sample(enclosed(labels, structure)) > 0.5
             if self._image:
                 inside &= ~np.all([np.roll(inside, step, axis) for step in _OUTLINE_STEPS for axis in (1, 2)], axis=0)
             pictures[inside] = structure.colour
         return pictures
-
-
-def outlined(labels: Array, structure: Structure) -> Array:
-    """Mark what a structure's line runs round. That of the myocardium is the epicardium."""
-    return inside_epicardium(labels) if structure.value == MYOCARDIUM else labels == structure.value
 
 
 def grey_range_of(segmentation: Segmentation, box: Box) -> tuple[float, float]:

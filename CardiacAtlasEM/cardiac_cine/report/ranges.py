@@ -22,7 +22,7 @@ def with_shown_ranges(measurements: Measurements) -> Measurements:
 
 def judgement(measurements: Measurements, title: str, table: Table) -> str:
     """Give the note under a table: what its marks mean, and what was not judged and why."""
-    patient, papillary = measurements.result.patient, measurements.result.first.provenance.settings.get("papillary")
+    patient, papillary = measurements.result.patient, measurements.result.first.provenance.papillary
     if not table.has_ranges:
         reason = "this program has no normal ranges for them"
         if title == "Strain":

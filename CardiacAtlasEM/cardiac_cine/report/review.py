@@ -72,11 +72,8 @@ class CohortRow:
         """The page's filters that show this row."""
         if self.failure:
             return ["failed"]
-        return [
-            self.verdict or "unreviewed",
-            *["flagged"] * bool(self.codes or self.outliers),
-            *["edited"] * self.edited,
-        ]
+        marks = {"flagged": self.codes or self.outliers, "edited": self.edited}
+        return [self.verdict or "unreviewed", *(name for name, is_marked in marks.items() if is_marked)]
 
 
 def review_page(rows: Sequence[CohortRow]) -> bytes:

@@ -27,11 +27,18 @@ _APEX_MM = 81.0
 _PAPILLARY_ANGLES = (-0.75, 1.05)
 
 _Pair = tuple[Array | float, Array | float]
+Parts = dict[str, tuple[Array, Array | float]]
+"""The mask and the signal of each organ."""
 
 
 def contraction_at(share: float) -> float:
     """Give how far the ventricles have contracted at a share of the cycle."""
     return float(np.interp(share, list(_CONTRACTION), list(_CONTRACTION.values())))
+
+
+def times_ms(frames: int) -> tuple[float, ...]:
+    """Give the times of so many frames through one beat."""
+    return tuple(frame * CYCLE_MS / frames for frame in range(frames))
 
 
 def texture_of(shape: tuple[int, int, int], seed: int) -> Array:
@@ -54,11 +61,11 @@ def _ellipse(y: Array, x: Array, centre: _Pair, radii: _Pair) -> Array:
 
 
 def chest_at(z: Array, y: Array, x: Array, texture: Array) -> Array:
-    """Draw all that does not move. Where parts overlap, the first listed shows. What is left is lung."""
+    """Draw all that does not move in a short-axis stack."""
     body = _ellipse(y, x, (38, 10 - 0.05 * z), (135 - 0.45 * z, 122 - 0.55 * z))
     ribs = np.sin(13 * np.arctan2(y - 30, x - 5) + z / 12) > 0.45
     stomach = _ellipse(y, x, (70, 40), (26, 30))
-    parts: dict[str, tuple[Array, Array | float]] = {
+    parts: Parts = {
         "air": (body > 1, 0.01),
         "subcutaneous fat": (body > 0.93, FAT),
         "ribs": ((body > 0.81) & (body < 0.87) & ribs, 0.5),
@@ -68,6 +75,11 @@ def chest_at(z: Array, y: Array, x: Array, texture: Array) -> Array:
         "liver": (_ellipse(y, x, (84 - 0.003 * z**2, -30), (52, 80)) < 1, _LIVER + 0.3 * (texture > 2.4)),
         "abdominal fat": (y > 44, 0.55 + 0.12 * texture),
     }
+    return chest_of(parts, texture)
+
+
+def chest_of(parts: Parts, texture: Array) -> Array:
+    """Draw the parts of a chest. Where they overlap, the first listed shows. What is left is lung."""
     lung = _LUNG + 0.3 * (texture - 1.9).clip(0)
     image = np.select([where for where, _ in parts.values()], [signal for _, signal in parts.values()], lung)
     return (image * (1 + 0.05 * texture)).astype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cardiac_cine.cine import CHAMBERS, Array, Cine, Geometry, View
 from cardiac_cine.sample import drawing
-from cardiac_cine.sample.drawing import CYCLE_MS, FRAMES, MUSCLE, PIXEL_MM, Canvas, Ventricles
+from cardiac_cine.sample.drawing import FRAMES, MUSCLE, PIXEL_MM, Canvas, Ventricles
 from cardiac_cine.sample.short_axis import BASAL_SLICE_MM
 from cardiac_cine.structures import LA, LV, MYOCARDIUM, RA, RV
 
@@ -35,43 +35,51 @@ def synthetic_long_axis(view: View) -> tuple[Cine, Cine]:
         contraction, canvas = drawing.contraction_at(frame / FRAMES), Canvas(chest.copy(), z, y, x, texture)
         ventricles = Ventricles.at(canvas, contraction)
         below = drawing.paint_below_base(canvas, ventricles, contraction)
-        labels = below * np.isin(below, CHAMBERS[view].values)
-        at_valve = np.flatnonzero(ventricles.below_base[0, :, 0])[-1]
-        for value, (ventricle, *sizes) in _ATRIA.items():
-            if len(hinges := across[0, at_valve, below[0, at_valve] == ventricle]) and value in CHAMBERS[view].values:
-                inset = _ANNULUS_MM * (1 - contraction / 2) - PIXEL_MM / 2
-                ends = hinges[0] + inset, hinges[-1] - inset
-                rings = [ends[0] - _ANNULUS_MM, ends[1] + _ANNULUS_MM]
-                if view is View.FOUR_CHAMBER:  # the septum takes the place of one ring
-                    ends, rings = (
-                        ((hinges[0], ends[1]), rings[1:]) if value == LA else ((ends[0], hinges[-1]), rings[:1])
-                    )
-                if view is View.THREE_CHAMBER:  # the aortic valve takes the septal part of the base
-                    aortic = hinges[0], hinges[0] + _AORTIC_SHARE * (ends[1] - hinges[0])
-                    ends, rings = (aortic[1] + PIXEL_MM, ends[1]), rings[1:]
-                width, depth = (np.interp(contraction, [0, 1], size) for size in sizes)
-                labels[_paint_atrium(canvas, across, ventricles.base_mm, ends, (width, depth), contraction)] = value
-                if view is View.THREE_CHAMBER:
-                    labels[_paint_aorta(canvas, across, ventricles.base_mm, aortic)] = 0
-                for centre in rings:
-                    ring = (np.hypot(across - centre, (z - ventricles.base_mm) / 1.6) < _ANNULUS_MM) & (labels != value)
-                    canvas.paint(ring, MUSCLE)
-                    labels[ring] = MYOCARDIUM * ventricles.below_base[ring] * (value == LA)
+        labels = _paint_above_base(canvas, across, ventricles, below, view, contraction)
         voxels.append(drawing.scanned(canvas.image, y, x, [0, frame, _TURNS_DEGREES[view] % 360]))
         truth.append(labels)
     sideways, to_apex = drawing.AXES_LPS @ [np.cos(turn), np.sin(turn), 0], drawing.AXES_LPS[:, 2]
     matrix = np.eye(4)
     matrix[:3, :3] = np.c_[sideways * PIXEL_MM, -to_apex * PIXEL_MM, np.cross(to_apex, sideways) * _THICKNESS_MM]
     matrix[:3, 3] = drawing.BASE_LPS - BASAL_SLICE_MM * to_apex - matrix[:3, :3] @ [_AXIS_COLUMN, _BASE_ROW, 0]
-    times = tuple(frame * CYCLE_MS / FRAMES for frame in range(FRAMES))
+    times = drawing.times_ms(FRAMES)
     cine = Cine(np.array(voxels), Geometry(matrix, oriented=True), times, description=f"Synthetic {view.words} view")
     return cine, replace(cine, voxels=np.array(truth), view=view, label_set=CHAMBERS[view])
 
 
+def _paint_above_base(
+    canvas: Canvas, across: Array, ventricles: Ventricles, below: Array, view: View, contraction: float
+) -> Array:
+    """Paint a view's atria, valve rings and aorta on the ventricles' labels `below`, and give all its labels."""
+    labels = below * np.isin(below, CHAMBERS[view].values)
+    at_valve = np.flatnonzero(ventricles.below_base[0, :, 0])[-1]
+    for value, (ventricle, *sizes) in _ATRIA.items():
+        if len(hinges := across[0, at_valve, below[0, at_valve] == ventricle]) and value in CHAMBERS[view].values:
+            inset = _ANNULUS_MM * (1 - contraction / 2) - PIXEL_MM / 2
+            ends = hinges[0] + inset, hinges[-1] - inset
+            rings = [ends[0] - _ANNULUS_MM, ends[1] + _ANNULUS_MM]
+            if view is View.FOUR_CHAMBER:  # the septum takes the place of one ring
+                ends, rings = ((hinges[0], ends[1]), rings[1:]) if value == LA else ((ends[0], hinges[-1]), rings[:1])
+            if view is View.THREE_CHAMBER:  # the aortic valve takes the septal part of the base
+                aortic = hinges[0], hinges[0] + _AORTIC_SHARE * (ends[1] - hinges[0])
+                ends, rings = (aortic[1] + PIXEL_MM, ends[1]), rings[1:]
+            width, depth = (np.interp(contraction, [0, 1], size) for size in sizes)
+            labels[_paint_atrium(canvas, across, ventricles.base_mm, ends, (width, depth), contraction)] = value
+            if view is View.THREE_CHAMBER:
+                labels[_paint_aorta(canvas, across, ventricles.base_mm, aortic)] = 0
+            for centre in rings:
+                ring = (np.hypot(across - centre, (canvas.z - ventricles.base_mm) / 1.6) < _ANNULUS_MM) & (
+                    labels != value
+                )
+                canvas.paint(ring, MUSCLE)
+                labels[ring] = MYOCARDIUM * ventricles.below_base[ring] * (value == LA)
+    return labels
+
+
 def _chest(z: Array, across: Array, texture: Array, view: View) -> Array:
-    """Draw all that does not move. Where parts overlap, the first listed shows. What is left is lung."""
+    """Draw all that does not move in a long-axis view."""
     body = np.hypot((z + 12) / 122, (across + 4) / 124)
-    parts: dict[str, tuple[Array, Array | float]] = {
+    parts: drawing.Parts = {
         "air": (body > 1, 0.01),
         "subcutaneous fat": (body > 0.93, drawing.FAT),
         "chest wall": (body > 0.82, MUSCLE + 0.03),
@@ -79,9 +87,7 @@ def _chest(z: Array, across: Array, texture: Array, view: View) -> Array:
         "spine": (np.hypot(z + 78, across + 4) < 17, 0.3),
         "liver": ((across > 36 - 0.004 * z.clip(0) ** 2) & (z > -25) & (view is View.TWO_CHAMBER), 0.27),
     }
-    lung = 0.04 + 0.3 * (texture - 1.9).clip(0)
-    image = np.select([where for where, _ in parts.values()], [signal for _, signal in parts.values()], lung)
-    return (image * (1 + 0.05 * texture)).astype(np.float32)
+    return drawing.chest_of(parts, texture)
 
 
 def _paint_atrium(

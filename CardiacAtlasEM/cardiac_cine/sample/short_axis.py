@@ -7,7 +7,7 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine, Geometry
 from cardiac_cine.parallel import in_threads
 from cardiac_cine.sample import drawing
-from cardiac_cine.sample.drawing import CYCLE_MS, FRAMES, MUSCLE, PIXEL_MM, Canvas, Ventricles
+from cardiac_cine.sample.drawing import FRAMES, MUSCLE, PIXEL_MM, Canvas, Ventricles
 
 _SLICE_MM, _SHAPE = 9.0, (11, 160, 176)
 _LV_ROW, _LV_COLUMN = 76, 100
@@ -45,7 +45,7 @@ def synthetic_sample(*, frames: int = FRAMES) -> tuple[Cine, Cine]:
     cine = Cine(
         voxels[:, ::-1].copy(),
         _geometry(),
-        times_ms=tuple(frame * CYCLE_MS / frames for frame in range(frames)),
+        times_ms=drawing.times_ms(frames),
         description="Synthetic sample",
     )
     return cine, replace(cine, voxels=truth[:, ::-1].copy())

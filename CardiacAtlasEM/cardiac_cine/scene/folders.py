@@ -103,7 +103,7 @@ def save(result: Result, verdict: Verdict = "", *, discard_edits: bool = False, 
     # A second segmentation that the user chose in place of the first is their work too, and no rerun may replace it.
     is_second = not nodes.stored(result.sequence, "Opened")
     if is_second:
-        kept = replace(earlier.all_choices, ed_frame=None, es_frame=None)  # those were frames of other labels
+        kept = earlier.all_choices.without_frames()
         nodes.store(result.sequence, "Choices", kept.to_json() | result.choices.to_json())
     export(result, folder, Exports(), permission, verdict=verdict, as_edited=is_second, progress=progress)
     nodes.store(result.sequence, "Saved", Record.of(folder).labels_digest)

@@ -113,7 +113,7 @@ def process(
     kept = [view for view in result.views if view in rerun.views]
     record = rerun.record if kept or has_images(rerun.record, cine) else Record()
     if job.permission.discard_edits and not kept:
-        record = replace(record, choices=replace(Choices(**record.choices), ed_frame=None, es_frame=None).to_json())
+        record = replace(record, choices=Choices(**record.choices).without_frames().to_json())
     record = _with_study(record, study, cine, keep_choices=rerun.has_view_on_cine_of(result.first))
     is_jobs_own = len(kept) < len(result.views) and all(view.is_users_work for view in kept)
     record = replace(

@@ -36,7 +36,7 @@ from cardiac_cine.writing.file_names import (
     labels_name,
 )
 from cardiac_cine.writing.folder import checksum, read_json
-from cardiac_cine.writing.hinges import positions_of
+from cardiac_cine.writing.hinges import position_array, positions_of
 from cardiac_cine.writing.origin import array_digest
 
 Json = dict[str, Any]
@@ -207,8 +207,8 @@ def _with_hinges(record: Json, positions: list[Any]) -> Json:
     sources = np.full((len(positions), len(positions[0]), 2), Source.FOUND)
     others = [warning for warning in record["warnings"] if warning["code"] != "lost_hinge"]
     if others != record["warnings"]:
-        whole = np.array([[[p or [np.nan] * 3 for p in valve] for valve in frame] for frame in positions])
-        sources[:, TRICUSPID, 1] = np.where(_is_lateral_moved(whole), Source.PLACED, Source.GUESSED)
+        is_moved = _is_lateral_moved(position_array(positions))
+        sources[:, TRICUSPID, 1] = np.where(is_moved, Source.PLACED, Source.GUESSED)
     return record | {"warnings": others, "hinges": positions, "hinge_sources": sources.tolist()}
 
 

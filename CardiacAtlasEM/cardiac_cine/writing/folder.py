@@ -20,9 +20,9 @@ from typing import Any
 
 from cardiac_cine.errors import CineError
 
-UNFINISHED = ".partial-"
+_UNFINISHED = ".partial-"
 """How the name of a hidden folder with unfinished files starts."""
-_WRITING_LOCK, _WRITING_WAIT_S = f"{UNFINISHED}lock", 120
+_WRITING_LOCK, _WRITING_WAIT_S = f"{_UNFINISHED}lock", 120
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
@@ -160,7 +160,7 @@ def locked(path: Path, wait_s: float, refusal: str) -> Iterator[None]:
 
 def clear_unfinished(folder: Path) -> None:
     """Remove what a killed run left of its files in `folder`. They may include DICOM that names the patient."""
-    if any(folder.glob(f"{UNFINISHED}*")):
+    if any(folder.glob(f"{_UNFINISHED}*")):
         with staging(folder):
             pass
 
@@ -170,10 +170,10 @@ def staging(folder: Path) -> Iterator[Path]:
     """Give an empty hidden folder within `folder`, once no other run writes there. Afterwards remove it."""
     busy = "Another run is writing to the output folder. Try again when it has ended."
     with locked(folder / _WRITING_LOCK, _WRITING_WAIT_S, busy), refusing_write_errors():
-        for unfinished in folder.glob(f"{UNFINISHED}*"):
+        for unfinished in folder.glob(f"{_UNFINISHED}*"):
             shutil.rmtree(unfinished, ignore_errors=True)
         # On Windows, files from one of `tempfile`'s private folders would stay readable by their author alone.
-        hidden = folder / f"{UNFINISHED}{secrets.token_hex(4)}"
+        hidden = folder / f"{_UNFINISHED}{secrets.token_hex(4)}"
         try:
             hidden.mkdir()
             yield hidden

@@ -27,8 +27,12 @@ def positions_of(points: Array, grid: Cine) -> list[Any]:
 
 def points_at(positions: list[Any], grid: Cine) -> Array:
     """Undo `positions_of`."""
-    whole = np.array([[[p or [np.nan] * 3 for p in valve] for valve in frame] for frame in positions], float)
-    return snapped(from_patient(whole, grid.geometry)[0])
+    return snapped(from_patient(position_array(positions), grid.geometry)[0])
+
+
+def position_array(positions: list[Any]) -> Array:
+    """Give nested lists of positions as (frame, valve, 2, 3), with NaN for None."""
+    return np.array([[[p or [np.nan] * 3 for p in valve] for valve in frame] for frame in positions], float)
 
 
 def write_hinges(views: Collection[Segmentation], kept: Collection[View], folder: Path, staged: Path) -> None:

@@ -23,7 +23,7 @@ def write_nifti(cine: Cine, path: Path) -> None:
     _place(header, cine.geometry, LPS_TO_RAS @ ijk_to_lps)
     header.set_xyzt_units(header.get_xyzt_units()[0], "msec" if cine.times_ms else None)
     if cine.times_ms:
-        header["toffset"], header["pixdim"][4] = cine.times_ms[0], np.diff(cine.times_ms).mean()
+        header["toffset"], header["pixdim"][4] = cine.times_ms[0], cine.frame_ms
     header["intent_name"] = cine.label_set.tag.encode() if cine.label_set else b""
     # `measure` needs these two to give the same rates from the file as from the study.
     header["descrip"] = f"beat_frames={cine.beat_frames or 0:.7g} rr_ms={cine.cycle_ms or 0:.7g}".encode()
@@ -43,7 +43,12 @@ def _place(header: Any, geometry: Geometry, matrix: Array) -> None:
             header[name] = [*value, *header[name][len(value) :]] if name == "pixdim" else value
         if np.allclose(ijk_to_ras(header), matrix, atol=_SAME_PLACE_MM):
             return
-    space = "scanner" if geometry.oriented else "aligned"
+    set_matrix(header, matrix, oriented=geometry.oriented)
+
+
+def set_matrix(header: Any, matrix: Array, *, oriented: bool) -> None:
+    """Place a NIfTI header by a (4, 4) matrix to RAS in mm. `oriented` tells whether its axes are the patient's."""
+    space = "scanner" if oriented else "aligned"
     header.set_qform(matrix, space)
     header.set_sform(matrix, space)
     header.set_xyzt_units("mm")

@@ -207,23 +207,23 @@ def _stage_labels(
     result: ExaminationResult, record: Record, kept: Collection[View], folder: Path, staged: Path
 ) -> tuple[Record, set[str]]:
     """Write the views that are not kept. Give the record of all, and the folder's label files that none needs."""
-    held, kept_files = label_files_in(folder), set(map(labels_name, kept))
+    existing, kept_files = label_files_in(folder), set(map(labels_name, kept))
     views = {name: view for name, view in record.views.items() if name in kept_files}
-    needed = kept_files.intersection(held)
+    needed = kept_files.intersection(existing)
     for view in [view for view in result.views if view.view not in kept]:
         needed.add(name := labels_name(view.view))
         views[name] = ViewRecord.of(view)
         write_nifti(_with_images_times(view), staged / name)
     views = {name: views[name] for name in VIEW_FILES if name in views}
     stored = [view for view in result.views if labels_name(view.view) in needed]
-    if any(view.hinges for view in stored) or (HINGES in held and (kept_files & needed) - {LABELS}):
+    if any(view.hinges for view in stored) or (HINGES in existing and (kept_files & needed) - {LABELS}):
         needed.add(HINGES)
         write_hinges(stored, kept, folder, staged)
     # What the caller read may have been edited again since. That must not pass for measured.
     is_as_read = not kept or record.labels_file == labels_checksum(folder)
     places = [staged / name if (staged / name).exists() else folder / name for name in LABEL_FILES if name in needed]
     checksum = " ".join(map(files.checksum, places)) if is_as_read else record.labels_file
-    return replace(record, views=views).after_measuring(result, checksum), set(held) - needed
+    return replace(record, views=views).after_measuring(result, checksum), set(existing) - needed
 
 
 def _with_images_times(view: Segmentation) -> Cine:

@@ -10,6 +10,7 @@ from cardiac_cine.measuring.strain.displacements import Field, displacement_fiel
 from cardiac_cine.measuring.strain.result import Curve, Strain
 from cardiac_cine.measuring.timeline import Timeline
 from cardiac_cine.packages import require
+from cardiac_cine.writing.nifti import set_matrix
 from cardiac_cine.writing.tables import write_rows, write_table
 
 _KEYS = ("view", "region", "direction", "layer", "unit")
@@ -29,7 +30,7 @@ def write_strain(strain: Strain, folder: Path) -> None:
     )
     write_table(folder / "curves.csv", [*_KEYS, "frame", "time_ms", "value", "time_from_ed_ms"], frames)
     for view, field in displacement_fields(strain).items():
-        _write_field(field, folder / f"displacements{f'-{view}' * view.is_long_axis}.nii.gz")
+        _write_field(field, folder / (f"displacements-{view}.nii.gz" if view.is_long_axis else "displacements.nii.gz"))
 
 
 def _names(curve: Curve) -> tuple[str, ...]:
@@ -54,8 +55,7 @@ def _write_field(field: Field, path: Path) -> None:
     vectors = np.rint(field.vectors * (RAS_SIGNS * _STEPS_A_MM)) / _STEPS_A_MM + 0
     image = nibabel.Nifti1Image(vectors.transpose(3, 2, 1, 0, 4), None)
     cine, header = field.walls[0].cine, image.header
-    for place in (header.set_qform, header.set_sform):
-        place(LPS_TO_RAS @ field.ijk_to_lps, "scanner" if cine.geometry.oriented else "aligned")
+    set_matrix(header, LPS_TO_RAS @ field.ijk_to_lps, oriented=cine.geometry.oriented)
     header.set_intent("displacement vector")
     header.set_xyzt_units("mm", "msec" if cine.frame_ms else None)
     header["pixdim"][4] = cine.frame_ms or 1

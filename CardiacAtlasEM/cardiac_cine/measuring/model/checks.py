@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from cardiac_cine.cine import Array, View
 from cardiac_cine.errors import QualityWarning, listed
 from cardiac_cine.heart.contours import contour_points
-from cardiac_cine.heart.fitted import FittedHeart
+from cardiac_cine.heart.fitted import FittedHeart, fitted_as
 from cardiac_cine.heart.topology import SURFACES
 from cardiac_cine.result import ExaminationResult, Segmentation
 
@@ -72,7 +72,7 @@ def _whole_lv(stack: Segmentation) -> Array:
 
 
 def _radius_mm(stack: Segmentation) -> float:
-    return float(np.sqrt(1000 * _whole_lv(stack).max() / stack.labels.geometry.slice_mm / np.pi))
+    return stack.radius_mm(_whole_lv(stack))
 
 
 def _is_judged(view: Segmentation) -> Array:
@@ -95,7 +95,7 @@ def _limits_mm(heart: FittedHeart, key: View, radius_mm: float) -> Array:
 
 def _strays(heart: FittedHeart, view: Segmentation, radius_mm: float) -> Iterator[tuple[float, str, int, int]]:
     """Give the RMS distance in mm, the surface, the frame and the slice of each contour that is too far off."""
-    key, is_judged = View.SHORT_AXIS if view.is_stack else view.view, _is_judged(view)
+    key, is_judged = fitted_as(view.view), _is_judged(view)
     if key not in heart.moments:
         return
     limits = _limits_mm(heart, key, radius_mm)

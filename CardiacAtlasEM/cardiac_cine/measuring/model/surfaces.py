@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cardiac_cine.cine import Array, View
-from cardiac_cine.heart.fitted import FittedHeart
+from cardiac_cine.cine import Array
+from cardiac_cine.heart.fitted import FittedHeart, fitted_as
 from cardiac_cine.heart.topology import LV_EPICARDIUM
+from cardiac_cine.imaging.loops import loops
 from cardiac_cine.imaging.plane import from_patient
 from cardiac_cine.labels.surfaces import Mesh, frame_surfaces
 from cardiac_cine.parallel import in_threads
@@ -76,7 +77,7 @@ def outlines(heart: FittedHeart, view: Segmentation) -> Iterator[tuple[int, int,
 
     The heart is where that breath-hold saw it. Points are complex, as in `imaging.plane`, and the first is repeated.
     """
-    key = View.SHORT_AXIS if view.is_stack else view.view
+    key = fitted_as(view.view)
     if key not in heart.moments:
         return
     surfaces = closed_surfaces(heart).values()
@@ -103,9 +104,4 @@ def cut(points: Array, heights: Array, triangles: Array) -> Iterator[Array]:
     crossings = points[low] + (points[high] - points[low]) * heights[low] / (heights[low] - heights[high])
     following = np.empty(len(low), int)
     following[np.lexsort((starts[falls], ends[falls]))] = np.lexsort((high, low))
-    remaining = dict(enumerate(following.tolist()))
-    while remaining:
-        loop = [next(iter(remaining))]
-        while loop[-1] in remaining:
-            loop.append(remaining.pop(loop[-1]))
-        yield crossings[loop]
+    return (crossings[loop] for loop in loops(following))

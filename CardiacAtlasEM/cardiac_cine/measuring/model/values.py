@@ -28,11 +28,6 @@ def model_values(heart: FittedHeart, stack: Segmentation) -> dict[str, float]:
     return {MODEL_PREFIX + key: float(value) for key, value in values}
 
 
-def _phases(heart: FittedHeart) -> dict[str, int]:
-    """Give the frames by what a key says of them, which for a lone frame is nothing."""
-    return {"_ed": heart.ed, "_es": heart.es} if heart.support.motion else {"": heart.ed}
-
-
 def _volumes(heart: FittedHeart, stack: Segmentation) -> Values:
     support, left, right = heart.support, heart.volumes_ml(LV_ENDOCARDIUM), heart.volumes_ml(RV_ENDOCARDIUM)
     if support.motion:
@@ -48,7 +43,7 @@ def _volumes(heart: FittedHeart, stack: Segmentation) -> Values:
 def _sphericity(heart: FittedHeart) -> Values:
     """Give the cavity's volume over that of a sphere as wide as it is long, from the middle of its base."""
     surface = heart.topology.surfaces[LV_ENDOCARDIUM]
-    for phase, frame in _phases(heart).items():
+    for phase, frame in function.phase_frames(heart.ed, heart.es).items():
         rings = heart.vertices[frame, surface.rings]
         length_mm = np.linalg.norm(rings - rings[0].mean(0), axis=-1).max()
         yield f"lv_sphericity{phase}", 1000 * surface.volume_ml(heart.vertices[frame]) / (np.pi / 6 * length_mm**3)
@@ -65,7 +60,11 @@ def _wall(heart: FittedHeart, stack: Segmentation) -> Values:
     def mean(values: Array, segments: Sequence[int] = _SEGMENTS) -> float:
         return np.average(values[within(segments)], weights=wall.areas_mm2[within(segments)])
 
-    phases = {phase: frame for phase, frame in _phases(heart).items() if frame == heart.ed or heart.support.wall}
+    phases = {
+        phase: frame
+        for phase, frame in function.phase_frames(heart.ed, heart.es).items()
+        if frame == heart.ed or heart.support.wall
+    }
     yield "max_wall_thickness_mm", thickness[heart.ed, within(_SEGMENTS)].max()
     for phase, frame in phases.items():
         yield f"wall_thickness{phase}_mm", mean(thickness[frame])

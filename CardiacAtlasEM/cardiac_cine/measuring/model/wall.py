@@ -6,12 +6,13 @@ import numpy as np
 
 from cardiac_cine.cine import Array, Geometry
 from cardiac_cine.heart.fitted import FittedHeart
+from cardiac_cine.heart.normals import normalised, ring_normals, ring_tangents
 from cardiac_cine.heart.topology import LV_ENDOCARDIUM, LV_EPICARDIUM
 from cardiac_cine.imaging.plane import from_patient
 from cardiac_cine.result import Segmentation
 
 SEGMENT, THICKNESS = "aha_segment", "thickness_mm"
-CIRCUMFERENTIAL, LONGITUDINAL, RADIAL = STRAINS = tuple(
+CIRCUMFERENTIAL, LONGITUDINAL, RADIAL = (
     f"{direction}_strain_percent" for direction in ("circumferential", "longitudinal", "radial")
 )
 
@@ -38,18 +39,15 @@ def wall_of(heart: FittedHeart, stack: Segmentation) -> Wall:
     support, topology = heart.support, heart.topology
     inner, outer = (topology.surfaces[name].rings for name in (LV_ENDOCARDIUM, LV_EPICARDIUM))
     middle = (heart.vertices[:, inner] + heart.vertices[:, outer]) / 2
-    tangents = _tangents(middle)
-    normals = np.cross(tangents[..., 0, :], tangents[..., 1, :])
-    normals[:, -1] = normals[:, -2].mean(1, keepdims=True)  # the pole has no tangents of its own
+    tangents, normals = np.stack(ring_tangents(middle), -2), ring_normals(middle)
     areas = np.zeros(topology.vertex_count)
-    areas[inner[:-1]] = np.linalg.norm(normals[heart.ed, :-1], axis=-1)
-    normals = _unit(normals)
+    areas[inner[:-1]] = np.linalg.norm(np.cross(*ring_tangents(middle[heart.ed]))[:-1], axis=-1)
 
     on_rings = {}
     if support.wall_at_ed:
         on_rings[THICKNESS] = ((heart.vertices[:, outer] - heart.vertices[:, inner]) * normals).sum(-1)
     if support.wall and support.motion:
-        around = _unit(np.cross(middle[heart.ed, 0].mean(0) - middle[heart.ed, -1], normals[heart.ed]))
+        around = normalised(np.cross(middle[heart.ed, 0].mean(0) - middle[heart.ed, -1], normals[heart.ed]))
         on_rings[CIRCUMFERENTIAL] = _strain_percent(tangents, heart.ed, around)
         if support.descent:
             on_rings[LONGITUDINAL] = _strain_percent(tangents, heart.ed, np.cross(normals[heart.ed], around))
@@ -66,15 +64,6 @@ def wall_of(heart: FittedHeart, stack: Segmentation) -> Wall:
         if not support.wall:
             fields[name][np.arange(len(values)) != heart.ed] = np.nan
     return Wall(fields, areas)
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
-
-
-def _tangents(rings: Array) -> Array:
-    """Give the (frame, ring, around, 2, 3) steps from one vertex to the next: towards the apex, and along the ring."""
-    return np.stack([np.gradient(rings, axis=1), (np.roll(rings, -1, 2) - np.roll(rings, 1, 2)) / 2], -2)
 
 
 def _strain_percent(tangents: Array, ed: int, directions: Array) -> Array:

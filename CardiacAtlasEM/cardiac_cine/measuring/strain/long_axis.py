@@ -66,8 +66,9 @@ def add_long_axis(strain: Strain, views: Sequence[Chambers]) -> None:
             name = "gls" if layer == "mid-wall" else f"gls_{layer}"
             strain.add(_curve("global", layer, values, curves["lv"][0][0]), name, whole=True)
     for number, own in sorted(segments.items()):
-        curve = _curve(region := f"aha_{number:02d}", "mid-wall", _mean(own)[:, 1], own[0][0])
-        strain.add(replace(curve, sectors=(SECTORS[number - 1],)), f"{region}_longitudinal_strain")
+        sector = SECTORS[number - 1]
+        curve = _curve(sector.key, "mid-wall", _mean(own)[:, 1], own[0][0])
+        strain.add(replace(curve, sectors=(sector,)), f"{sector.key}_longitudinal_strain")
     if curves["la"]:
         _add_atrium(strain, _curve("left_atrium", "wall", _mean(curves["la"])[:, 0], curves["la"][0][0]))
 

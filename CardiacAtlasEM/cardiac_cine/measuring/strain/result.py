@@ -12,7 +12,7 @@ from cardiac_cine.measuring.timeline import Timeline
 from cardiac_cine.measuring.wall import Sector
 from cardiac_cine.motion.alignment import Moments, aligned
 from cardiac_cine.result import Segmentation
-from cardiac_cine.structures import FOUR_CHAMBER, VENTRICLES
+from cardiac_cine.structures import FOUR_CHAMBER
 
 _OVERVIEW = {
     ("global", "circumferential"): "GCS",
@@ -20,9 +20,7 @@ _OVERVIEW = {
     ("global", "longitudinal"): "GLS",
     ("left_atrium", "longitudinal"): "LA",
 }
-OVERVIEW_COLOURS = dict(
-    zip(_OVERVIEW.values(), (s.colour for s in (*VENTRICLES, FOUR_CHAMBER.structures[3])), strict=True)
-)
+OVERVIEW_COLOURS = {name: one.colour for name, one in zip(_OVERVIEW.values(), FOUR_CHAMBER, strict=False)}
 """The curves borrow the colours of the LV, the myocardium, the RV and the left atrium."""
 
 
@@ -151,6 +149,10 @@ class Strain:
         self.gls_views += other.gls_views
         self.notes += other.notes
         self.warnings += other.warnings
+
+    def segments(self, direction: str) -> list[Curve]:
+        """Give the main curve of each segment, in one direction."""
+        return [curve for curve in self.curves if curve.sectors and curve.is_main and curve.direction == direction]
 
     def overview(self, view: Segmentation) -> dict[str, Array]:
         """Give the global curves by their short names, as (frame,) percentages on the frames of a view."""

@@ -5,7 +5,7 @@ import numpy as np
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.errors import QualityWarning
 from cardiac_cine.imaging.masks import bounding_box
-from cardiac_cine.imaging.plane import corner_of, cross
+from cardiac_cine.imaging.plane import corner_of, cross, dot
 from cardiac_cine.imaging.rays import centroids
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.measuring.contours import ANGLES, Contours
@@ -56,7 +56,8 @@ def add_short_axis(strain: Strain, segmentation: Segmentation, contours: Contour
     untracked = []
     for region, sectors, weights in regions:
         if not wall.is_tracked(weights):
-            untracked += [region] * bool(weights.any())
+            if weights.any():
+                untracked.append(region)
             continue
         kept = weights * ~wall.lost
         curves = [("circumferential", *layer) for layer in zip(LAYERS, wall.lengthwise(kept).T, strict=True)]
@@ -89,7 +90,7 @@ def tracked_slices(contours: Contours, ed: int, es: int) -> tuple[Array, Array]:
     return np.flatnonzero(chosen), shares.mean(0)[:, chosen]
 
 
-def wall_borders(labels: Cine, contours: Contours, slices: Array, ed: int) -> tuple[Array, Array]:
+def _wall_borders(labels: Cine, contours: Contours, slices: Array, ed: int) -> tuple[Array, Array]:
     """Give the (slice, ray) complex points of the endocardium and the epicardium at ED."""
     box, pixel_mm = bounding_box(labels.voxels[ed]), labels.geometry.pixel_mm
     centres = centroids(labels.voxels[ed, slices][..., *box] == LV, pixel_mm) @ [[1j], [1]] + corner_of(box, pixel_mm)
@@ -101,7 +102,7 @@ def _track(segmentation: Segmentation, contours: Contours, slices: Array, ed: in
     """Track the slices in two halves, side by side."""
     image = segmentation.image
     assert image
-    inner, outer = wall_borders(segmentation.labels, contours, slices, ed)
+    inner, outer = _wall_borders(segmentation.labels, contours, slices, ed)
     scale = min(1, _LENGTH_TO_RADIUS * contours.epicardium[ed].mean(-1).max() / ADULT_LV_MM)
 
     def track(part: Array) -> Wall:
@@ -121,7 +122,7 @@ def _add_rotation(
     """Rotation is anticlockwise as seen from the apex. Twist is the apex's less the base's."""
     geometry, ed = labels.geometry, wall.ed
     arms = wall.points[..., 1] - wall.points[..., 1].mean(-1, keepdims=True)
-    turns = np.degrees(np.arctan2(cross(arms[ed], arms), (arms[ed].conj() * arms).real))
+    turns = np.degrees(np.arctan2(cross(arms[ed], arms), dot(arms[ed], arms)))
     turns *= to_apex * np.sign(np.linalg.det(geometry.ijk_to_lps))
     curves, depths = {}, {}
     for name, weights in zip(LEVELS, levels, strict=True):

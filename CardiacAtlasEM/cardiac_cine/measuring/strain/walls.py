@@ -113,7 +113,7 @@ def tracked_wall(
     free = track(images, pixel_mm, lattice, ed, image.cycle, guide).unfolded()
     box = bounding_box(masks[-1], _MARGIN_PIXELS)
     borders = {row: mask[..., *box] for row, mask in zip((INNER, OUTER), masks, strict=False)}
-    held, misses = held_to_contours(free, borders, corner_of(box, pixel_mm), pixel_mm, ed, hinges)
+    on_contours, misses = held_to_contours(free, borders, corner_of(box, pixel_mm), pixel_mm, ed, hinges)
 
     index = np.arange(len(slices))[:, None, None]
     profiles = sampler(images.shape[1:], index, lattice.points, pixel_mm).read(images[ed].astype(np.float32))
@@ -126,4 +126,4 @@ def tracked_wall(
     ]
     lost = ndimage.median_filter(np.max(signs, 0), (1, 3), mode="wrap" if is_ring else "nearest") >= 1
     lost |= contrast == 0
-    return Wall.between(held.points[..., INNER], held.points[..., OUTER], ed, is_ring=is_ring, lost=lost)
+    return Wall.between(on_contours.points[..., INNER], on_contours.points[..., OUTER], ed, is_ring=is_ring, lost=lost)

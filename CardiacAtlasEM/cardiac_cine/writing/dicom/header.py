@@ -84,10 +84,15 @@ def common_header(image: pydicom.Dataset) -> pydicom.Dataset:
     for needed, companions in _OPTIONAL.items():
         if all(_valid(image, keyword) for keyword in needed):
             values |= {keyword: _valid(image, keyword) for keyword in (*needed, *companions)}
-    header = pydicom.Dataset()
-    for keyword, value in (values | _EQUIPMENT).items():
-        setattr(header, keyword, value)
-    return header
+    return dataset_of(**values | _EQUIPMENT)
+
+
+def dataset_of(**values: object) -> pydicom.Dataset:
+    """Give a dataset with these attributes, by their keywords."""
+    dataset = pydicom.Dataset()
+    for keyword, value in values.items():
+        setattr(dataset, keyword, value)
+    return dataset
 
 
 def _texts(image: pydicom.Dataset, keyword: str) -> list[str]:

@@ -154,9 +154,7 @@ def _short_axis(view: View, measurements: Measurements) -> dict[str, Quantity]:
     phase = None if measurements.ed_frame is None else _ED  # a lone frame may be of any phase
     mass = Quantity(LN.LeftVentricleMass, _LV, _VOXELS, phase, view=view, frames=_frames(moments)[0])
     return found | {
-        "lv_mass_g": replace(
-            mass, papillary_muscle=_PAPILLARY_MUSCLE.get(first.provenance.settings.get("papillary", ""))
-        ),
+        "lv_mass_g": replace(mass, papillary_muscle=_PAPILLARY_MUSCLE.get(first.provenance.papillary)),
         "lv_papillary_mass_g": replace(mass, concept=_PAPILLARY_MASS),
         "max_wall_thickness_mm": replace(mass, concept=DCM.WallThickness, method=None, derivation=SCT.Maximum),
     }

@@ -9,7 +9,6 @@ often neither. So it is given a stand-in for each slice, and the references to t
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import highdicom
 import numpy as np
@@ -24,7 +23,7 @@ from cardiac_cine.reading.dicom.planes import Plane
 from cardiac_cine.result import ExaminationResult, Segmentation
 from cardiac_cine.structures import CATEGORY, Structure
 from cardiac_cine.writing.dicom.authorship import Authorship, authorship
-from cardiac_cine.writing.dicom.header import RESEARCH_ONLY, common_header, read_header, tolerating_sources
+from cardiac_cine.writing.dicom.header import RESEARCH_ONLY, common_header, dataset_of, read_header, tolerating_sources
 from cardiac_cine.writing.dicom.sources import SourcedView, instances, sourced_views
 
 _FIRST_SERIES_NUMBERS = {
@@ -106,7 +105,7 @@ class _ViewWriter:
         """Give the header of an image on one slice of the labels. As in the volumes, it fills the slice distance."""
         source = self._view.source
         plane, distance = source.grid.plane, _decimals([source.geometry.slice_mm])
-        image = _dataset(
+        image = dataset_of(
             SOPClassUID=MRImageStorage,
             SOPInstanceUID=generate_uid(None),
             SeriesInstanceUID=self._view.leading_plane.series_uid,
@@ -148,7 +147,7 @@ class _ViewWriter:
         derivation.SourceImageSequence = [image]
         mask.FrameContentSequence[0].TemporalPositionIndex = frame + 1
         if all(other.trigger_ms is not None for other in source.planes[frame]):  # a group is on all masks or on none
-            mask.CardiacSynchronizationSequence = [_dataset(NominalCardiacTriggerDelayTime=plane.trigger_ms)]
+            mask.CardiacSynchronizationSequence = [dataset_of(NominalCardiacTriggerDelayTime=plane.trigger_ms)]
 
 
 def _description(result: Segmentation, frame: int) -> str:
@@ -166,14 +165,14 @@ def _refer_to_images(seg: Dataset, planes: Sequence[Plane]) -> None:
     seg.ReferencedSeriesSequence = _by_series(own)
     if others:
         seg.StudiesContainingOtherReferencedInstancesSequence = [
-            _dataset(StudyInstanceUID=study[0].study_uid, ReferencedSeriesSequence=_by_series(study))
+            dataset_of(StudyInstanceUID=study[0].study_uid, ReferencedSeriesSequence=_by_series(study))
             for study in others
         ]
 
 
 def _by_series(planes: Sequence[Plane]) -> list[Dataset]:
     return [
-        _dataset(
+        dataset_of(
             SeriesInstanceUID=series[0].series_uid,
             ReferencedInstanceSequence=[_reference(plane) for plane, _ in instances(series)],
         )
@@ -182,17 +181,10 @@ def _by_series(planes: Sequence[Plane]) -> list[Dataset]:
 
 
 def _reference(plane: Plane, frame_numbers: tuple[int, ...] = ()) -> Dataset:
-    reference = _dataset(ReferencedSOPClassUID=plane.sop_class_uid, ReferencedSOPInstanceUID=plane.uid)
+    reference = dataset_of(ReferencedSOPClassUID=plane.sop_class_uid, ReferencedSOPInstanceUID=plane.uid)
     if frame_numbers:
         reference.ReferencedFrameNumber = list(frame_numbers)
     return reference
-
-
-def _dataset(**values: Any) -> Dataset:
-    dataset = Dataset()
-    for keyword, value in values.items():
-        setattr(dataset, keyword, value)
-    return dataset
 
 
 def _decimals(values: Iterable[float]) -> list[str]:

@@ -23,6 +23,7 @@ from cardiac_cine.writing.dicom.header import (
     PRODUCT,
     RESEARCH_ONLY,
     common_header,
+    dataset_of,
     read_header,
     tolerating_sources,
 )
@@ -77,11 +78,15 @@ def write_dicom_sr(measurements: Measurements, path: Path) -> None:
 def _evidence(views: Sequence[SourcedView]) -> list[pydicom.Dataset]:
     """Identify each source file. highdicom takes the patient and the study from the first."""
     planes = [views[0].leading_plane, *(plane for view in views for row in view.source.planes for plane in row)]
-    evidence = []
-    for plane, _ in instances(planes):
-        evidence.append(image := pydicom.Dataset())
-        image.SOPClassUID, image.SOPInstanceUID = plane.sop_class_uid, plane.uid
-        image.StudyInstanceUID, image.SeriesInstanceUID = plane.study_uid, plane.series_uid
+    evidence = [
+        dataset_of(
+            SOPClassUID=plane.sop_class_uid,
+            SOPInstanceUID=plane.uid,
+            StudyInstanceUID=plane.study_uid,
+            SeriesInstanceUID=plane.series_uid,
+        )
+        for plane, _ in instances(planes)
+    ]
     evidence[0].update(common_header(read_header(planes[0])))
     return evidence
 
@@ -111,10 +116,9 @@ def _can_cite(plane: Plane) -> bool:
 def _parameters(result: ExaminationResult) -> list[str]:
     """Say what a reader must know to compare these numbers with others."""
     provenance = result.first.provenance
-    papillary = provenance.settings.get("papillary")
     return [
         authorship(provenance, edited=result.edited).words,
-        *([f"Papillary muscles count as {papillary}."] if papillary else []),
+        *([f"Papillary muscles count as {provenance.papillary}."] if provenance.papillary else []),
     ]
 
 

@@ -11,6 +11,7 @@ from cardiac_cine.cine import Cine, Geometry, View
 from cardiac_cine.cycle import Cycle
 from cardiac_cine.measuring import measure
 from cardiac_cine.measuring.diastole import filling_rates
+from cardiac_cine.measuring.summary import with_heart
 from cardiac_cine.measuring.tables import tables_of
 from cardiac_cine.measuring.timeline import Timeline
 from cardiac_cine.motion.alignment import aligned
@@ -21,6 +22,7 @@ from cardiac_cine.writing.nifti import write_nifti
 from cardiac_cine.writing.strain import write_strain
 from support.known_heart import FOUR_CHAMBER, STACK, TWO_CHAMBER, eased
 from support.measuring import labelled, measured
+from support.phantoms import APEX
 
 LEAD_FRAMES = 3
 
@@ -92,6 +94,32 @@ def test_a_view_that_stops_before_es_is_not_mixed_with_a_whole_one():
     assert [found.values[key] for key in ("mapse_mm", "la_max_ml")] == [
         alone.values[key] for key in ("mapse_mm", "la_max_ml")
     ]
+    heart = with_heart(measured(labelled(STACK).only([STACK.ed, STACK.es]), short)).heart
+    assert list(heart.moments) == [View.SHORT_AXIS]
+
+
+def test_a_view_that_cannot_be_measured_does_not_stop_the_fit():
+    stack = labelled(STACK).only([STACK.ed, STACK.es])
+    backwards = labelled(FOUR_CHAMBER).only([FOUR_CHAMBER.es, FOUR_CHAMBER.ed])
+    found = with_heart(measured(stack, backwards, ed_frame=0, es_frame=1))
+    assert "The four-chamber view is not measured." in " ".join(found.notes)
+    assert list(found.heart.moments) == [View.SHORT_AXIS]
+
+
+def test_a_lone_frame_does_not_stand_for_es_too():
+    stack, four = (labelled(view).only([view.ed, view.es]) for view in (STACK, FOUR_CHAMBER))
+    assert np.isfinite(measured(stack, four.only([0])).curves["la_ml"]).tolist() == [True, False]
+    found = with_heart(measured(stack.only([0]), four))
+    assert np.isfinite(found.heart.moments[View.FOUR_CHAMBER]).tolist() == [True, False]
+    for shift_mm, frames, own_frames in ((-8, [0], [0, 1]), (8, [0, 1], [0])):  # under a slice, which is allowed
+        shifted = replace(stack, ijk_to_lps=stack.ijk_to_lps + np.outer([*APEX, 0], [0, 0, 0, shift_mm]))
+        warnings = measured(shifted.only(frames), four.only(own_frames)).warnings
+        assert "valve_plane" not in [warning.code for warning in warnings]
+
+
+def test_an_atrium_that_was_copied_from_ed_to_es_is_not_mixed_with_one_that_moves():
+    four, two = (labelled(view).only([view.ed, view.es]) for view in (FOUR_CHAMBER, TWO_CHAMBER))
+    assert measured(four, two.only([0, 0])).values["la_max_ml"] == measured(four).values["la_max_ml"]
 
 
 def test_a_skipped_slice_does_not_pass_for_the_rvs_es(early_rv):

@@ -144,6 +144,12 @@ def test_only_a_shipped_model_is_credited_to_its_data():
     assert "public four-chamber images" in methods_of([long_axis]).text
 
 
+def test_the_methods_do_not_say_how_a_users_drawing_counts_the_papillary_muscles():
+    drawn = {"method": "learned", "start": "drawing", "lv_edv_ml": 150}
+    assert "papillary" not in methods_of([drawn]).text
+    assert "counted as cavity" in methods_of([drawn | {"settings": {"papillary": "cavity"}}]).text
+
+
 def test_a_cohorts_methods_count_the_studies_that_differ(pair, examination):
     text = methods_of([examination.to_json(), *[measured(replace(pair, oriented=False)).to_json()] * 2]).text
     assert "distance between slices. " in text

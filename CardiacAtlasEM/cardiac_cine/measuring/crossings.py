@@ -30,13 +30,17 @@ def slice_lines(stack: Cine, labels: Cine) -> Array:
 
 
 def base_warnings(short_axis: Segmentation, views: Sequence[Chambers]) -> Iterator[QualityWarning]:
-    """Check the short axis's base against the mitral valve. A slice too many or too few changes the volumes."""
+    """Check the short axis's base against the mitral valve. A slice too many or too few changes the volumes.
+
+    A view with only one labelled frame is checked at ED alone.
+    """
     stack, areas, to_apex, (ed, es) = short_axis.labels, short_axis.sizes["lv"], short_axis.to_apex, short_axis.phases
-    for phase, frame, own in (("ED", ed, [view.ed for view in views]), ("ES", es, [view.es for view in views])):
-        valves = [
-            to_patient(view.hinges[at, MITRAL].mean(), 0, view.segmentation.labels.geometry)
-            for view, at in zip(views, own, strict=True)
-        ]
+    at_ed = [(view, view.ed) for view in views]
+    at_es = [(view, view.es) for view in views if view.es != view.ed and es != ed]
+    for phase, frame, seen in (("ED", ed, at_ed), ("ES", es, at_es)):
+        if not seen:
+            continue
+        valves = [to_patient(view.hinges[at, MITRAL].mean(), 0, view.segmentation.labels.geometry) for view, at in seen]
         basal = int(np.flatnonzero(areas[frame])[::to_apex][0])
         # The basal slice reaches half a slice distance towards the atrium. Both views must agree that it is off.
         below = (basal - from_patient(np.array(valves), stack.geometry)[1]) * to_apex - 0.5

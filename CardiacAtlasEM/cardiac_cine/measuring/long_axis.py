@@ -131,7 +131,7 @@ def _record_planes(result: LongAxis, key: str, name: str | None, views: Sequence
 
 def _add_atrium(result: LongAxis, key: str, views: Sequence[Chambers], leading: Chambers) -> None:
     """Take the largest and smallest volume from the curve, on which the views' largest and smallest areas coincide."""
-    moving = [view for view in views if np.isfinite(view.areas_mm2[key]).sum() > 1]
+    moving = [view for view in views if np.nanmax(view.areas_mm2[key]) > np.nanmin(view.areas_mm2[key])]
     views = moving or views[:1]
     _record_planes(result, key, "The left atrium's volumes" if key == "la" else None, views)
 

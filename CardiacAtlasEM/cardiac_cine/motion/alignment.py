@@ -24,7 +24,7 @@ def aligned(
     Returns
     -------
     (other.frames,) values, which at `other_moments` are the curve's at `own_moments`. Where either view has only
-    separate phases, the other frames are NaN.
+    separate phases, the other frames are NaN. A view whose two moments are one frame gives only the first.
     """
     (first, second), (start, end) = own_moments, other_moments
     result = np.full(other.frames, np.nan)
@@ -45,7 +45,9 @@ def aligned(
             distances[[start, end]] = np.inf
             if distances.min() <= np.median(np.abs(np.diff(places))) + 1:  # or else the other view stops short of it
                 result[distances.argmin()] = curve[peak]
-    result[end], result[start] = curve[second], curve[first]
+    if second != first:
+        result[end] = curve[second]
+    result[start] = curve[first]
     return result
 
 

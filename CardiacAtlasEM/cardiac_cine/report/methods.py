@@ -183,9 +183,9 @@ def _phases(study: Study) -> Iterator[str]:
 
 def _ventricles(study: Study) -> Iterator[str]:
     if _has_stack(study):
-        papillary = study.get("settings", {}).get("papillary", "cavity")
+        papillary = study.get("settings", {}).get("papillary")
         yield "Ventricular volumes are the sum of the contours' areas times the distance between slices" + (
-            f", with the papillary muscles counted as {papillary}" if study.get("method") else ""
+            f", with the papillary muscles counted as {papillary}" if papillary else ""
         )
     if "lv_mass_g" in study:
         yield f"Mass is the myocardial volume{' at ED' if 'ed_frame' in study else ''} times {MYOCARDIUM_G_PER_ML} g/ml"

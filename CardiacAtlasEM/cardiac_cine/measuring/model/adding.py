@@ -28,18 +28,19 @@ class Fitting:
     @classmethod
     def of(cls, measurements: Measurements) -> "Fitting":
         """Fit the heart. Where the labels allow none, the outcome is empty."""
-        stack = measurements.result.first
-        if not can_fit(measurements.result):
+        result = _measured_part(measurements)
+        stack = result.first
+        if not can_fit(result):
             return cls()
         try:
             strain = measurements.strain or tracked_lv(stack, measurements.contours, measurements.long_axis)
-            heart = fit_heart(measurements.result, strain)
+            heart = fit_heart(result, strain)
         except (ValueError, LookupError):  # labels can be anything, and must keep their other results
             return cls(notes=[_NO_FIT])
         if not checks.follows_contours(heart, stack):
             return cls(notes=[_NO_FIT])
-        warnings = [*checks.stray_contours(heart, measurements.result), *checks.shifted_slices(heart, stack)]
-        return cls(heart, model_values(heart, stack), warnings, list(_notes(heart, measurements.result)))
+        warnings = [*checks.stray_contours(heart, result), *checks.shifted_slices(heart, stack)]
+        return cls(heart, model_values(heart, stack), warnings, list(_notes(heart, result)))
 
     def added_to(self, measurements: Measurements) -> Measurements:
         """Give measurements of the same views with all this."""
@@ -53,6 +54,13 @@ class Fitting:
             warnings=measurements.warnings + self.warnings,
             notes=measurements.notes + [note for note in self.notes if note not in measurements.notes],
         )
+
+
+def _measured_part(measurements: Measurements) -> ExaminationResult:
+    """Give the result without the long-axis views that were not measured. Their ED or ES is missing, or is false."""
+    first, *others = measurements.result.views
+    measured = [view.segmentation for view in measurements.long_axis]
+    return replace(measurements.result, views=(first, *(view for view in others if view in measured)))
 
 
 def _notes(heart: FittedHeart, result: ExaminationResult) -> Iterator[str]:

@@ -5,7 +5,7 @@ import numpy as np
 from cardiac_cine.cine import Array
 from cardiac_cine.heart.evidence import Part, Points
 from cardiac_cine.imaging.masks import bounding_box, without_holes
-from cardiac_cine.imaging.plane import PixelSize, corner_of, to_patient
+from cardiac_cine.imaging.plane import PixelSize, corner_of, to_patient, unit, vectors_in_patient
 from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import LV, MYOCARDIUM, RV
 
@@ -34,7 +34,7 @@ def contour_points(view: Segmentation, holds: Array, moments: Array, step_mm: fl
     ):
         frames, slices, points, normals = _pieces(inside, outside, geometry.pixel_mm, step_mm)
         positions = to_patient(points + corner_of(box, geometry.pixel_mm), slices, geometry)
-        directions = to_patient(normals / np.abs(normals), 0, geometry) - geometry.ijk_to_lps[:3, 3]
+        directions = vectors_in_patient(unit(normals), geometry)
         weights = CONTOUR_WEIGHT_PER_MM * np.abs(normals)
         found.append(Points.of(positions, directions, weights, part, holds[slices], moments[frames], frames))
     return Points.joined(found)

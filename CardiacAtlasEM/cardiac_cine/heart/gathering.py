@@ -10,7 +10,7 @@ from cardiac_cine.heart.contours import contour_points
 from cardiac_cine.heart.ends import ends_of
 from cardiac_cine.heart.evidence import BreathHold, Evidence, Part, Points, Tracks
 from cardiac_cine.heart.fitted import Support, fitted_as
-from cardiac_cine.imaging.plane import tangents, to_patient, unit
+from cardiac_cine.imaging.plane import tangents, to_patient, unit, vectors_in_patient
 from cardiac_cine.labels.valves import AORTIC, MITRAL, TRICUSPID, hinges_of
 from cardiac_cine.measuring.chambers import Chambers
 from cardiac_cine.measuring.contours import Contours, trace_contours
@@ -168,7 +168,7 @@ def _tracks(walls: Sequence[TrackedWall], hold_of: Mapping[View, Array], moments
         geometry, is_placed = wall.cine.geometry, np.isfinite(moments[view])
         for part, border in ((Part.ENDOCARDIUM, wall.points[..., 0]), (Part.EPICARDIUM, wall.points[..., -1])):
             along = unit(tangents(border, is_ring=view is View.SHORT_AXIS))[is_placed, :, ::_TRACKED_EVERY]
-            directions = to_patient(along, 0, geometry) - geometry.ijk_to_lps[:3, 3]
+            directions = vectors_in_patient(along, geometry)
             paths = to_patient(border[..., ::_TRACKED_EVERY], wall.slices[:, None], geometry)
             holds, times = hold_of[view][wall.slices, None], moments[view][is_placed, None, None]
             found.append(Points.of(paths[is_placed], directions, _TRACKED_MM**-2, part, holds, times))

@@ -36,6 +36,11 @@ def to_patient(points: Array, index: Array | float, geometry: Geometry) -> Array
     return ijk @ geometry.ijk_to_lps[:3, :3].T + geometry.ijk_to_lps[:3, 3]
 
 
+def vectors_in_patient(vectors: Array, geometry: Geometry) -> Array:
+    """Give the (..., 3) LPS vectors of complex vectors within a slice."""
+    return to_patient(vectors, 0, geometry) - geometry.ijk_to_lps[:3, 3]
+
+
 def from_patient(positions: Array, geometry: Geometry) -> tuple[Array, Array]:
     """Undo `to_patient` for (..., 3) LPS positions in mm.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cardiac_cine.cine import Array, View
-from cardiac_cine.imaging.plane import to_patient
+from cardiac_cine.imaging.plane import vectors_in_patient
 from cardiac_cine.measuring.strain.result import Strain, TrackedWall
 
 _STEP_PIXELS = 2
@@ -56,7 +56,7 @@ def _field(walls: list[TrackedWall]) -> Field:
     shifts = np.zeros((len(points), np.ptp(slices) + 1, len(grid)), np.complex64)
     for item, index in enumerate(slices - slices[0]):
         shifts[:, index] = (points[:, item] - first[item]) @ _spline_weights(first[item], grid).T
-    axes = (to_patient(np.array([1, 1j]), 0, geometry) - to_patient(np.zeros(2), 0, geometry)).astype(np.float32)
+    axes = vectors_in_patient(np.array([1, 1j]), geometry).astype(np.float32)
     vectors = shifts.view(np.float32).reshape(*shifts.shape[:2], len(down), len(along), 2) @ axes
     coarse = np.diag([_STEP_PIXELS, _STEP_PIXELS, 1.0, 1])
     coarse[:3, 3] = along[0], down[0], slices[0]
@@ -78,6 +78,5 @@ def _spline_weights(known: Array, wanted: Array) -> Array:
     count, (own, _), (others, squares) = len(known), terms(known.astype(complex)), terms(wanted)
     system = np.r_[own + _SMOOTHING_MM2 * np.eye(count, count + 3), np.pad(own[:, count:].T, ((0, 0), (0, 3)))]
     beyond = ((np.sqrt(squares.min(1)) - _KEPT_MM) / _FADING_MM).clip(0, 1)
-    return ((others @ np.linalg.inv(system)[:, :count]) * (0.5 + 0.5 * np.cos(np.pi * beyond))[:, None]).astype(
-        np.float32
-    )
+    fading = 0.5 + 0.5 * np.cos(np.pi * beyond)
+    return ((others @ np.linalg.inv(system)[:, :count]) * fading[:, None]).astype(np.float32)

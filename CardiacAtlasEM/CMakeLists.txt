@@ -330,6 +330,7 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/writing/dicom/sources.py
   cardiac_cine/writing/dicom/sr.py
   cardiac_cine/writing/earlier_records.py
+  cardiac_cine/writing/exports.py
   cardiac_cine/writing/file_names.py
   cardiac_cine/writing/folder.py
   cardiac_cine/writing/hinges.py

@@ -230,7 +230,8 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         """
         from cardiac_cine.scene import folders
         from cardiac_cine.scene.result import Result
-        from cardiac_cine.writing.results import Exports, Permission
+        from cardiac_cine.writing.exports import Exports
+        from cardiac_cine.writing.results import Permission
 
         permission = Permission(overwrite=overwrite or discard_edits, discard_edits=discard_edits)
         folders.export(Result(segmentation), Path(folder), Exports(**exports), permission)

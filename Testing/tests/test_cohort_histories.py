@@ -21,9 +21,10 @@ from cardiac_cine.workflow import batch
 from cardiac_cine.workflow.naming import studies_in
 from cardiac_cine.workflow.stored import read_result
 from cardiac_cine.workflow.study import Job
+from cardiac_cine.writing.exports import Exports
 from cardiac_cine.writing.file_names import labels_name
 from cardiac_cine.writing.record import Record
-from cardiac_cine.writing.results import Exports, Permission
+from cardiac_cine.writing.results import Permission
 from support import dicom
 from support.cohorts import RELEASE, contents, edit_labels, released_study, table
 from support.examinations import FOUR, STACK, THREE, TWO, Truth, acquire, true_labels

@@ -16,10 +16,10 @@ from cardiac_cine.measuring.agreement import agreement, intraclass_correlation, 
 from cardiac_cine.reading import read_labels
 from cardiac_cine.structures import EPICARDIA, VENTRICLES
 from cardiac_cine.workflow.study import Job, Study, process
+from cardiac_cine.writing.exports import Exports
 from cardiac_cine.writing.folder import checksum
 from cardiac_cine.writing.nifti import write_nifti
 from cardiac_cine.writing.record import Record
-from cardiac_cine.writing.results import Exports
 from support.cohorts import edit_labels, ejection_fraction, table
 from support.examinations import FOUR, STACK, TWO, Truth, acquire
 from support.phantoms import refiled

@@ -25,9 +25,10 @@ from cardiac_cine.sample import synthetic_long_axis
 from cardiac_cine.structures import DRAWINGS, EPICARDIA, LV, MYOCARDIUM, RV, VENTRICLES
 from cardiac_cine.writing.dicom.seg import write_dicom_seg
 from cardiac_cine.writing.dicom.sr import write_dicom_sr
+from cardiac_cine.writing.exports import Exports
 from cardiac_cine.writing.nifti import write_nifti
 from cardiac_cine.writing.record import Record
-from cardiac_cine.writing.results import Exports, write_results
+from cardiac_cine.writing.results import write_results
 from support import dicom
 from support.dicom import slice_of, with_other_field
 

@@ -26,7 +26,8 @@ from cardiac_cine.measuring.model.values import model_values
 from cardiac_cine.measuring.tables import MODEL_TABLES, tables_of
 from cardiac_cine.result import Choices, ExaminationResult, Segmentation
 from cardiac_cine.structures import EPICARDIA
-from cardiac_cine.writing.results import Exports, write_results
+from cardiac_cine.writing.exports import Exports
+from cardiac_cine.writing.results import write_results
 from support import known_model as known
 from support.stray_contours import middle_slice, with_fault, with_shift
 

@@ -15,7 +15,8 @@ from cardiac_cine.cine import LPS_TO_RAS
 from cardiac_cine.labels.surfaces import frame_surfaces
 from cardiac_cine.measuring import measure
 from cardiac_cine.result import Provenance, Segmentation
-from cardiac_cine.writing.results import Exports, Permission, write_results
+from cardiac_cine.writing.exports import Exports
+from cardiac_cine.writing.results import Permission, write_results
 from epicardial_levelset.command import main as levelset
 from support import dicom
 from support.phantoms import LENGTH_MM, phantom

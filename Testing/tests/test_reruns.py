@@ -19,9 +19,10 @@ from cardiac_cine.result import ExaminationResult, Provenance, Segmentation
 from cardiac_cine.structures import VENTRICLES
 from cardiac_cine.workflow.naming import impersonal_name
 from cardiac_cine.workflow.study import Job, Study, process
+from cardiac_cine.writing.exports import Exports
 from cardiac_cine.writing.nifti import write_nifti
 from cardiac_cine.writing.record import Record
-from cardiac_cine.writing.results import EditedLabelsError, Exports, Permission
+from cardiac_cine.writing.results import EditedLabelsError, Permission
 from epicardial_levelset.command import main as levelset
 from support import dicom
 from support.cohorts import RELEASE, contents, edit_labels, ejection_fraction, erase_base_at_es, released_study, table

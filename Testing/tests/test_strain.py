@@ -22,7 +22,8 @@ from cardiac_cine.motion.warping import warp
 from cardiac_cine.reading import read_cine
 from cardiac_cine.result import Choices, Segmentation
 from cardiac_cine.structures import LV, MYOCARDIUM
-from cardiac_cine.writing.results import Exports, write_results
+from cardiac_cine.writing.exports import Exports
+from cardiac_cine.writing.results import write_results
 from support.deformations import ES, contractions, deformed, packing_contractions, rigid_motions, shortenings
 from support.phantoms import refiled
 from support.real_data import carried_endocardium

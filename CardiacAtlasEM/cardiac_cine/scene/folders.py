@@ -20,10 +20,11 @@ from cardiac_cine.scene.result import Result, add_result
 from cardiac_cine.workflow.cohort_tables import refresh_cohort_of
 from cardiac_cine.workflow.naming import impersonal_name
 from cardiac_cine.workflow.stored import ADDED_SEGMENTS, has_images, is_result, read_result, read_study_of
+from cardiac_cine.writing.exports import Exports, check_exports, write_movie, write_report
 from cardiac_cine.writing.file_names import LABELS, labels_checksum
 from cardiac_cine.writing.origin import Origin
 from cardiac_cine.writing.record import Record, Verdict
-from cardiac_cine.writing.results import Exports, Permission, check_exports, write_movie, write_report, write_results
+from cardiac_cine.writing.results import Permission, write_results
 from cardiac_cine.writing.view_record import result_digest
 
 

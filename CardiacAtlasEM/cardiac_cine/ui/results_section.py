@@ -26,8 +26,9 @@ from cardiac_cine.ui.heart_section import COLOURS, HeartSection
 from cardiac_cine.ui.numbers import fill_table
 from cardiac_cine.ui.overview import overview
 from cardiac_cine.ui.runner import Runner
+from cardiac_cine.writing.exports import Exports
 from cardiac_cine.writing.file_names import LABEL_FILES, MOVIE
-from cardiac_cine.writing.results import Exports, Permission
+from cardiac_cine.writing.results import Permission
 
 SETTINGS = ("resultSelector", "meshesCheckBox", "dicomSegCheckBox", "dicomSrCheckBox", "outlineCheckBox")
 _BULLSEYES = {"bullseyeComboBox": tuple(WALL_BULLSEYES), "strainComboBox": tuple(STRAIN_BULLSEYES)}

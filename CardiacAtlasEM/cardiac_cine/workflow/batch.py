@@ -28,6 +28,7 @@ from cardiac_cine.workflow.signals import stopping_cleanly
 from cardiac_cine.workflow.stored import has_images, is_result
 from cardiac_cine.workflow.study import Job, Study, process
 from cardiac_cine.workflow.tuning import tune_process
+from cardiac_cine.writing.exports import export_of
 from cardiac_cine.writing.file_names import MEASUREMENTS, VOLUMES, label_files_in, labels_checksum
 from cardiac_cine.writing.folder import (
     DiskFullError,
@@ -39,7 +40,7 @@ from cardiac_cine.writing.folder import (
 )
 from cardiac_cine.writing.origin import files_digest, images_digest
 from cardiac_cine.writing.record import Record
-from cardiac_cine.writing.results import Permission, export_of, withdraw_numbers
+from cardiac_cine.writing.results import Permission, withdraw_numbers
 
 _SCHEDULER_TIMEOUT_S = 15
 _OF_STACK = "_series-"

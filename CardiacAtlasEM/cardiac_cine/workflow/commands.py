@@ -67,7 +67,7 @@ def measure_command(options: argparse.Namespace, progress: Progress) -> str:
 
 def _if_exported(measurements: "Measurements", output: str) -> str:
     """Give what to print. If an export was not written, it is printed all the same, and the command then fails."""
-    from cardiac_cine.writing.results import check_exports
+    from cardiac_cine.writing.exports import check_exports
 
     try:
         check_exports(measurements)

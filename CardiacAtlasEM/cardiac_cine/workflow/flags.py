@@ -9,7 +9,7 @@ from cardiac_cine.errors import CineError
 
 if TYPE_CHECKING:
     from cardiac_cine.result import Choices
-    from cardiac_cine.writing.results import Exports
+    from cardiac_cine.writing.exports import Exports
 
 
 def new_parser(name: str, description: str) -> argparse.ArgumentParser:
@@ -105,7 +105,7 @@ def add_labels(parser: argparse.ArgumentParser) -> None:
 
 def exports_of(options: argparse.Namespace) -> "Exports":
     """Read `add_exports`'s options."""
-    from cardiac_cine.writing.results import Exports
+    from cardiac_cine.writing.exports import Exports
 
     strain = getattr(options, "strain", False)
     return Exports(

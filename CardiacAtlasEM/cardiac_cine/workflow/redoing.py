@@ -12,9 +12,10 @@ from cardiac_cine.workflow.cohort_tables import write_cohort
 from cardiac_cine.workflow.methods import Method, batch_fingerprint
 from cardiac_cine.workflow.stored import read_study_of
 from cardiac_cine.workflow.study import Job, Study, process
+from cardiac_cine.writing.exports import Exports
 from cardiac_cine.writing.folder import DiskFullError
 from cardiac_cine.writing.record import Record, verdict_in
-from cardiac_cine.writing.results import Exports, Permission
+from cardiac_cine.writing.results import Permission
 
 
 def is_reviewed(folder: Path) -> bool:

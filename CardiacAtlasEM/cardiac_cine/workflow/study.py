@@ -18,11 +18,12 @@ from cardiac_cine.workflow.label_files import read_segmentation
 from cardiac_cine.workflow.naming import impersonal_name
 from cardiac_cine.workflow.reruns import Rerun, candidate_digests
 from cardiac_cine.workflow.stored import has_images, is_result, read_result
+from cardiac_cine.writing.exports import Exports
 from cardiac_cine.writing.file_names import label_files_in, labels_checksum
 from cardiac_cine.writing.folder import clear_unfinished
 from cardiac_cine.writing.origin import Origin
 from cardiac_cine.writing.record import Record
-from cardiac_cine.writing.results import Exports, Permission, check_destination, write_results
+from cardiac_cine.writing.results import Permission, check_destination, write_results
 from cardiac_cine.writing.view_record import ViewRecord
 
 _READ, _SEGMENTED, _MEASURED = 0.15, 0.85, 0.9

@@ -185,7 +185,7 @@ def _ventricles(study: Study) -> Iterator[str]:
     if _has_stack(study):
         papillary = study.get("settings", {}).get("papillary")
         yield "Ventricular volumes are the sum of the contours' areas times the distance between slices" + (
-            f", with the papillary muscles counted as {papillary}" if papillary else ""
+            f", with the papillary muscles counted as {papillary}" if papillary and study.get("method") else ""
         )
     if "lv_mass_g" in study:
         yield f"Mass is the myocardial volume{' at ED' if 'ed_frame' in study else ''} times {MYOCARDIUM_G_PER_ML} g/ml"

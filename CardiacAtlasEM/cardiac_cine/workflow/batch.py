@@ -28,6 +28,7 @@ from cardiac_cine.workflow.signals import stopping_cleanly
 from cardiac_cine.workflow.stored import has_images
 from cardiac_cine.workflow.study import Job, Study, process
 from cardiac_cine.workflow.workers import in_workers
+from cardiac_cine.writing.exports import export_of
 from cardiac_cine.writing.file_names import MEASUREMENTS, VOLUMES, labels_checksum
 from cardiac_cine.writing.folder import (
     DiskFullError,
@@ -39,7 +40,7 @@ from cardiac_cine.writing.folder import (
 )
 from cardiac_cine.writing.origin import files_digest
 from cardiac_cine.writing.record import Record
-from cardiac_cine.writing.results import Permission, export_of, withdraw_numbers
+from cardiac_cine.writing.results import Permission, withdraw_numbers
 
 _CHECKED = 0.02
 """The share of the progress bar for looking at earlier results."""

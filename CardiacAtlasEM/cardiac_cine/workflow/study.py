@@ -19,11 +19,12 @@ from cardiac_cine.workflow.naming import impersonal_name
 from cardiac_cine.workflow.other_formats import check_other_formats
 from cardiac_cine.workflow.reruns import Rerun, candidate_digests
 from cardiac_cine.workflow.stored import has_images, is_result, read_result
+from cardiac_cine.writing.exports import Exports
 from cardiac_cine.writing.file_names import label_files_in, labels_checksum
 from cardiac_cine.writing.folder import clear_unfinished
 from cardiac_cine.writing.origin import Origin
 from cardiac_cine.writing.record import Record
-from cardiac_cine.writing.results import Exports, Permission, check_destination, write_results
+from cardiac_cine.writing.results import Permission, check_destination, write_results
 from cardiac_cine.writing.view_record import ViewRecord
 
 _READ, _SEGMENTED, _MEASURED = 0.15, 0.85, 0.9
@@ -115,7 +116,7 @@ def process(
     kept = [view for view in result.views if view in rerun.views]
     record = rerun.record if kept or has_images(rerun.record, cine) else Record()
     if job.permission.discard_edits and not kept:
-        record = replace(record, choices=replace(Choices(**record.choices), ed_frame=None, es_frame=None).to_json())
+        record = replace(record, choices=Choices(**record.choices).without_frames().to_json())
     record = _with_study(record, study, cine, keep_choices=rerun.has_view_on_cine_of(result.first))
     is_jobs_own = len(kept) < len(result.views) and all(view.is_users_work for view in kept)
     record = replace(

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
 _MOST_THREADS = 8
 
@@ -36,6 +37,13 @@ def in_threads[Item, Result](function: Callable[[Item], Result], items: Iterable
     finally:
         for task in tasks.values():
             task.cancel()
+
+
+def side_by_side[One, Other](one: Callable[[], One], other: Callable[[], Other]) -> tuple[One, Other]:
+    """Give the results of two independent pieces of work, which share the cores."""
+    results: Iterator[Any] = in_threads(lambda work: work(), (one, other))
+    first, second = results
+    return first, second
 
 
 def in_advance(function: Callable[[], object]) -> None:

@@ -5,12 +5,14 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import pydicom
 import pytest
 
 from atlas_em.command import main
 from atlas_em.long_axis import choosing
 from cardiac_cine.cine import CHAMBERS
 from cardiac_cine.errors import CineError
+from cardiac_cine.measuring import measure
 from cardiac_cine.result import Choices
 from cardiac_cine.sample import synthetic_long_axis
 from cardiac_cine.structures import LA, LV, VENTRICLES
@@ -18,6 +20,7 @@ from cardiac_cine.workflow.batch import run_batch
 from cardiac_cine.workflow.naming import studies_in
 from cardiac_cine.workflow.study import Job, Study, process
 from cardiac_cine.workflow.subjects import read_subjects
+from cardiac_cine.writing.exports import Exports
 from cardiac_cine.writing.nifti import write_nifti
 from cardiac_cine.writing.results import Permission
 from support import dicom
@@ -258,3 +261,19 @@ def test_batch_says_which_columns_it_used(views, command, tmp_path):
         '"HeightCm" as the height in cm. Carried along as text: Site. Left out, as they may identify a patient: DOB.'
         in printed
     )
+
+
+def test_another_heart_rate_replaces_the_first_in_the_numbers_and_the_seg(tmp_path):
+    images = dicom.images(small(STACK)[0])
+    for image in images.ravel():
+        image.TriggerTime = round(image.TriggerTime / 100, 3)
+        image.pop("NominalInterval", None)
+    study, job = dicom.save(images, tmp_path / "study"), Job(Truth(), VENTRICLES, Exports(dicom_seg=True))
+    job, times = replace(job, permission=Permission(overwrite=True, update=True)), []
+    for rate in (50, 100):
+        found = process(Study(study, choices=Choices(heart_rate_bpm=rate)), job, tmp_path / "out")
+        times.append(max(pydicom.dcmread(path).TriggerTime for path in (tmp_path / "out").rglob("*.dcm")))
+    assert times[0] == pytest.approx(2 * times[1], rel=0.01)
+    again = measure(found.result, Choices(heart_rate_bpm=75))
+    assert again.values["heart_rate_bpm"] == pytest.approx(75)
+    assert sum("given heart rate" in note for note in again.notes) == 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from cardiac_cine.cine import Array, Cine
 from cardiac_cine.cycle import MIXED_HEART_RATE_RATIO
-from cardiac_cine.reading.heart_rate import beat_ms, pace
+from cardiac_cine.reading.heart_rate import pace, stated_beat_ms
 from cardiac_cine.reading.judge import Appearance, Judge
 
 STRESS_PACE = 1.6
@@ -52,8 +52,8 @@ def best_first(latest_first: Sequence[Candidate], stack: Cine | None) -> tuple[l
     looks = {one.cine: Appearance.of(one.cine.voxels[:, 0]) for one in latest_first}
     is_cine = stack is not None and stack.cycle.is_film
     usual = list(map(Appearance.of, stack.voxels.swapaxes(0, 1))) if stack and is_cine else list(looks.values())
-    judge, stack_beat_ms = Judge(usual), beat_ms(stack) if stack else None
-    paces = {cine: pace(beat_ms(cine), stack_beat_ms) for cine in looks}
+    judge, stack_beat_ms = Judge(usual), stated_beat_ms(stack) if stack else None
+    paces = {cine: pace(stated_beat_ms(cine), stack_beat_ms) for cine in looks}
     unfit = {
         cine.series: cause
         for cine, look in looks.items()

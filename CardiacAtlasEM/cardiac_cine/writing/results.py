@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from cardiac_cine.cine import Cine, View
@@ -10,6 +11,7 @@ from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.indicators import indicators
 from cardiac_cine.measuring.names import MODEL_PREFIX
 from cardiac_cine.measuring.summary import with_heart, with_strain
+from cardiac_cine.parallel import side_by_side
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.result import ExaminationResult, Segmentation
 from cardiac_cine.writing import folder as files
@@ -172,8 +174,9 @@ def _stage_labels(
     needed = kept_files.intersection(existing)
     for view in [view for view in result.views if view.view not in kept]:
         needed.add(name := labels_name(view.view))
-        views[name] = ViewRecord.of(view)
-        write_nifti(_with_images_times(view), staged / name)
+        views[name], _ = side_by_side(
+            partial(ViewRecord.of, view), partial(write_nifti, _with_images_times(view), staged / name)
+        )
     views = {name: views[name] for name in VIEW_FILES if name in views}
     stored = [view for view in result.views if labels_name(view.view) in needed]
     if any(view.hinges for view in stored) or (HINGES in existing and (kept_files & needed) - {LABELS}):
@@ -230,9 +233,11 @@ def _still_right(folder: Path, earlier: Record, record: Record, staged: Path) ->
     if record.labels_digest != earlier.labels_digest:
         return set()
     same_numbers = files.checksum(staged / MEASUREMENTS) == earlier.files.get(MEASUREMENTS)
-    unaffected = {DICOM_SEG, *([MESHES] if _of_the_meshes(staged) == _of_the_meshes(folder) else [])} | (
-        {REPORT, MOVIE, PREVIEW, STRAIN, DICOM_SR} if same_numbers and record.name == earlier.name else set()
-    )
+    unaffected = {REPORT, MOVIE, PREVIEW, STRAIN, DICOM_SR} if same_numbers and record.name == earlier.name else set()
+    if _of_the_meshes(staged) == _of_the_meshes(folder):
+        unaffected.add(MESHES)
+    if record.all_choices.heart_rate_bpm == earlier.all_choices.heart_rate_bpm:  # which may give the frames' times
+        unaffected.add(DICOM_SEG)
     incomplete = {export_of(name) for name in earlier.files if not (folder / name).exists()}
     return (unaffected & set(map(export_of, earlier.files))) - incomplete
 

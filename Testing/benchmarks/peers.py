@@ -1,4 +1,4 @@
-"""Us and the open network myopari, side by side on the Sunnybrook studies. docs/speed.md says how to install it.
+"""Us and the open network myopari, side by side on the Sunnybrook studies. docs/evidence/speed.md installs it.
 
 Each contender runs in a process of its own, on every core, after a warm-up. Given a study's name, as in
 `peers SCD0000401`, only that study and the default method are timed, and myopari on a few frames.

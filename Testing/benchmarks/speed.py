@@ -13,10 +13,13 @@ from scipy import ndimage
 from atlas_em.examination import segment_examination
 from benchmarks import table, timed
 from cardiac_cine.cine import Examination, Geometry
+from cardiac_cine.imaging.masks import grown
 from cardiac_cine.measuring import measure
 from cardiac_cine.reading import list_series, read_cine, read_examination
 from cardiac_cine.sample import synthetic_sample
+from cardiac_cine.structures import LV
 from support import dicom
+from support.cohorts import edit_labels
 from support.processes import ENVIRONMENT, MODULES, ROOT, measured
 from support.real_data import FOLDER
 
@@ -132,6 +135,10 @@ def long_axis_seconds():
     return whole - stack
 
 
+def widen_cavity(labels):
+    labels[grown(labels == LV)] = LV
+
+
 def others(folder):
     for module in MODULES:
         code = (
@@ -175,6 +182,18 @@ def others(folder):
             for top in (folder / "whole100", folder / "resumed")
         ]
         yield "That batch, killed halfway and resumed", "the same bytes" if files[0] == files[1] else "DIFFERENT"
+
+    for count in (10, 100):
+        shutil.copytree(folder / f"whole{count}", corrected := folder / f"corrected{count}")
+        for labels in corrected.glob("*/labels.nii.gz"):
+            edit_labels(labels, widen_cavity)
+        runs = {
+            "compare": (folder / f"whole{count}", corrected, "-o", folder / f"compared{count}"),
+            "adapt": (corrected, "-o", folder / f"adapted{count}.npz"),
+        }
+        for name, arguments in runs.items():
+            seconds, peak, _ = measured("atlas_em", name, *arguments)
+            yield f"`{name}` of the batch of {count}", f"{seconds:.0f} s, {peak:.0f} MB"
 
     for subject in sorted(FOLDER.glob("acdc/training/*"))[:8]:
         shutil.copytree(subject, folder / "eight" / subject.name, copy_function=shutil.copyfile)

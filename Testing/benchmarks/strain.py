@@ -1,7 +1,7 @@
 """Strain under known deformations of real frames, on real cycles, and beside open registration methods.
 
 The tracker's constants were chosen on these studies, under deformations with other seeds. `strain peers` needs the
-peers, as in docs/speed.md.
+peers, as in docs/evidence/speed.md.
 """
 
 import re

@@ -13,6 +13,11 @@ from support.browser import PROGRAMS, Browser
 memory.install()
 
 
+def pytest_collection_modifyitems(items):
+    """Put the tests of pages together, so that only one worker starts the browsers."""
+    items.sort(key=lambda item: "browser" not in item.fixturenames)
+
+
 def pytest_collection_finish():
     """Spare each search for garbage the libraries' objects, which all stay."""
     gc.freeze()

@@ -20,6 +20,7 @@ def desk():
         log.clear()
     slicer.mrmlScene.Clear()
     gc.collect()
+    gc.freeze()  # what is left are the libraries that the test imported, which the next search can pass over
     assert not left
     assert not unwrap(slicer.app).render_pauses
 

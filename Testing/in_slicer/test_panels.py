@@ -4,6 +4,7 @@ import json
 import sys
 from dataclasses import replace
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -262,16 +263,17 @@ def test_without_onnxruntime_the_other_methods_still_work(ui, levelset, desk, mo
         assert result_in(panel).record.provenance.method == alternative
 
 
-def test_building_choosing_and_showing_an_atlas_and_a_model(ui, levelset, desk, sample, tmp_path, monkeypatch):
-    # Learning the contour regression is slow, and test_learning.py does it.
-    monkeypatch.setattr("atlas_em.atlas.building.learn_regressor", lambda *_, **__: Atlas.load(None).regressor)
+def test_building_choosing_and_showing_an_atlas_and_a_model(ui, levelset, desk, sample, tmp_path):
     for name, cine in zip(("a.nii.gz", "a_gt.nii.gz"), sample, strict=True):
         write_nifti(replace(cine, voxels=cine.voxels[::3], times_ms=None), tmp_path / name)
     ui.modelPath.currentPath = str(tmp_path / "missing.npz")
     click(ui.sampleButton)
     assert "does not exist" in ui.reasonLabel.text
     desk.answers += [str(tmp_path), str(tmp_path / "atlas.npz"), str(tmp_path), str(tmp_path / "lv.npz")]
-    click(ui.buildButton, ui.priorsButton, ui.applyButton)
+    # Learning the contour regression is slow, and test_learning.py does it.
+    with mock.patch("atlas_em.atlas.building.learn_regressor", return_value=Atlas.load(None).regressor):
+        click(ui.buildButton)
+    click(ui.priorsButton, ui.applyButton)
     assert result_in(ui).record.provenance.model.startswith("atlas.npz")
     assert slicer.util.getNode("vtkMRMLSliceCompositeNodeRed").GetBackgroundVolumeID() == ui.inputSelector.currentNodeID
     overlay = slicer.mrmlScene.GetFirstNodeByName("Myocardium prior")

@@ -15,6 +15,7 @@ from cardiac_cine.structures import LA, LV, MYOCARDIUM, RV
 
 FRAMES, BEAT_MS = 20, 900.0
 ES, _NOISE = 7, 0.04
+_LAST_STEP_MM = 0.01
 _TIMES = np.arange(FRAMES) / FRAMES
 _EASED = np.interp(_TIMES, [0, ES / FRAMES, 0.65, 0.8, 1], range(5))
 SQUEEZE = np.interp(np.floor(_EASED) + (1 - np.cos(np.pi * (_EASED % 1))) / 2, range(5), [0, 1, 0.25, 0.2, 0])
@@ -152,14 +153,16 @@ def rigid_motions(labels, pixel_mm, random):
 
 
 def _inverse(motion, points, squeeze, start):
-    """Newton's method, from the answer for the frame before."""
-    found = start.copy()
+    """Newton's method, from the answer for the frame before. A point that has arrived takes no further step."""
+    found, is_open = start.copy(), np.ones(start.shape, bool)
     for _ in range(5):
-        here = motion(found, squeeze)
-        x, y = ((motion(found + step, squeeze) - here) / abs(step) for step in (0.3, 0.3j))
-        error, area = points - here, (x.conj() * y).imag.clip(0.05)
+        guess = found[is_open]
+        here = motion(guess, squeeze)
+        x, y = ((motion(guess + step, squeeze) - here) / abs(step) for step in (0.3, 0.3j))
+        error, area = points[is_open] - here, (x.conj() * y).imag.clip(0.05)
         step = ((error.conj() * y).imag + 1j * (x.conj() * error).imag) / area
-        found += step / np.maximum(np.abs(step) / 4, 1)
+        found[is_open] += step / np.maximum(np.abs(step) / 4, 1)
+        is_open[is_open] = np.abs(step) > _LAST_STEP_MM
     return found
 
 

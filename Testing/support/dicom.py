@@ -1,5 +1,6 @@
 """Package a cine as DICOM, in the ways that scanners and archives do."""
 
+import io
 import zipfile
 from copy import copy
 from dataclasses import replace
@@ -25,12 +26,22 @@ def numbers(values):
     return [f"{value:.6f}" for value in np.ravel(values)]
 
 
+def _encoded(values):
+    """Give elements by their tags, as read from a file. Images can share those, and pydicom writes them as they are."""
+    dataset, file = Dataset(), io.BytesIO()
+    dataset.update(values)
+    dataset.save_as(file, implicit_vr=False, little_endian=True)
+    file.seek(0)
+    return dict(pydicom.filereader.read_dataset(file, is_implicit_VR=False, is_little_endian=True).items())
+
+
 def images(cine, series=5, **tags):
     """Give [frame][slice] datasets of one series."""
     matrix, uid = cine.geometry.ijk_to_lps, generate_uid()
     frames, slices, rows, columns = cine.voxels.shape
-    common, datasets = Dataset(), np.empty((frames, slices), object)
-    common.update(
+    datasets, given = np.empty((frames, slices), object), Dataset()
+    given.update(tags)
+    common = _encoded(
         {
             "SpecificCharacterSet": "ISO_IR 192",
             "SOPClassUID": MRImageStorage,
@@ -54,22 +65,28 @@ def images(cine, series=5, **tags):
             "BitsStored": 12,
             "HighBit": 11,
             "PixelRepresentation": 0,
-            **tags,
         }
     )
-    elements = {element.tag: element for element in common}
+    of_slices = [
+        _encoded(
+            {
+                "AcquisitionTime": f"10{series % 60:02d}{index % 60:02d}",
+                "ImagePositionPatient": numbers((matrix @ [0, 0, index, 1])[:3]),
+            }
+        )
+        for index in range(slices)
+    ]
     for frame, index in np.ndindex(frames, slices):
-        # Copying an element is much quicker than making one, which checks its value.
-        image = datasets[frame, index] = Dataset({tag: copy(element) for tag, element in elements.items()})
+        elements = common | of_slices[index] | {element.tag: copy(element) for element in given}
+        image = datasets[frame, index] = Dataset(elements)
+        image.set_original_encoding(False, True, ["UTF8"])
+        image.add_new("PixelData", "OW", cine.voxels[frame, index].astype("<u2").tobytes())
         image.file_meta = FileMetaDataset()
         image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
         own = {
             "SOPInstanceUID": generate_uid(),
             "InstanceNumber": index * frames + frame + 1,
-            "AcquisitionTime": f"10{series % 60:02d}{index % 60:02d}",
             "TriggerTime": cine.times_ms[frame],
-            "ImagePositionPatient": numbers((matrix @ [0, 0, index, 1])[:3]),
-            "PixelData": cine.voxels[frame, index].astype("<u2").tobytes(),
         }
         image.update({keyword: value for keyword, value in own.items() if keyword not in tags})
     return datasets

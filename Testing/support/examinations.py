@@ -1,9 +1,12 @@
 """DICOM examinations with long-axis views, the faults that their series can have, and ways to label them quickly."""
 
+import io
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+import pydicom
+from pydicom.uid import generate_uid
 
 from atlas_em import examination as method
 from atlas_em.long_axis import choosing, views
@@ -13,6 +16,7 @@ from cardiac_cine.labels.hinges import Hinges
 from cardiac_cine.labels.valves import closed_at_valves, hinges_of
 from cardiac_cine.result import ExaminationResult, Provenance, Segmentation
 from cardiac_cine.sample import synthetic_long_axis, synthetic_sample
+from cardiac_cine.sample.drawing import CYCLE_MS, FRAMES
 from cardiac_cine.structures import VENTRICLES
 from cardiac_cine.writing.origin import array_digest
 from support import dicom
@@ -68,33 +72,44 @@ def black_blood(cine):
 
 
 @cache
-def small(view):
-    """The sample's image and true labels of one view, cut to the heart, with 3 mm pixels and every second frame."""
+def small(view, frames=10):
+    """The sample's image and true labels of one view, cut to the heart, with 3 mm pixels and fewer frames."""
     image, truth = synthetic_sample() if view is STACK else synthetic_long_axis(view)
     rows, columns = (slice(axis.start // 2 * 2, axis.stop, 2) for axis in bounding_box(truth.voxels, _MARGIN_PIXELS))
     to_whole = [[2, 0, 0, columns.start], [0, 2, 0, rows.start], [0, 0, 1, 0], [0, 0, 0, 1]]
 
     def cut(cine):
         geometry = replace(cine.geometry, ijk_to_lps=cine.geometry.ijk_to_lps @ to_whole)
-        voxels = cine.voxels[::2, :, rows, columns]
-        return replace(cine, voxels=voxels, times_ms=cine.times_ms[::2], geometry=geometry, beat_frames=None)
+        phases = np.arange(frames) / frames
+        voxels = cine.voxels[np.rint(phases * FRAMES).astype(int), :, rows, columns]
+        times = tuple((phases * CYCLE_MS).round(2).tolist())
+        return replace(cine, voxels=voxels, times_ms=times, geometry=geometry, beat_frames=None)
 
     return cut(image), cut(truth)
 
 
-def acquire(study, view, number):
+@cache
+def _file_of(view, frames):
+    dataset = dicom.enhanced(dicom.images(small(view, frames)[0], 1 + list(View).index(view)))
+    dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
+    return file.getvalue()
+
+
+def acquire(study, view, number, frames=10):
     """Put a view into a study's folder, in place of any before it. Each `number` gives other pixels."""
-    image = small(view)[0]
-    voxels = image.voxels.copy()
+    dataset, voxels = pydicom.dcmread(io.BytesIO(_file_of(view, frames))), small(view, frames)[0].voxels.astype("<u2")
     voxels[..., 0, 0] = number
+    dataset.update(
+        {"PixelData": voxels.tobytes(), "SOPInstanceUID": generate_uid(), "SeriesInstanceUID": generate_uid()}
+    )
     for old in (study / view).glob("*"):
         old.unlink()
-    dicom.save([dicom.enhanced(dicom.images(replace(image, voxels=voxels), 1 + list(View).index(view)))], study / view)
+    dicom.save([dataset], study / view)
 
 
-def true_labels(view, number):
+def true_labels(view, number, frames):
     """What `Truth` finds in the image of that number. Each lies a little differently from the one before."""
-    return np.roll(small(view)[1].voxels, number % _SHIFTS, -1)
+    return np.roll(small(view, frames)[1].voxels, number % _SHIFTS, -1)
 
 
 @dataclass(frozen=True)
@@ -112,7 +127,8 @@ class Truth:
 
 
 def _labelled(image, label_set):
-    labels, hinges = image.labelled(true_labels(image.view, int(image.voxels.flat[0])), label_set), None
+    truth = true_labels(image.view, int(image.voxels.flat[0]), len(image.voxels))
+    labels, hinges = image.labelled(truth, label_set), None
     if image.view.is_long_axis:
         hinges = Hinges.found(hinges_of(labels))
         closed = closed_at_valves(labels.voxels, hinges.points, labels.geometry.pixel_mm, image.view)

@@ -266,9 +266,11 @@ class LongAxis(Acquisition):
         """Draw the RV's blood and its thin free wall, and give the mask of its cavity."""
         wall, at_ed = self.rv_free_wall(phase)[::4], self.rv_free_wall(0)[::4]
         normals, normals_at_ed = (-1j * np.gradient(one) / np.abs(np.gradient(one)) for one in (wall, at_ed))
-        cavity = Path(_pairs(self.rv_outline(phase)[::2])).contains_points(_pairs(points)).reshape(points.shape)
+        outline, places = _pairs(self.rv_outline(phase)[::2]), _pairs(points)
+        cavity = ((places >= outline.min(0)) & (places <= outline.max(0))).all(1).reshape(points.shape)
+        cavity[cavity] = Path(outline).contains_points(_pairs(points[cavity]))
         image[cavity] = BLOOD
-        distances, nearest = KDTree(_pairs(wall)).query(_pairs(points), distance_upper_bound=9)
+        distances, nearest = KDTree(_pairs(wall)).query(places, distance_upper_bound=9)
         near = np.isfinite(distances).reshape(points.shape)
         nearest = nearest[near.ravel()]
         offset = (points[near] - wall[nearest]) / normals[nearest]

@@ -33,23 +33,24 @@ ALWAYS = (
 UNLESS_AFRESH = (
     "atlas_em.long_axis.chambers:segment_view",
     "atlas_em.long_axis.locating:find_chambers",
+    "atlas_em.pipeline:drafted",
     "atlas_em.pipeline:make_prior",
-    "atlas_em.pipeline:segment",
+    "cardiac_cine.heart.fit:fit_heart",
     "cardiac_cine.labels.surfaces:frame_surfaces",
     "cardiac_cine.measuring.summary:measure",
     "cardiac_cine.motion.tracker:track",
     "epicardial_levelset.pipeline:segment_with_start",
 )
 """A step may be listed if its answer depends on its arguments alone, it changes none, and all can be pickled."""
-_MOST_BYTES = 6e8
-"""In each process. The sample's whole examination takes about a quarter."""
+_MOST_BYTES = 2e8
+"""Of each step, so that the networks' large answers do not push out those of the others."""
+_is_afresh = threading.Event()
 
 
 class _Memory:
-    """The answers that were used last."""
+    """The answers of one step that were used last."""
 
     def __init__(self):
-        self.is_afresh = False
         self._answers, self._bytes, self._lock = {}, 0, threading.Lock()
 
     def get(self, key):
@@ -66,9 +67,6 @@ class _Memory:
                 self._bytes -= len(self._answers.pop(next(iter(self._answers))).pickled)
 
 
-_memory = _Memory()
-
-
 def install():
     """Put the remembering steps in the place of the plain ones, in every module that has imported them."""
     for name in ALWAYS + UNLESS_AFRESH:
@@ -82,26 +80,26 @@ def install():
 @contextmanager
 def afresh():
     """Within the block, run the steps of `UNLESS_AFRESH` on every call, and keep none of their answers."""
-    _memory.is_afresh = True
+    _is_afresh.set()
     try:
         yield
     finally:
-        _memory.is_afresh = False
+        _is_afresh.clear()
 
 
 def remembering(step, *, always=False):
     """Give a step that runs once for equal arguments. Later callers get its reports of progress too."""
-    signature = inspect.signature(step)
+    signature, memory = inspect.signature(step), _Memory()
 
     @wraps(step)
     def remembered(*arguments, **options):
-        if _memory.is_afresh and not always:
+        if _is_afresh.is_set() and not always:
             return step(*arguments, **options)
         call = signature.bind(*arguments, **options)
         call.apply_defaults()
         progress, reports = call.arguments.get("progress"), []
         question = _Question({name: value for name, value in call.arguments.items() if name != "progress"})
-        if answer := _memory.get(key := (step, question.digest)):
+        if answer := memory.get(key := question.digest):
             for report in answer.reports:
                 progress(*report)
             if isinstance(found := answer.copy_for(question), CineError):
@@ -119,9 +117,9 @@ def remembering(step, *, always=False):
             found = step(*call.args, **call.kwargs)
         except CineError as refusal:
             if None not in reports:
-                _memory.keep(key, _Answer(refusal, question, reports))
+                memory.keep(key, _Answer(refusal, question, reports))
             raise
-        _memory.keep(key, _Answer(found, question, reports))
+        memory.keep(key, _Answer(found, question, reports))
         return found
 
     return remembered

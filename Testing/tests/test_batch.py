@@ -13,7 +13,7 @@ import pytest
 from atlas_em.command import main
 from cardiac_cine.writing.nifti import write_nifti
 from support import dicom
-from support.cohorts import contents
+from support.cohorts import contents, without_workers
 from support.processes import ENVIRONMENT
 
 FORMULA = "=HYPERLINK(1) <b>é"
@@ -62,9 +62,10 @@ def test_a_killed_batch_resumes_to_the_same_files(cohort, command, tmp_path):
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
     assert contents(resumed) == contents(whole)
 
-    assert "--overwrite" in command(main, "batch", cohort, "-o", resumed, "--method", "atlas")[2]
-    shutil.copy(cohort / "s09.nii.gz", cohort / "s01.nii.gz")
-    refusal = command(main, "batch", cohort, "-o", resumed)[2]
+    with without_workers():
+        assert "--overwrite" in command(main, "batch", cohort, "-o", resumed, "--method", "atlas")[2]
+        shutil.copy(cohort / "s09.nii.gz", cohort / "s01.nii.gz")
+        refusal = command(main, "batch", cohort, "-o", resumed)[2]
     assert 'Study "s01"' in refusal
     assert "--overwrite" in refusal
 
@@ -74,7 +75,8 @@ def test_a_local_dask_cluster_gives_the_same_files(cohort, command, tmp_path):
 
     for path in sorted(cohort.glob("s*"))[5:]:
         path.unlink()
-    assert command(main, "batch", cohort, "-o", tmp_path / "here")[0] == 0
+    with without_workers():
+        assert command(main, "batch", cohort, "-o", tmp_path / "here")[0] == 0
     with LocalCluster(
         n_workers=2,
         threads_per_worker=1,

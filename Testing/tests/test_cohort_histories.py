@@ -29,6 +29,8 @@ from support.cohorts import RELEASE, contents, edit_labels, released_study, tabl
 from support.examinations import FOUR, STACK, THREE, TWO, Truth, acquire, true_labels
 
 VIEWS = (STACK, FOUR, THREE, TWO)
+FRAMES = 7
+"""The fewest in which the reader sees every view beat. Most of the time here goes on reading."""
 pytestmark = pytest.mark.usefixtures("in_this_process")
 
 
@@ -67,7 +69,7 @@ class Cohort:
 
     def acquire(self, name, view):
         self.images[name][view] = number = next(self._numbers)
-        acquire(self.studies / name, view, number)
+        acquire(self.studies / name, view, number, FRAMES)
         for path in (self.studies / name / view).iterdir():  # as if time had passed
             os.utime(path, (number * 100,) * 2)
 
@@ -116,7 +118,7 @@ class Cohort:
                 if view in edits:
                     assert self.file(name, view).read_bytes() == edits[view][0]
                 elif view in images:
-                    found, truth = read_labels(self.file(name, view)).voxels, true_labels(view, images[view])
+                    found, truth = read_labels(self.file(name, view)).voxels, true_labels(view, images[view], FRAMES)
                     assert np.count_nonzero((found == LV) != (truth == LV)) < 0.01 * np.count_nonzero(truth == LV)
             folder = self.results / name
             fresh = measure(read_result(folder, Record.of(folder), None)[0]).values

@@ -59,7 +59,8 @@ def test_datasets_are_read_whatever_their_values(dataset, sample):
         read_dataset(dataset, values={"lv": 1, "myocardium": 2, "rv": 3})
 
 
-def test_a_built_atlas_beats_and_segments(dataset, sample, command, tmp_path):
+def test_a_built_atlas_beats_and_segments(dataset, sample, command, tmp_path, monkeypatch):
+    monkeypatch.setattr("atlas_em.contour_regression.learning._MOST_COPIES", 2)
     assert command(main, "build-atlas", dataset, "-o", tmp_path / "atlas.npz")[0] == 0
     atlas = Atlas.load(tmp_path / "atlas.npz")
     volumes = atlas.maps[:, 0].sum((1, 2, 3))

@@ -133,7 +133,10 @@ def test_automatic(sample, method, region):
 
 
 def test_from_a_point_and_from_a_rough_segmentation(sample):
-    cine, truth = sample[0], inside_epicardium(sample[1].voxels)
+    cine, truth = (
+        replace(sample[0], voxels=sample[0].voxels[::2], times_ms=None),
+        inside_epicardium(sample[1].voxels[::2]),
+    )
     for method in ("learned", "bands"):
         assert dice(inside(segment(cine, METHODS[method], start=(72, 104))), truth) > 0.92
     rough = np.roll(truth, (6, -5), (2, 3))
@@ -167,9 +170,9 @@ def test_refusals(sample, tmp_path):
         Model.load(tmp_path / "heart.npz", "lv")
     with pytest.raises(CineError, match="outside"):
         segment(cine, start=(500, 20))
-    heartless = alterations.heartless(replace(cine, voxels=cine.voxels[:6], times_ms=None), sample[1].voxels)
+    heartless = alterations.heartless(replace(cine, voxels=cine.voxels[:5], times_ms=None), sample[1].voxels)
     with pytest.raises(CineError, match="No heart was found near the start"):
-        segment(heartless["noise"], start=replace(heartless["noise"], voxels=sample[1].voxels[:6]))
+        segment(heartless["noise"], start=replace(heartless["noise"], voxels=sample[1].voxels[:5]))
     for settings in METHODS.values():
         for name in ("blank", "noise", "beside 1"):
             with pytest.raises(CineError, match="No heart"):

@@ -199,6 +199,7 @@ def test_the_movie_beats_at_the_true_rate_with_every_view_in_step(examination):
         assert 0 < at_es[tile].sum() < 0.9 * at_ed[tile].sum()
 
 
+@pytest.mark.usefixtures("in_this_process")
 def test_a_cohort_gets_movies_methods_and_reports_that_link_back(finished, command):
     studies, results = finished
     assert command(main, "batch", studies, "-o", results, "--report", "--movie")[0] == 0

@@ -72,7 +72,7 @@ def test_labels_that_were_only_saved_again_are_no_edit_and_unusable_ones_are_kep
 
 def test_an_export_is_just_added_and_then_follows_an_edit(finished, command, monkeypatch):
     studies, results = finished
-    monkeypatch.setattr("atlas_em.pipeline.segment", None)
+    monkeypatch.setattr("atlas_em.examination.drafted", None)
     before = contents(results)
     for path in studies.iterdir():  # as after a copy
         os.utime(path, (0, 0))

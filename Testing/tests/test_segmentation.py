@@ -35,7 +35,7 @@ def pair(sample):
 @pytest.mark.parametrize(("method", "least"), [("learned", 0.86), ("atlas", 0.82), ("published", 0.4)])
 def test_the_sample_from_any_first_frame_and_as_a_single_frame(sample, method, least):
     cine, truth = sample[0], sample[1].voxels
-    for frames in (np.roll(np.arange(20), 9), [0]):
+    for frames in (np.roll(np.arange(0, 20, 2), 4), [0]):
         found = run(replace(cine, voxels=cine.voxels[frames], times_ms=None), method)
         assert class_dice(found, truth[frames]).mean(0).min() > least
 

@@ -211,7 +211,7 @@ def test_nrrd_with_time_at_any_place_in_any_space(clean, tmp_path, seed):
         header |= {"space origin": matrix[:, 3], "space units": [space_unit] * 3}
         header |= {"spacings": by_axis([np.nan] * 3, 90 / ms), "units": by_axis([""] * 3, time_unit)}
     path = tmp_path / f"sa.nii.{random.choice(['seq.nrrd', 'nhdr'])}"
-    nrrd.write(str(path), np.moveaxis(clean.voxels.T, 3, axis), header)
+    nrrd.write(str(path), np.moveaxis(clean.voxels.T, 3, axis), header, compression_level=1)
     assert_same(cine := read_cine(path), clean)
     assert cine.times_ms == pytest.approx(clean.times_ms)
 

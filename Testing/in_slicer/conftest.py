@@ -31,3 +31,12 @@ def ui(desk):
     widget = slicer.util.getModuleWidget("CardiacAtlasEM")
     widget.enter()
     return widget.ui
+
+
+@pytest.fixture
+def result(ui):
+    """The sample, segmented in that panel."""
+    from support.scene import click, result_in
+
+    click(ui.sampleButton, ui.applyButton)
+    return result_in(ui)

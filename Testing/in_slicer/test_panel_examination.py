@@ -36,12 +36,6 @@ def widget(ui):
     return slicer.util.getModuleWidget("CardiacAtlasEM")
 
 
-@pytest.fixture
-def result(ui):
-    click(ui.sampleButton, ui.applyButton)
-    return result_in(ui)
-
-
 def values(widget):
     return widget.panel.results.measurements.values
 

@@ -38,12 +38,6 @@ ED, ES = 0, 7
 MIDDLE_SLICE = (np.arange(11) == 5)[:, None, None]
 
 
-@pytest.fixture
-def result(ui):
-    click(ui.sampleButton, ui.applyButton)
-    return result_in(ui)
-
-
 def tile(frame, index):
     return next(one for one in overview().tiles if (one.frame, one.index) == (frame, index))
 

@@ -3,7 +3,6 @@
 import json
 import shutil
 import tarfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +23,7 @@ from epicardial_levelset import pipeline as levelset
 from epicardial_levelset.command import main as levelset_command
 from epicardial_levelset.model import Model
 from epicardial_levelset.settings import METHODS as LEVEL_SETS
+from support.cines import ed_and_es
 from support.cohorts import contents, table
 from support.real_data import class_dice
 
@@ -40,7 +40,7 @@ VOLUMES = ("lv_edv_ml", "lv_esv_ml", "lv_ef_percent", "lv_mass_g", "rv_edv_ml", 
 
 @pytest.fixture
 def pair(sample):
-    return replace(sample[0], voxels=sample[0].voxels[[0, 7]], times_ms=None), sample[1].voxels[[0, 7]]
+    return ed_and_es(sample)
 
 
 def test_an_atlas(pair):

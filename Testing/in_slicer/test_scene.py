@@ -19,6 +19,7 @@ from cardiac_cine.imaging.masks import dice
 from cardiac_cine.labels.ventricles import inside_epicardium
 from cardiac_cine.reading import read_cine, read_labels
 from support import dicom
+from support.cines import assert_same
 from support.processes import ROOT
 
 host.start()
@@ -40,11 +41,6 @@ def bare_sequence(volumes, values, name="", unit=""):
     for volume, value in zip(volumes, values, strict=True):
         sequence.SetDataNodeAtValue(volume, str(value))
     return sequence
-
-
-def assert_same(cine, clean):
-    np.testing.assert_array_equal(cine.voxels, clean.voxels)
-    np.testing.assert_allclose(cine.geometry.ijk_to_lps, clean.geometry.ijk_to_lps, atol=1e-3)
 
 
 def single_slices(cine):

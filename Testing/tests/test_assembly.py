@@ -11,6 +11,7 @@ from cardiac_cine.cine import Geometry
 from cardiac_cine.errors import CineError
 from cardiac_cine.reading import read_cine
 from support import dicom
+from support.cines import codes
 from support.dicom import mistriggered, slice_of, with_other_field
 
 SLICES = 10
@@ -42,10 +43,6 @@ def at_rate(part, factor):
 
 def with_frames(part, frames):
     return replace(part, voxels=part.voxels[frames], times_ms=tuple(np.take(part.times_ms, frames).tolist()))
-
-
-def codes(cine):
-    return [warning.code for warning in cine.warnings]
 
 
 def assert_same(cine, clean):

@@ -16,6 +16,7 @@ from cardiac_cine.sample import synthetic_long_axis
 from cardiac_cine.workflow.naming import studies_in
 from cardiac_cine.writing.nifti import write_nifti
 from support import dicom
+from support.cines import codes
 from support.dicom import slice_of
 from support.examinations import (
     again,
@@ -72,10 +73,6 @@ def order(examination):
 
 def reasons(examination):
     return {one.name: one.reason for one in examination.series if one.status == "passed over"}
-
-
-def codes(cine):
-    return [warning.code for warning in cine.warnings]
 
 
 def frames_shown(cine, clean):

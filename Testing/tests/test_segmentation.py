@@ -14,6 +14,7 @@ from atlas_em.settings import METHODS
 from cardiac_cine.errors import CineError
 from cardiac_cine.labels.ventricles import inside_epicardium
 from support import alterations
+from support.cines import ed_and_es
 from support.real_data import class_dice, contoured_dice
 
 EVERY_METHOD = pytest.mark.parametrize("method", METHODS)
@@ -28,10 +29,6 @@ def run(cine, method="learned", **changes):
     return segment(cine, replace(METHODS[method], **changes)).labels.voxels
 
 
-def pair(sample):
-    return replace(sample[0], voxels=sample[0].voxels[[0, 7]], times_ms=None), sample[1].voxels[[0, 7]]
-
-
 @pytest.mark.parametrize(("method", "least"), [("learned", 0.86), ("atlas", 0.82), ("published", 0.4)])
 def test_the_sample_from_any_first_frame_and_as_a_single_frame(sample, method, least):
     cine, truth = sample[0], sample[1].voxels
@@ -42,7 +39,7 @@ def test_the_sample_from_any_first_frame_and_as_a_single_frame(sample, method, l
 
 @EVERY_METHOD
 def test_no_heart_no_labels(sample, method):
-    for cine in alterations.heartless(*pair(sample)).values():
+    for cine in alterations.heartless(*ed_and_es(sample)).values():
         with pytest.raises(CineError, match="No heart"):
             run(cine, method)
     with pytest.raises(CineError, match="long-axis"):
@@ -53,13 +50,13 @@ def test_without_onnxruntime_the_refusal_names_atlas(sample, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     monkeypatch.setattr("atlas_em.network.session._kept", {})
     with pytest.raises(CineError, match=r"onnxruntime.*`atlas`"):
-        run(pair(sample)[0])
-    assert run(pair(sample)[0], "atlas").any()
+        run(ed_and_es(sample)[0])
+    assert run(ed_and_es(sample)[0], "atlas").any()
 
 
 @pytest.mark.parametrize("method", ["learned", "atlas"])
 def test_papillary_muscles_go_where_the_setting_says(sample, method):
-    cine, truth = pair(sample)
+    cine, truth = ed_and_es(sample)
     muscles = ndimage.binary_erosion(truth == 1, axes=(2, 3), iterations=2) & (cine.voxels < 130)
     usual, apart = run(cine, method), run(cine, method, papillary="myocardium")
     assert (usual[muscles] == 1).mean() > 0.9
@@ -91,7 +88,7 @@ def test_anatomy_is_made_valid(sample):
 @pytest.mark.afresh
 def test_progress_rises_and_can_cancel(sample):
     seen = []
-    segment(pair(sample)[0], progress=lambda fraction, step: seen.append(fraction))
+    segment(ed_and_es(sample)[0], progress=lambda fraction, step: seen.append(fraction))
     assert seen == sorted(seen)
     assert seen[-1] == 1
     with pytest.raises(ZeroDivisionError):

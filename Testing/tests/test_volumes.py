@@ -16,6 +16,7 @@ from cardiac_cine.labels.values import standard_labels
 from cardiac_cine.reading import read_cine, read_labels
 from cardiac_cine.writing.nifti import write_nifti
 from support import dicom
+from support.cines import assert_same
 
 
 @pytest.fixture(scope="module")
@@ -42,11 +43,6 @@ def itk_image(cine, voxels, **options):
     image.SetDirection((cine.geometry.ijk_to_lps[:3, :3] / spacing).ravel().tolist())
     image.SetOrigin(cine.geometry.ijk_to_lps[:3, 3].tolist())
     return image
-
-
-def assert_same(cine, clean):
-    np.testing.assert_array_equal(cine.voxels, clean.voxels)
-    np.testing.assert_allclose(cine.geometry.ijk_to_lps, clean.geometry.ijk_to_lps, atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(25))

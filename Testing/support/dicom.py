@@ -4,6 +4,7 @@ import io
 import zipfile
 from copy import copy
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pydicom
@@ -144,6 +145,21 @@ def group(**sequences):
     return item
 
 
+@cache
+def _encoded_group(sequence, keyword, value):
+    return _encoded(group(**{sequence: {keyword: value}}))
+
+
+def _groups_of(image):
+    position = "\\".join(map(str, image.ImagePositionPatient))
+    item = Dataset(
+        _encoded_group("PlanePositionSequence", "ImagePositionPatient", position)
+        | _encoded_group("CardiacSynchronizationSequence", "NominalCardiacTriggerDelayTime", float(image.TriggerTime))
+    )
+    item.set_original_encoding(False, True, pydicom.charset.default_encoding)
+    return item
+
+
 def enhanced(datasets, **shared):
     """Join images into one enhanced multi-frame object, in the order given."""
     flat = list(np.ravel(datasets))
@@ -156,13 +172,7 @@ def enhanced(datasets, **shared):
             **shared,
         )
     ]
-    whole.PerFrameFunctionalGroupsSequence = [
-        group(
-            PlanePositionSequence={"ImagePositionPatient": image.ImagePositionPatient},
-            CardiacSynchronizationSequence={"NominalCardiacTriggerDelayTime": float(image.TriggerTime)},
-        )
-        for image in flat
-    ]
+    whole.PerFrameFunctionalGroupsSequence = list(map(_groups_of, flat))
     pixels = b"".join(image.PixelData for image in flat)
     for keyword in ("PixelSpacing", "ImageOrientationPatient", "ImagePositionPatient", "TriggerTime", "SliceThickness"):
         del whole[keyword]

@@ -38,6 +38,7 @@ def in_heart(model):
     return slicer.util.arrayFromModelPoints(model) * RAS_SIGNS @ known.AXES.T
 
 
+@pytest.mark.afresh
 def test_the_heart_follows_the_contours_and_then_an_edit_with_its_colours_and_outline(ui, result):
     def shown_ml():
         return float(numbers_in(ui.heartTable).get("EDV, ml", {"RV": "nan"})["RV"])

@@ -20,6 +20,7 @@ def desk():
         log.clear()
     slicer.mrmlScene.Clear()
     gc.collect()
+    gc.freeze()  # what is left are the libraries that the test imported, which the next search can pass over
     assert not left
     assert not unwrap(slicer.app).render_pauses
 
@@ -30,3 +31,12 @@ def ui(desk):
     widget = slicer.util.getModuleWidget("CardiacAtlasEM")
     widget.enter()
     return widget.ui
+
+
+@pytest.fixture
+def result(ui):
+    """The sample, segmented in that panel."""
+    from support.scene import click, result_in
+
+    click(ui.sampleButton, ui.applyButton)
+    return result_in(ui)

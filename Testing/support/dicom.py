@@ -1,8 +1,10 @@
 """Package a cine as DICOM, in the ways that scanners and archives do."""
 
+import io
 import zipfile
 from copy import copy
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pydicom
@@ -25,12 +27,22 @@ def numbers(values):
     return [f"{value:.6f}" for value in np.ravel(values)]
 
 
+def _encoded(values):
+    """Give elements by their tags, as read from a file. Images can share those, and pydicom writes them as they are."""
+    dataset, file = Dataset(), io.BytesIO()
+    dataset.update(values)
+    dataset.save_as(file, implicit_vr=False, little_endian=True)
+    file.seek(0)
+    return dict(pydicom.filereader.read_dataset(file, is_implicit_VR=False, is_little_endian=True).items())
+
+
 def images(cine, series=5, **tags):
     """Give [frame][slice] datasets of one series."""
     matrix, uid = cine.geometry.ijk_to_lps, generate_uid()
     frames, slices, rows, columns = cine.voxels.shape
-    common, datasets = Dataset(), np.empty((frames, slices), object)
-    common.update(
+    datasets, given = np.empty((frames, slices), object), Dataset()
+    given.update(tags)
+    common = _encoded(
         {
             "SpecificCharacterSet": "ISO_IR 192",
             "SOPClassUID": MRImageStorage,
@@ -54,22 +66,28 @@ def images(cine, series=5, **tags):
             "BitsStored": 12,
             "HighBit": 11,
             "PixelRepresentation": 0,
-            **tags,
         }
     )
-    elements = {element.tag: element for element in common}
+    of_slices = [
+        _encoded(
+            {
+                "AcquisitionTime": f"10{series % 60:02d}{index % 60:02d}",
+                "ImagePositionPatient": numbers((matrix @ [0, 0, index, 1])[:3]),
+            }
+        )
+        for index in range(slices)
+    ]
     for frame, index in np.ndindex(frames, slices):
-        # Copying an element is much quicker than making one, which checks its value.
-        image = datasets[frame, index] = Dataset({tag: copy(element) for tag, element in elements.items()})
+        elements = common | of_slices[index] | {element.tag: copy(element) for element in given}
+        image = datasets[frame, index] = Dataset(elements)
+        image.set_original_encoding(False, True, ["UTF8"])
+        image.add_new("PixelData", "OW", cine.voxels[frame, index].astype("<u2").tobytes())
         image.file_meta = FileMetaDataset()
         image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
         own = {
             "SOPInstanceUID": generate_uid(),
             "InstanceNumber": index * frames + frame + 1,
-            "AcquisitionTime": f"10{series % 60:02d}{index % 60:02d}",
             "TriggerTime": cine.times_ms[frame],
-            "ImagePositionPatient": numbers((matrix @ [0, 0, index, 1])[:3]),
-            "PixelData": cine.voxels[frame, index].astype("<u2").tobytes(),
         }
         image.update({keyword: value for keyword, value in own.items() if keyword not in tags})
     return datasets
@@ -127,6 +145,21 @@ def group(**sequences):
     return item
 
 
+@cache
+def _encoded_group(sequence, keyword, value):
+    return _encoded(group(**{sequence: {keyword: value}}))
+
+
+def _groups_of(image):
+    position = "\\".join(map(str, image.ImagePositionPatient))
+    item = Dataset(
+        _encoded_group("PlanePositionSequence", "ImagePositionPatient", position)
+        | _encoded_group("CardiacSynchronizationSequence", "NominalCardiacTriggerDelayTime", float(image.TriggerTime))
+    )
+    item.set_original_encoding(False, True, pydicom.charset.default_encoding)
+    return item
+
+
 def enhanced(datasets, **shared):
     """Join images into one enhanced multi-frame object, in the order given."""
     flat = list(np.ravel(datasets))
@@ -139,13 +172,7 @@ def enhanced(datasets, **shared):
             **shared,
         )
     ]
-    whole.PerFrameFunctionalGroupsSequence = [
-        group(
-            PlanePositionSequence={"ImagePositionPatient": image.ImagePositionPatient},
-            CardiacSynchronizationSequence={"NominalCardiacTriggerDelayTime": float(image.TriggerTime)},
-        )
-        for image in flat
-    ]
+    whole.PerFrameFunctionalGroupsSequence = list(map(_groups_of, flat))
     pixels = b"".join(image.PixelData for image in flat)
     for keyword in ("PixelSpacing", "ImageOrientationPatient", "ImagePositionPatient", "TriggerTime", "SliceThickness"):
         del whole[keyword]

@@ -112,7 +112,7 @@ def test_a_table_of_volumes_that_was_cut_short_does_not_stop_work_on_another_stu
 
 def test_an_export_is_just_added_and_then_follows_an_edit(finished, command, monkeypatch):
     studies, results = finished
-    monkeypatch.setattr("atlas_em.pipeline.segment", None)
+    monkeypatch.setattr("atlas_em.examination.drafted", None)
     before = contents(results)
     for path in studies.iterdir():  # as after a copy
         os.utime(path, (0, 0))

@@ -16,6 +16,7 @@ from cardiac_cine.labels.values import standard_labels
 from cardiac_cine.reading import read_cine, read_labels
 from cardiac_cine.writing.nifti import write_nifti
 from support import dicom
+from support.cines import assert_same
 
 
 @pytest.fixture(scope="module")
@@ -42,11 +43,6 @@ def itk_image(cine, voxels, **options):
     image.SetDirection((cine.geometry.ijk_to_lps[:3, :3] / spacing).ravel().tolist())
     image.SetOrigin(cine.geometry.ijk_to_lps[:3, 3].tolist())
     return image
-
-
-def assert_same(cine, clean):
-    np.testing.assert_array_equal(cine.voxels, clean.voxels)
-    np.testing.assert_allclose(cine.geometry.ijk_to_lps, clean.geometry.ijk_to_lps, atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -211,7 +207,7 @@ def test_nrrd_with_time_at_any_place_in_any_space(clean, tmp_path, seed):
         header |= {"space origin": matrix[:, 3], "space units": [space_unit] * 3}
         header |= {"spacings": by_axis([np.nan] * 3, 90 / ms), "units": by_axis([""] * 3, time_unit)}
     path = tmp_path / f"sa.nii.{random.choice(['seq.nrrd', 'nhdr'])}"
-    nrrd.write(str(path), np.moveaxis(clean.voxels.T, 3, axis), header)
+    nrrd.write(str(path), np.moveaxis(clean.voxels.T, 3, axis), header, compression_level=1)
     assert_same(cine := read_cine(path), clean)
     assert cine.times_ms == pytest.approx(clean.times_ms)
 

@@ -203,7 +203,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         result = Result(node)
         with slicer.util.RenderBlocker():
             shown = display.synchronise(result, fit=True)
-            views.show_result(result)
+            views.show_result(result, shown.measurements)
             overview().show(result, shown)
 
     def showAtlas(self, atlas: FilePath | None = None) -> dict[str, Node]:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import slicer
 import vtk
@@ -173,21 +172,28 @@ def browsers_with(sequence: Node) -> Iterator[Node]:
     return filter(None, map(nodes.browser_of, cines_with(sequence)))
 
 
-def _follow(leader: Any, _: str) -> None:
-    """Put the other browsers at the same share of the cycle as one whose frame has changed."""
+def stop_playing(sequence: Node) -> None:
+    """Stop whichever cine of a volume sequence's examination is playing."""
+    for browser in browsers_with(sequence):
+        browser.SetPlaybackActive(False)
+
+
+def show_frame(leader: Node, frame: int, own_frames: Mapping[Node, int]) -> None:
+    """Show a frame in a browser, and the same share of the cycle in its examination's others.
+
+    `own_frames` gives another frame for any of these browsers.
+    """
+    for browser in dict.fromkeys([leader, *browsers_with(leader.GetMasterSequenceNode())]):
+        if count := browser.GetNumberOfItems():
+            shown = own_frames.get(browser, round(frame * count / leader.GetNumberOfItems()) % count)
+            if memory.recall(browser, "frame") is not None:  # so that it does not lead the others in turn
+                memory.remember(browser, "frame", shown)
+            browser.SetSelectedItemNumber(shown)
+
+
+def _follow(leader: Node, _: str) -> None:
     frame, master = leader.GetSelectedItemNumber(), leader.GetMasterSequenceNode()
     if frame < 0 or master is None or slicer.mrmlScene.IsClosing() or not nodes.in_scene(leader):
         return
-    if frame == memory.recall(leader, "frame"):
-        return
-    memory.remember(leader, "frame", frame)
-    for browser in browsers_with(master):
-        if browser is not leader and (count := browser.GetNumberOfItems()):
-            show_alone(browser, round(frame * count / leader.GetNumberOfItems()) % count)
-
-
-def show_alone(browser: Node, frame: int) -> None:
-    """Show a frame of one view, and leave the others as they are."""
-    if memory.recall(browser, "frame") is not None:
-        memory.remember(browser, "frame", frame)
-    browser.SetSelectedItemNumber(frame)
+    if frame != memory.recall(leader, "frame"):
+        show_frame(leader, frame, {})

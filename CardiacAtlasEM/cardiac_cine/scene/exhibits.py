@@ -16,10 +16,10 @@ def show_exhibit(maps: Mapping[str, Cine], labels: Cine, *, surfaces: bool) -> d
     with nodes.all_or_nothing():
         added = {name: (image := images.add_cine(first, name))}
         added |= {other: nodes.add_alongside(image, other, images.volume_nodes(cine)) for other, cine in others}
-        frames = [segments.new_frame(frame, labels.geometry, labels.label_set) for frame in labels.voxels]
+        frames = segments.each_frame(labels.voxels, labels.geometry, labels.label_set)
         shown = [nodes.add_alongside(image, f"{name} outlines", frames)]
         nodes.proxy_of(shown[0]).GetDisplayNode().SetOpacity2DFill(0)
-        meshes = [frame_surfaces(labels, frame) for frame in range(len(frames))] if surfaces else []
+        meshes = [frame_surfaces(labels, frame) for frame in range(len(labels.voxels))] if surfaces else []
         for structure in labels.label_set if surfaces else ():
             shown.append(models.surface_sequence(image, structure))
             for model, by_key in zip(nodes.frames_of(shown[-1]), meshes, strict=True):

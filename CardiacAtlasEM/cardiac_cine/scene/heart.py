@@ -120,7 +120,7 @@ def show_surfaces(result: Result, fitted: Fitted, shown_ijk_to_lps: Array) -> No
                 mesh = mesh and Mesh(mesh.points @ to_own[:3, :3].T + to_own[:3, 3], mesh.triangles)
                 models.set_surface(model, mesh, {name: values[frame] for name, values in fields.items()})
             sequence.StorableModified()
-    slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(result.browser)
+    nodes.update_proxies(result.browser)
     fit_depth()
 
 
@@ -195,4 +195,4 @@ def show_outlines(result: Result, measurements: Measurements | None) -> None:
             starts, ends = np.concatenate(pieces).swapaxes(0, 1)
             model.SetAndObservePolyData(models.ribbons(starts, ends, _DEPTH_SLICES * geometry.ijk_to_lps[:3, 2]))
         sequence.StorableModified()
-        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(view.browser)
+        nodes.update_proxies(view.browser)

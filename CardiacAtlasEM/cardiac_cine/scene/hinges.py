@@ -15,20 +15,19 @@ _GLYPH_PERCENT = 2.5
 
 def add_hinges(result: Node, image: Node, cine: Cine, hinges: Array) -> None:
     """Add a result's (frame, valve, 2) hinges. `cine` is in its node's own coordinates."""
-    frames = [slicer.vtkMRMLMarkupsFiducialNode() for _ in hinges]
-    for frame in frames:
-        for key in hinge_keys(cine):
-            frame.AddControlPoint([0, 0, 0], key.replace("_", " "))
-        frame.SetFixedNumberOfControlPoints(True)
-    _place(frames, cine, hinges)
+    points = slicer.vtkMRMLMarkupsFiducialNode()
+    for key in hinge_keys(cine):
+        points.AddControlPoint([0, 0, 0], key.replace("_", " "))
+    points.SetFixedNumberOfControlPoints(True)
+    frames = (_placed(points, positions) for positions in _positions(hinges, cine))
     sequence = nodes.add_alongside(image, f"Hinges {cine.view}", frames, editable=True)
     nodes.link(result, "Hinges", sequence)
     _note_settled(result, hinges)
     prepare_for_saving()
-    display = nodes.proxy_of(sequence).GetDisplayNode()
-    display.SetPointLabelsVisibility(False)
-    display.SetGlyphScale(_GLYPH_PERCENT)
-    display.SetSelectedColor(1, 1, 1)
+    with slicer.util.NodeModify(display := nodes.proxy_of(sequence).GetDisplayNode()):
+        display.SetPointLabelsVisibility(False)
+        display.SetGlyphScale(_GLYPH_PERCENT)
+        display.SetSelectedColor(1, 1, 1)
 
 
 def prepare_for_saving() -> None:
@@ -62,23 +61,29 @@ def shown_hinges(result: Node) -> Array:
 
 def settle(result: Node, cine: Cine, hinges: Array) -> None:
     """Move the points to these hinges, with which the labels now agree."""
-    if not np.array_equal(shown_hinges(result), hinges, equal_nan=True):
-        _note_settled(result, hinges)
-        _place(nodes.frames_of(sequence := nodes.linked(result, "Hinges")), cine, hinges)
-        sequence.StorableModified()
-        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(nodes.browser_of(sequence))
+    _note_settled(result, hinges)
+    sequence = nodes.linked(result, "Hinges")
+    for points, positions in zip(nodes.frames_of(sequence), _positions(hinges, cine), strict=True):
+        _placed(points, positions)
+    sequence.StorableModified()
+    nodes.update_proxies(nodes.browser_of(sequence))
 
 
-def _place(frames: list[Node], cine: Cine, hinges: Array) -> None:
-    for frame, positions in zip(frames, to_patient(hinges.reshape(len(hinges), -1), 0, cine.geometry), strict=True):
-        for number, position in enumerate(positions):
-            frame.SetNthControlPointPosition(number, *np.nan_to_num(position * RAS_SIGNS))
-            frame.SetNthControlPointVisibility(number, bool(np.isfinite(position).all()))
+def _positions(hinges: Array, cine: Cine) -> Array:
+    """Give (frame, valve, 2) complex hinges as (frame, point, 3) RAS positions."""
+    return to_patient(hinges.reshape(len(hinges), -1), 0, cine.geometry) * RAS_SIGNS
 
 
-def _as_numbers(hinges: Array) -> Array:
-    return np.ascontiguousarray(np.nan_to_num(hinges).reshape(len(hinges), -1)).view(float)
+def _placed(points: Node, positions: Array) -> Node:
+    """Give a point list with its points moved to (point, 3) positions. One that is NaN is hidden."""
+    for number, (position, is_known) in enumerate(
+        zip(np.nan_to_num(positions), np.isfinite(positions).all(1), strict=True)
+    ):
+        points.SetNthControlPointPosition(number, *position)
+        points.SetNthControlPointVisibility(number, bool(is_known))
+    return points
 
 
 def _note_settled(result: Node, hinges: Array) -> None:
-    nodes.store(result, "SettledHinges", _as_numbers(hinges).tolist())
+    numbers = np.ascontiguousarray(np.nan_to_num(hinges).reshape(len(hinges), -1)).view(float)
+    nodes.store(result, "SettledHinges", numbers.tolist())

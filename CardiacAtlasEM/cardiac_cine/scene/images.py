@@ -24,11 +24,9 @@ _DETAILS = ("cycle_ms", "description", "series", "height_cm", "weight_kg", "sex"
 def add_cine(cine: Cine, name: str) -> Node:
     """Add a volume sequence with its browser. Its index is in ms only where the times are known."""
     with nodes.all_or_nothing():
-        sequence = nodes.add_node("vtkMRMLSequenceNode", name)
-        sequence.SetIndexName("time" if cine.times_ms else "frame")
-        sequence.SetIndexUnit("ms" if cine.times_ms else "")
-        for index, volume in zip(cine.times_ms or range(len(cine.voxels)), volume_nodes(cine), strict=True):
-            sequence.SetDataNodeAtValue(volume, str(index))
+        frames = zip(map(str, cine.times_ms or range(len(cine.voxels))), volume_nodes(cine), strict=True)
+        index_name, unit = ("time", "ms") if cine.times_ms else ("frame", "")
+        sequence = nodes.add_sequence(name, frames, index_name, unit)
         memory.remember(sequence, "source", cine.source)
         details = {key: getattr(cine, key) for key in _DETAILS}
         details |= {"notes": cine.notes, "warnings": list(map(asdict, cine.warnings))}

@@ -50,11 +50,11 @@ def model_sequence(image: Node, name: str, colour: Sequence[int], *, in_slices: 
 def style(model: Node, colour: Sequence[int], *, in_slices: bool) -> None:
     """Colour a model, and show it either in the slice views or in 3D."""
     model.CreateDefaultDisplayNodes()
-    display = model.GetDisplayNode()
-    display.SetColor(*(channel / 255 for channel in colour))
-    display.SetScalarVisibility(False)
-    display.SetVisibility2D(in_slices)
-    display.SetVisibility3D(not in_slices)
+    with slicer.util.NodeModify(display := model.GetDisplayNode()):
+        display.SetColor(*(channel / 255 for channel in colour))
+        display.SetScalarVisibility(False)
+        display.SetVisibility2D(in_slices)
+        display.SetVisibility3D(not in_slices)
 
 
 def ribbons(starts: Array, ends: Array, half_depth: Array) -> Any:

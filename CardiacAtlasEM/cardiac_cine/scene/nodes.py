@@ -1,7 +1,7 @@
 """Small helpers for MRML nodes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -106,8 +106,8 @@ def browser_of(sequence: Node) -> Node:
 
 
 def sequence_behind(node: Node) -> Node:
-    """Give a sequence itself, the sequence of a proxy, or None."""
-    if node.IsA("vtkMRMLSequenceNode"):
+    """Give a sequence itself, the sequence of a proxy, or None for any other node and for None."""
+    if node is None or node.IsA("vtkMRMLSequenceNode"):
         return node
     browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(node)
     return browser.GetSequenceNode(node) if browser else None
@@ -117,6 +117,11 @@ def proxy_of(sequence: Node) -> Node:
     """Give the node that shows a sequence's current frame, or None."""
     browser = browser_of(sequence)
     return browser.GetProxyNode(sequence) if browser else None
+
+
+def update_proxies(browser: Node) -> None:
+    """Have a browser's proxies show what its sequences now hold."""
+    slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
 
 
 def sequences_of(browser: Node) -> list[Node]:
@@ -153,23 +158,35 @@ def play(sequence: Node) -> Node:
         browser = add_node("vtkMRMLSequenceBrowserNode", f"{sequence.GetName()} browser")
         browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
         browser.SetPlaybackRateFps(sequence.GetNumberOfDataNodes())
-        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
+        update_proxies(browser)
     return browser_of(sequence)
 
 
-def add_alongside(image: Node, name: str, frames: list[Node], *, editable: bool = False) -> Node:
+def add_sequence(
+    name: str, frames: Iterable[tuple[str, Node]], index_name: str, unit: str, index_type: int | None = None
+) -> Node:
+    """Add a sequence of copies of some nodes, each at its index value. The scene sees it only once it is full."""
+    sequence = slicer.vtkMRMLSequenceNode()
+    sequence.SetName(slicer.mrmlScene.GenerateUniqueName(name))
+    sequence.SetIndexName(index_name)
+    sequence.SetIndexUnit(unit)
+    sequence.SetIndexType(sequence.NumericIndex if index_type is None else index_type)
+    for value, frame in frames:
+        sequence.SetDataNodeAtValue(frame, value)
+    return slicer.mrmlScene.AddNode(sequence)
+
+
+def add_alongside(image: Node, name: str, frames: Iterable[Node], *, editable: bool = False) -> Node:
     """Add a sequence with an image sequence's index values, in its browser and under its transform."""
     browser = play(image)
-    sequence = add_node("vtkMRMLSequenceNode", name)
-    sequence.SetIndexName(image.GetIndexName())
-    sequence.SetIndexUnit(image.GetIndexUnit())
-    sequence.SetIndexType(image.GetIndexType())
-    for number, frame in enumerate(frames):
-        sequence.SetDataNodeAtValue(frame, image.GetNthIndexValue(number))
+    values = map(image.GetNthIndexValue, range(image.GetNumberOfDataNodes()))
+    sequence = add_sequence(
+        name, zip(values, frames, strict=False), image.GetIndexName(), image.GetIndexUnit(), image.GetIndexType()
+    )
     browser.AddSynchronizedSequenceNodeID(sequence.GetID())
     if editable:  # without this, edits vanish at the next frame; and turning it off again erases the current one
         browser.SetSaveChanges(sequence, True)
-    slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
+    update_proxies(browser)
     proxy = browser.GetProxyNode(sequence)
     proxy.SetName(sequence.GetName())
     proxy.SetAndObserveTransformNodeID(browser.GetProxyNode(image).GetTransformNodeID())

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import slicer
 
 from cardiac_cine.cine import Array, Cine, Examination, View
 from cardiac_cine.errors import CineError, QualityWarning
@@ -67,7 +68,7 @@ def _add_view(node: Node, name: str, segmentation: Segmentation) -> Node:
     cine = replace(images.cine_of(node), view=segmentation.view)
     labels, label_set = segmentation.labels.voxels, segmentation.label_set
     image = images.sequence_for(node, cine)
-    frames = [segments.new_frame(frame, cine.geometry, label_set) for frame in labels]
+    frames = segments.each_frame(labels, cine.geometry, label_set)
     sequence = nodes.add_alongside(image, f"{name} {records.name_of(image)}".strip(), frames, editable=True)
     nodes.link(sequence, "Image", image)
     segmentation = _on_grid(segmentation, cine.labelled(labels, label_set))
@@ -75,9 +76,9 @@ def _add_view(node: Node, name: str, segmentation: Segmentation) -> Node:
     _store_baseline(sequence, Cropped.of(labels))
     if segmentation.hinges:
         hinges.add_hinges(sequence, image, cine, segmentation.hinges.points)
-    display = nodes.proxy_of(sequence).GetDisplayNode()
-    display.SetOpacity2DFill(_FILL_OPACITY)
-    display.SetSliceIntersectionThickness(_OUTLINE_PIXELS)
+    with slicer.util.NodeModify(display := nodes.proxy_of(sequence).GetDisplayNode()):
+        display.SetOpacity2DFill(_FILL_OPACITY)
+        display.SetSliceIntersectionThickness(_OUTLINE_PIXELS)
     return sequence
 
 
@@ -124,10 +125,11 @@ class Result:
     """A view of a segmentation sequence or its proxy: ours, or another tool's that plays with a volume sequence."""
 
     def __init__(self, node: Node) -> None:
-        sequence = node and nodes.sequence_behind(node)
+        sequence = nodes.sequence_behind(node)
         if not sequence or sequence.GetDataNodeClassName() != "vtkMRMLSegmentationNode":
             raise CineError("That is not a segmentation sequence. Choose one, or press Apply to make one.")
         self.sequence, self.browser = sequence, nodes.browser_of(sequence)
+        self._others: dict[Node, Result] = {}
         self.image = nodes.linked(sequence, "Image") or (self.browser and self.browser.GetMasterSequenceNode())
         if not self.browser or not self.image or self.image is sequence:
             raise CineError("The segmentation does not play with a cine. Add both to one sequence browser.")
@@ -164,11 +166,11 @@ class Result:
     @property
     def views(self) -> list["Result"]:
         """The results of all of the examination's views, the first one first."""
-        return [
-            self if one is self.sequence else Result(one)
-            for one in records.view_sequences(self.sequence)
-            if one is self.sequence or nodes.proxy_of(one)
+        sequences = [
+            one for one in records.view_sequences(self.sequence) if one is self.sequence or nodes.proxy_of(one)
         ]
+        self._others = {one: self._others.get(one) or Result(one) for one in sequences if one is not self.sequence}
+        return [self._others.get(one, self) for one in sequences]
 
     def examination(self) -> ExaminationResult:
         """Give the whole examination's result as it is now, where it is shown. The user's `choices` are left out."""
@@ -176,8 +178,8 @@ class Result:
         return records.result_of(self.sequence, (view.segmentation() for view in self.views))
 
     def stamp(self) -> list[object]:
-        """Give what changes with any edit of the examination's result, and not with the frame on show."""
-        found: list[object] = []
+        """Give what changes with any edit of the examination's result or of its choices, and not with the frame on show."""
+        found: list[object] = [self.choices]
         for view in self.views:
             points = hinges.read_hinges(view.sequence, view.cine)
             found += [images.to_world(view.image).tobytes(), None if points is None else points.tobytes()]

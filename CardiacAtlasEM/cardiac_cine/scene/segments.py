@@ -1,6 +1,6 @@
 """Labels as segmentation nodes, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -26,6 +26,18 @@ def new_frame(labels: Array, geometry: Geometry, label_set: LabelSet) -> Node:
     node = slicer.vtkMRMLSegmentationNode()
     write_frame(node, labels, geometry, label_set)
     return node
+
+
+def each_frame(labels: Array, geometry: Geometry, label_set: LabelSet) -> Iterator[Node]:
+    """Give one node again and again, with each frame of (frame, slice, row, column) labels, for a sequence to copy.
+
+    Slicer takes far longer to discard a node whose segments share a labelmap than to copy it.
+    """
+    node = new_frame(labels[0], geometry, label_set)
+    voxels = voxels_of(node.GetSegmentation().GetNthSegment(0).GetRepresentation(_LABELMAP))
+    for frame in geometry.as_stored(labels)[0]:
+        voxels[..., 0] = frame
+        yield node
 
 
 def write_frame(node: Node, labels: Array, geometry: Geometry, label_set: LabelSet) -> None:

@@ -43,7 +43,7 @@ def show_strain(result: Result, measurements: Measurements) -> None:
             )
             model.SetAndObservePolyData(models.ribbons(starts, ends, _DEPTH_SLICES * geometry.ijk_to_lps[:3, 2]))
         sequence.StorableModified()
-        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(view.browser)
+        nodes.update_proxies(view.browser)
     if not measurements.strain:
         if tables.is_plotted(nodes.linked(result.sequence, "StrainCurvesChart")):
             tables.show_chart(nodes.linked(result.sequence, "CurvesChart"))

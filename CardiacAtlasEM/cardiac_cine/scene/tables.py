@@ -102,12 +102,20 @@ def update_plot(
     table = nodes.companion(owner, role, "vtkMRMLTableNode", name)
     _fill(table, columns)
     chart = nodes.companion(owner, f"{role}Chart", "vtkMRMLPlotChartNode", f"{name} chart")
-    chart.SetXAxisTitle(across)
-    for set_size in (chart.SetLegendFontSize, chart.SetAxisTitleFontSize, chart.SetAxisLabelFontSize):
-        set_size(_FONT_POINTS)
-    chart.RemoveAllPlotSeriesNodeIDs()
-    for number, (column, colour) in enumerate(drawn.items()):
-        series = nodes.companion(owner, f"{role}Series{number}", "vtkMRMLPlotSeriesNode", column)
+    with slicer.util.NodeModify(chart):
+        chart.SetXAxisTitle(across)
+        for set_size in (chart.SetLegendFontSize, chart.SetAxisTitleFontSize, chart.SetAxisLabelFontSize):
+            set_size(_FONT_POINTS)
+        chart.RemoveAllPlotSeriesNodeIDs()
+        for number, (column, colour) in enumerate(drawn.items()):
+            series = nodes.companion(owner, f"{role}Series{number}", "vtkMRMLPlotSeriesNode", column)
+            _draw_column(series, table, across, column, colour)
+            chart.AddAndObservePlotSeriesNodeID(series.GetID())
+    return chart
+
+
+def _draw_column(series: Node, table: Node, across: str, column: str, colour: Sequence[int]) -> None:
+    with slicer.util.NodeModify(series):
         series.SetName(column)
         series.SetAndObserveTableNodeID(table.GetID())
         series.SetXColumnName(across)
@@ -116,8 +124,6 @@ def update_plot(
         series.SetMarkerStyle(series.MarkerStyleCircle)
         series.SetMarkerSize(_MARKER_PIXELS)
         series.SetColor(*(channel / 255 for channel in colour))
-        chart.AddAndObservePlotSeriesNodeID(series.GetID())
-    return chart
 
 
 def _fill(table: Node, columns: Mapping[str, Any]) -> None:

@@ -33,22 +33,29 @@ def show_study(sequence: Node) -> None:
         beside[view] = Target(node, images.cine_of(node))
     layout.choose_layout(list(map(str, beside)))
     _show_cines(Target(sequence, images.cine_of(sequence)), beside)
+    _hide_results()
 
 
 def show_cine(sequence: Node, cine: Cine, mask: Array | None = None) -> None:
     """Show three slices of a cine that has no numbers, centred on a (frame, slice, row, column) mask if given."""
     layout.choose_four_up()
     _show_cines(Target(sequence, cine, mask), {})
+    _hide_results()
 
 
-def show_result(result: Result) -> None:
-    """Put an examination's contours, surfaces, table and curves on screen, and hide those of other results."""
-    first, *others = result.views
-    beside = {other.cine.view: Target(other.image, other.cine, other.labels()) for other in others}
+def show_result(result: Result, measurements: Measurements | None = None) -> None:
+    """Put an examination's contours, surfaces, table and curves on screen, and hide those of other results.
+
+    If its `measurements` are at hand, its labels need not be read again.
+    """
+    views = result.views
+    labels = [own.labels.voxels for own in measurements.result.views] if measurements else map(Result.labels, views)
+    main, *targets = (Target(view.image, view.cine, own) for view, own in zip(views, labels, strict=True))
+    beside = {target.cine.view: target for target in targets}
     layout.choose_layout(list(map(str, beside)))
-    _show_cines(Target(first.image, first.cine, first.labels()), beside)
-    _show_nodes(first)
-    for view in (first, *others):  # when one segmentation is removed, Slicer may hide segments of another
+    _show_cines(main, beside)
+    _show_nodes(views[0], keep_strain_plot=False)
+    for view in views:  # when one segmentation is removed, Slicer may hide segments of another
         nodes.proxy_of(view.sequence).GetDisplayNode().SetAllSegmentsVisibility(True)
 
 
@@ -56,17 +63,14 @@ def switch_to(result: Result) -> None:
     """Show a result in place of another. If its cines are on show already, leave the views as they are turned."""
     homes = zip((STACK_VIEW, *LONG_AXIS_VIEWS), result.views, strict=False)
     if all(shown_cine(name) is nodes.proxy_of(view.image) for name, view in homes):
-        _show_nodes(result.views[0])
+        _show_nodes(result.views[0], keep_strain_plot=True)
     else:
         show_result(result)
 
 
 def _show_cines(main: Target, beside: Mapping[View, Target]) -> None:
-    """Show a cine in the red view and others beside it, and nothing that belongs to any result."""
+    """Show a cine in the red view and others beside it."""
     with slicer.util.RenderBlocker():
-        show_only(None)
-        tables.show_table(None)
-        tables.show_chart(None)
         slicer.util.setSliceViewerLayers(foreground=None)
         aim(main, _DEPTHS, camera=True)
         for name, target in zip(LONG_AXIS_VIEWS, beside.values(), strict=False):
@@ -77,13 +81,19 @@ def _show_cines(main: Target, beside: Mapping[View, Target]) -> None:
         slicer.modules.sequences.showSequenceBrowser(nodes.browser_of(main.sequence))
 
 
-def _show_nodes(first: Result) -> None:
-    """Show a result's contours, surfaces, table and curves. If its strain is plotted, that stays."""
-    show_only(first.sequence)
+def _hide_results() -> None:
+    _show_only(None)
+    tables.show_table(None)
+    tables.show_chart(None)
+
+
+def _show_nodes(first: Result, *, keep_strain_plot: bool) -> None:
+    """Show a result's contours, surfaces, table and curves."""
+    _show_only(first.sequence)
     keep_to_own_views(first)
     _mark_shown_slice()
     tables.show_table(nodes.linked(first.sequence, "Table"))
-    if not tables.is_plotted(nodes.linked(first.sequence, "StrainCurvesChart")):
+    if not (keep_strain_plot and tables.is_plotted(nodes.linked(first.sequence, "StrainCurvesChart"))):
         tables.show_chart(nodes.linked(first.sequence, "CurvesChart"))
 
 
@@ -110,7 +120,7 @@ def keep_to_own_views(result: Result) -> None:
                     shown.SetViewNodeIDs(places)
 
 
-def show_only(chosen: Node) -> None:
+def _show_only(chosen: Node) -> None:
     """Hide the contours and surfaces of all our results but one, or None."""
     for sequence in nodes.nodes_of("vtkMRMLSequenceNode"):
         is_chosen = chosen is not None and chosen in (sequence, nodes.linked(sequence, "MainResult"))
@@ -136,17 +146,18 @@ def overlay(sequence: Node) -> None:
 
 def jump_to_phase(result: Result, measurements: Measurements, *, systole: bool) -> None:
     """Stop every view at its own ED or ES."""
-    views = {view.cine.view: view for view in result.views}
-    jump_to(next(iter(views.values())), measurements.result.first.phases[systole], None)
-    for traced in measurements.long_axis:
-        examinations.show_alone(views[traced.segmentation.view].browser, traced.es if systole else traced.ed)
+    first, browsers = result.views[0], {view.cine.view: view.browser for view in result.views}
+    own_frames = {
+        browsers[traced.segmentation.view]: traced.es if systole else traced.ed for traced in measurements.long_axis
+    }
+    examinations.stop_playing(first.image)
+    examinations.show_frame(first.browser, measurements.result.first.phases[systole], own_frames)
 
 
 def jump_to(result: Result, frame: int | None, index: int | None) -> None:
     """Stop the cine at a frame, and show a slice in the red view."""
     if frame is not None:
-        for browser in examinations.browsers_with(result.image):
-            browser.SetPlaybackActive(False)
+        examinations.stop_playing(result.image)
         result.browser.SetSelectedItemNumber(frame)
     if index is not None and (view := slice_view(STACK_VIEW)):
         view.JumpSliceByOffsetting(*(ijk_to_ras(result.image, result.cine) @ [0, 0, index, 1])[:3])

@@ -141,30 +141,39 @@ class ResultsSection(VTKObservationMixin):
     def show(self) -> None:
         """Turn the views to the chosen result at ED, and show its numbers. The fitted heart follows."""
         result, self._newly_chosen = self.result(), False
-        views.show_result(result)
-        self.refresh()
-        views.switch_to(result)
+        shown = self._measure(strain=None)
         self._go_to(systole=False)
+        views.show_result(result, self.measurements)
+        if shown:
+            overview().show(result, shown)
 
     def refresh(self, *, strain: bool | None = None) -> None:
         """Measure the chosen result again. By default its strain stays, unless the contours have changed."""
+        if not (shown := self._measure(strain=strain)):
+            return
+        if self._newly_chosen:
+            self._newly_chosen = False
+            views.switch_to(self.result())
+        if self._node.GetDisplayVisibility():  # or else the other panel's result is on show
+            overview().show(self.result(), shown)
+
+    def _measure(self, *, strain: bool | None) -> display.Shown | None:
+        """Show the chosen result's numbers, or why it has none."""
         self._stale.discard(self._node)
         try:
-            result = self.result()
-            shown = display.synchronise(result, strain=strain)
+            shown = display.synchronise(result := self.result(), strain=strain)
         except CineError as error:
-            self._measured = []
-            self._present(None, str(error))
-            overview().clear()
-            return
+            self._present_problem(error)
+            return None
         self._measured = result.stamp()
         self._present_all(result, shown)
         self._fit_later(result, shown)
-        if self._newly_chosen:
-            self._newly_chosen = False
-            views.switch_to(result)
-        if self._node.GetDisplayVisibility():  # or else the other panel's result is on show
-            overview().show(result, shown)
+        return shown
+
+    def _present_problem(self, error: CineError) -> None:
+        self._measured = []
+        self._present(None, str(error))
+        overview().clear()
 
     def _present_all(self, result: Result, shown: display.Shown) -> None:
         self._present(shown.measurements, "")
@@ -208,8 +217,7 @@ class ResultsSection(VTKObservationMixin):
     def _hinge_grabbed(self, points: Any, *_: object) -> None:
         """Stop the cine. While it plays, Slicer keeps no change."""
         if sequence := nodes.sequence_behind(points):
-            for browser in examinations.browsers_with(nodes.browser_of(sequence).GetMasterSequenceNode()):
-                browser.SetPlaybackActive(False)
+            examinations.stop_playing(nodes.browser_of(sequence).GetMasterSequenceNode())
 
     def _hinge_moved(self, points: Any, *_: object) -> None:
         """Wait while the mouse holds a hinge. Closing the labels at every place on its way would wear them away."""
@@ -245,7 +253,7 @@ class ResultsSection(VTKObservationMixin):
                     self._fit_later(result, display.synchronise(result))
             except CineError as error:  # its tables are then empty
                 if node is self._node:
-                    self._present(None, str(error))
+                    self._present_problem(error)
 
     def _choose(self) -> None:
         """Keep the choices with their result: one patient's weight must not pass to the next."""

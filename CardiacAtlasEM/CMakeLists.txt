@@ -257,12 +257,15 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/sample/long_axis.py
   cardiac_cine/sample/short_axis.py
   cardiac_cine/scene/__init__.py
+  cardiac_cine/scene/adding.py
   cardiac_cine/scene/aiming.py
+  cardiac_cine/scene/background.py
   cardiac_cine/scene/correcting.py
   cardiac_cine/scene/dicom_plugin.py
   cardiac_cine/scene/display.py
   cardiac_cine/scene/examinations.py
   cardiac_cine/scene/exhibits.py
+  cardiac_cine/scene/fitting.py
   cardiac_cine/scene/folders.py
   cardiac_cine/scene/heart.py
   cardiac_cine/scene/hinges.py
@@ -281,17 +284,21 @@ set(MODULE_PYTHON_SCRIPTS
   cardiac_cine/scene/views.py
   cardiac_cine/structures.py
   cardiac_cine/ui/__init__.py
+  cardiac_cine/ui/choice_boxes.py
   cardiac_cine/ui/cohort_section.py
+  cardiac_cine/ui/export_section.py
   cardiac_cine/ui/heart_section.py
   cardiac_cine/ui/numbers.py
   cardiac_cine/ui/opening.py
   cardiac_cine/ui/overview.py
   cardiac_cine/ui/panel.py
   cardiac_cine/ui/parameters.py
+  cardiac_cine/ui/reading_ahead.py
   cardiac_cine/ui/results_section.py
   cardiac_cine/ui/room.py
   cardiac_cine/ui/runner.py
   cardiac_cine/ui/series_section.py
+  cardiac_cine/ui/timers.py
   cardiac_cine/ui/workspace.py
   cardiac_cine/unedited.py
   cardiac_cine/workflow/__init__.py

@@ -132,7 +132,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
         `view` names what a lone slice shows.
         """
         from atlas_em.examination import ExaminationMethod
-        from cardiac_cine.scene.result import segment_into_scene
+        from cardiac_cine.scene.adding import segment_into_scene
 
         settings = self._settings(method)
         settings = replace(settings, papillary=papillary or settings.papillary)
@@ -156,7 +156,7 @@ class CardiacAtlasEMLogic(ScriptedLoadableModuleLogic):
     ) -> dict[str, Node]:
         """Give a method's prior probability of each structure as a volume sequence, by name."""
         from atlas_em.pipeline import make_prior
-        from cardiac_cine.scene.result import maps_into_scene
+        from cardiac_cine.scene.adding import maps_into_scene
         from cardiac_cine.structures import VENTRICLES
 
         def maps(image: "Cine") -> "dict[str, Array]":

@@ -78,7 +78,7 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
         names what a lone slice shows. `options` are `region` ("lv" or "heart"), `model` (a file) and `dynamics` (True
         or False).
         """
-        from cardiac_cine.scene.result import segment_into_scene
+        from cardiac_cine.scene.adding import segment_into_scene
         from epicardial_levelset.examination import EpicardiumMethod
 
         run = EpicardiumMethod(*self._prepare(cine, method, start, **options))
@@ -98,7 +98,8 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
 
         `structure` names it: "epicardium", "lv", "rv", "la" or "ra". An atrium in a long-axis view is told without.
         """
-        from cardiac_cine.scene.result import labels_on, segment_into_scene
+        from cardiac_cine.scene.adding import segment_into_scene
+        from cardiac_cine.scene.result import labels_on
         from epicardial_levelset.examination import EpicardiumMethod
 
         run = EpicardiumMethod(*self._configure(method, **options), drawn=labels_on(drawing, cine), structure=structure)
@@ -109,7 +110,7 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
         import numpy as np
 
         from cardiac_cine.result import ExaminationResult, Segmentation
-        from cardiac_cine.scene.result import segment_into_scene
+        from cardiac_cine.scene.adding import segment_into_scene
         from cardiac_cine.structures import EPICARDIA
 
         def empty(examination: "Examination") -> ExaminationResult:
@@ -129,7 +130,7 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
         **options: Any,
     ) -> dict[str, Node]:
         """Give the AR coefficients and the log-likelihood ratio behind `segment` as volume sequences, by name."""
-        from cardiac_cine.scene.result import maps_into_scene
+        from cardiac_cine.scene.adding import maps_into_scene
         from epicardial_levelset.pipeline import fit_contours
 
         settings, model, given = self._prepare(cine, method, start, **options)

@@ -11,7 +11,8 @@ from support import known_model as known
 host.start()
 from cardiac_cine.result import ExaminationResult, Provenance, Segmentation  # noqa: E402
 from cardiac_cine.scene import images, nodes  # noqa: E402
-from cardiac_cine.scene.result import Result, add_result  # noqa: E402
+from cardiac_cine.scene.adding import add_result  # noqa: E402
+from cardiac_cine.scene.result import Result  # noqa: E402
 from cardiac_cine.structures import VENTRICLES  # noqa: E402
 from CardiacAtlasEM import CardiacAtlasEMLogic  # noqa: E402
 from support.scene import numbers_in, paint, wait_until  # noqa: E402

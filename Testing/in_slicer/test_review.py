@@ -26,7 +26,8 @@ from support.phantoms import refiled
 host.start()
 
 from cardiac_cine.scene import examinations, images, nodes  # noqa: E402
-from cardiac_cine.scene.result import Result, segment_into_scene  # noqa: E402
+from cardiac_cine.scene.adding import segment_into_scene  # noqa: E402
+from cardiac_cine.scene.result import Result  # noqa: E402
 from CardiacAtlasEM import CardiacAtlasEMLogic  # noqa: E402
 from support.scene import click, node_ids, paint, result_in, save_and_reopen  # noqa: E402
 

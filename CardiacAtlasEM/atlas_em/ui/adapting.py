@@ -38,6 +38,8 @@ def learn_from_cohort(logic: Any, ui: Any, cohort: CohortSection, studies: Path 
     )
     if not slicer.util.confirmYesNoDisplay(f"{text}<p>{question.format(count=count)}</p>", detailedText=outcome.report):
         return
+    if not cohort.saved_folder(progress):  # the user may have gone on correcting meanwhile
+        return
     with cohort.closed():
         outcomes = logic.redoUnreviewed(folder, file, studies=studies, progress=progress)
     if failed := [name for name, cause in outcomes.items() if cause]:

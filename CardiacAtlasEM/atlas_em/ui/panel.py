@@ -31,17 +31,17 @@ class AtlasPanel(Panel):
         corrections = Path(__file__).with_name("correction.ui")
         super().__init__(widget, ("atlasPath", "modelPath", "longAxisModelPath"), _CHOICES, corrections)
         ui = self.ui
-        self.on_click(ui.atlasButton, lambda progress: self.logic.showAtlas(ui.atlasPath.currentPath))
-        self.on_click(ui.editButton, lambda progress: self.open_editor(self.results.result()))
-        self.on_click(ui.propagateButton, self._propagate)
-        self.on_click(ui.undoButton, self._undo)
-        self.on_click(ui.baseButton, partial(self._set_end, "base", None))
-        self.on_click(ui.apexButton, partial(self._set_end, "apex", None))
-        self.on_click(ui.leaveOutButton, self._leave_out)
-        self.on_click(ui.priorsButton, self._show_priors)
-        self.on_click(ui.buildButton, self._build_atlas)
+        self.runner.on_click(ui.atlasButton, lambda progress: self.logic.showAtlas(ui.atlasPath.currentPath))
+        self.runner.on_click(ui.editButton, lambda progress: self.open_editor(self.results.result()))
+        self.runner.on_click(ui.propagateButton, self._propagate)
+        self.runner.on_click(ui.undoButton, self._undo)
+        self.runner.on_click(ui.baseButton, partial(self._set_end, "base", None))
+        self.runner.on_click(ui.apexButton, partial(self._set_end, "apex", None))
+        self.runner.on_click(ui.leaveOutButton, self._leave_out)
+        self.runner.on_click(ui.priorsButton, self._show_priors)
+        self.runner.on_click(ui.buildButton, self._build_atlas)
         ui.adaptButton.visible = True
-        self.on_click(ui.adaptButton, self._adapt)
+        self.runner.on_click(ui.adaptButton, self._adapt)
         in_menu: dict[str, Callable[[Progress], None]] = {
             _("LV base is here"): partial(self._set_end, "base", "lv"),
             _("RV base is here"): partial(self._set_end, "base", "rv"),
@@ -112,7 +112,7 @@ class AtlasPanel(Panel):
                 self.parameters.choose("methodComboBox", "atlas")
 
     def _adapt(self, progress: Progress) -> None:
-        learn_from_cohort(self.logic, self.ui, self._cohort, next(iter(self._study_folders), None), progress)
+        learn_from_cohort(self.logic, self.ui, self.cohort, self.opener.studies, progress)
 
     def _shown_slice(self) -> tuple[Node, int, int]:
         """Return the short axis's result, and the frame and the slice in the red view."""

@@ -58,7 +58,7 @@ def undo(segmentation: Node) -> None:
 
 def _history(segmentation: Node) -> list[list[_Step]]:
     """Return the corrections of a result, the latest last. Each has a step for each view that it changed."""
-    sequence = segmentation and nodes.sequence_behind(segmentation)
+    sequence = nodes.sequence_behind(segmentation)
     return (sequence and memory.recall(records.main_result(sequence), "history")) or []
 
 

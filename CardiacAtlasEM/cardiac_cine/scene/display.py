@@ -1,7 +1,6 @@
 """Bring all that shows a result up to date with its labels."""
 
 from collections.abc import Iterator
-from concurrent.futures import wait
 from dataclasses import dataclass, field
 
 from cardiac_cine.errors import CineError
@@ -9,7 +8,7 @@ from cardiac_cine.imaging.plane import to_patient
 from cardiac_cine.measuring import Measurements, measure
 from cardiac_cine.measuring.crossings import slice_lines
 from cardiac_cine.result import Choices, Segmentation
-from cardiac_cine.scene import heart, memory, models, nodes, tables
+from cardiac_cine.scene import background, fitting, heart, memory, models, nodes, tables
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.records import label_set_in
 from cardiac_cine.scene.result import Result
@@ -18,8 +17,6 @@ from cardiac_cine.structures import LV, MARK_COLOUR
 from cardiac_cine.writing.view_record import result_digest
 
 _LINE_OPACITY, _LINE_DEPTH_MM = 0.5, 2
-_STEP_S = 0.02
-"""Python's threads stand still while Qt's event loop idles, so the fit runs only while a step waits for it."""
 
 
 @dataclass(eq=False)
@@ -31,7 +28,15 @@ class Shown:
 
     measurements: Measurements
     is_fitting: bool = False
-    surface_steps: Iterator[None] = field(default_factory=lambda: iter(()))
+    steps: Iterator[None] = field(default_factory=lambda: iter(()))
+
+    def take_step(self) -> bool:
+        """Take the next step, which is short. Tell whether it was the last."""
+        try:
+            next(self.steps)
+        except StopIteration:
+            return True
+        return False
 
 
 def synchronise(
@@ -65,12 +70,12 @@ def synchronise(
                 node.SetAndObserveTransformNodeID(nodes.proxy_of(view.image).GetTransformNodeID())
     shown = Shown(measurements, is_fitting=first.is_stack)
     if first.is_stack:
-        key = heart.key_of(measurements.result)
+        key = fitting.key_of(measurements.result)
         memory.remember(views[0].sequence, "latest", (key, measurements))
-        shown.surface_steps = _surface_steps(views[0], shown, key)
-        job = heart.job_for(views[0].sequence, key)
+        shown.steps = _surface_steps(views[0], shown, key)
+        job = fitting.job_for(views[0].sequence, key)
         if fit or (fit is None and job and job.done()):
-            list(shown.surface_steps)
+            list(shown.steps)
     return shown
 
 
@@ -83,7 +88,7 @@ def _surface_steps(result: Result, shown: Shown, key: str) -> Iterator[None]:
         return measurements if own_key == key and nodes.proxy_of(sequence) and nodes.in_scene(result.image) else None
 
     while measurements := latest():
-        if not wait([job := heart.started(sequence, key, measurements)], _STEP_S).done:
+        if not background.is_done_after_a_moment(job := fitting.started(sequence, key, measurements)):
             yield
             continue
         fitted = job.result()
@@ -104,7 +109,7 @@ def shown_nodes(sequence: Node) -> list[Node]:
 
 def _local_nodes(sequence: Node) -> list[Node]:
     """List those that are in the cine's own coordinates, and so must share its transform."""
-    roles = ["Hinges", *(f"Surface{structure.value}" for structure in label_set_in(sequence))]
+    roles = ["Hinges", *map(models.surface_role, label_set_in(sequence))]
     sequences = [sequence, *(nodes.linked(sequence, role) for role in roles)]
     return [proxy for one in sequences if one and (proxy := nodes.proxy_of(one))]
 

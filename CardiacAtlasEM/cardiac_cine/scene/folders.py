@@ -7,16 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from cardiac_cine import __version__
-from cardiac_cine.cine import View
+from cardiac_cine.cine import Examination, View
 from cardiac_cine.errors import CineError
 from cardiac_cine.measuring import measure
 from cardiac_cine.progress import Progress, silent
 from cardiac_cine.reading import read_examination
-from cardiac_cine.scene import examinations, images, memory, nodes, records
-from cardiac_cine.scene.heart import with_fitted
+from cardiac_cine.scene import examinations, images, memory, nodes, records, segments
+from cardiac_cine.scene.adding import add_result
+from cardiac_cine.scene.fitting import with_fitted
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.packages import installing_packages
-from cardiac_cine.scene.result import Result, add_result
+from cardiac_cine.scene.result import Result
 from cardiac_cine.workflow.cohort_tables import refresh_cohort_of
 from cardiac_cine.workflow.naming import impersonal_name
 from cardiac_cine.workflow.stored import ADDED_SEGMENTS, has_images, is_result, read_result, read_study_of
@@ -34,6 +35,7 @@ def open_result(
     series: str | None = None,
     *,
     look_in: Iterable[Path] = (),
+    read_ahead: tuple[Examination, Path] | None = None,
     progress: Progress = silent,
 ) -> Node:
     """Load a result folder and its study, and give the segmentation sequence.
@@ -42,13 +44,15 @@ def open_result(
     ----------
     study, series
         The study's images. By default they are looked for where they were, and then in the folders `look_in`.
+    read_ahead
+        What `read_study_of` gives for this folder, if that is at hand.
     """
     if not is_result(folder):
         raise CineError(f"The folder holds no result. Choose one that has {LABELS} and its measurements.")
     record = Record.of(folder)
     series = (series if study else None) or (record.origin.series if record.origin else None)
     if study is None:
-        examination, study = read_study_of(folder, record, look_in=look_in, progress=progress)
+        examination, study = read_ahead or read_study_of(folder, record, look_in=look_in, progress=progress)
     else:
         examination = read_examination(study, series=series, view=record.lone_view, progress=progress)
         if not has_images(record, examination.main):
@@ -171,8 +175,12 @@ def close(result: Result) -> None:
     """Take a saved result and its study out of the scene, unless they hold further work that was not saved."""
     sequences = [one for browser in examinations.browsers_with(result.image) for one in nodes.sequences_of(browser)]
     segmentations = [one for one in sequences if one.GetDataNodeClassName() == "vtkMRMLSegmentationNode"]
-    if len(segmentations) == len(result.views) and not any(view.has_added_segments for view in result.views):
+    has_more = len(segmentations) != len(result.views) or any(view.has_added_segments for view in result.views)
+    if not (has_more or has_unsaved_changes(result)):
+        frames = [frame for one in segmentations for frame in nodes.frames_of(one)]
         nodes.remove_sequences(sequences)
+        for frame in frames:
+            segments.drop_labelmaps(frame)
 
 
 def _record_for(result: Result, earlier: Record) -> Record:

@@ -1,32 +1,22 @@
-"""The fitted heart in the scene: its beating surfaces, their colours, and its outline on each view.
+"""The fitted heart in the scene: its beating surfaces, their colours, and its outline on each view."""
 
-The fit takes longer than a user should wait after a stroke of the brush, so it runs in a thread of its own.
-"""
-
-import hashlib
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import slicer
 
-from cardiac_cine import __version__
 from cardiac_cine.cine import Array
 from cardiac_cine.imaging.plane import to_patient
 from cardiac_cine.labels.surfaces import Mesh
 from cardiac_cine.measuring import Measurements
-from cardiac_cine.measuring.model.adding import Fitting
-from cardiac_cine.measuring.model.surfaces import OUTLINE_COLOUR, closed_surfaces, meshes_of, outlines
-from cardiac_cine.measuring.model.wall import CIRCUMFERENTIAL, LONGITUDINAL, RADIAL, SEGMENT, THICKNESS, wall_of
-from cardiac_cine.result import ExaminationResult
+from cardiac_cine.measuring.model.surfaces import OUTLINE_COLOUR, outlines
+from cardiac_cine.measuring.model.wall import CIRCUMFERENTIAL, LONGITUDINAL, RADIAL, SEGMENT, THICKNESS
 from cardiac_cine.scene import memory, models, nodes
 from cardiac_cine.scene.aiming import fit_depth
+from cardiac_cine.scene.fitting import Fitted
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
-from cardiac_cine.writing.view_record import result_digest
 
-_DEPTH_SLICES = 0.45
 _OUTLINE_PIXELS = 2
 _FAINT_OPACITY = 0.1
 """Of the RV, while the LV is coloured. More would tint the septum."""
@@ -53,65 +43,13 @@ SCALES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    """What the thread gives: the fit, each frame's surfaces, and each surface's (frame, point) fields."""
-
-    fitting: Fitting
-    meshes: list[dict[str, Mesh]]
-    fields: dict[str, dict[str, Array]]
-
-
-def key_of(result: ExaminationResult) -> str:
-    """Give a digest of all that the fit depends on."""
-    places = [(view.labels.geometry.ijk_to_lps.tolist(), view.chosen_frames) for view in result.views]
-    return hashlib.sha256(repr((__version__, result_digest(result), places)).encode()).hexdigest()
-
-
-def job_for(sequence: Node, key: str) -> "Future[Fitted] | None":
-    """Give the fit that was started for a result as it is now. One for an earlier state is dropped."""
-    earlier, job = memory.recall(sequence, "fit") or ("", None)
-    if job and earlier != key:
-        job.cancel()
-        memory.remember(sequence, "fit", None)
-    return job if earlier == key else None
-
-
-def with_fitted(result: Result, measurements: Measurements) -> Measurements:
-    """Give a result's measurements with their heart, if that has been fitted already."""
-    job = job_for(result.views[0].sequence, key_of(measurements.result))
-    return job.result().fitting.added_to(measurements) if job and job.done() else measurements
-
-
-def started(sequence: Node, key: str, measurements: Measurements) -> "Future[Fitted]":
-    """Give that fit, and start it if need be."""
-    job = job_for(sequence, key) or _thread().submit(_fit, measurements)
-    memory.remember(sequence, "fit", (key, job))
-    return job
-
-
-@cache
-def _thread() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1)
-
-
-def _fit(measurements: Measurements) -> Fitted:
-    """Do all that needs no node."""
-    fitting, stack, fields = Fitting.of(measurements), measurements.result.first, {}
-    if heart := fitting.heart:
-        wall = wall_of(heart, stack).fields
-        for key, surface in closed_surfaces(heart).items():
-            fields[key] = {name: values[:, surface.vertices] for name, values in wall.items() if key != "rv"}
-    return Fitted(fitting, meshes_of(stack, heart), fields)
-
-
 def show_surfaces(result: Result, fitted: Fitted, shown_ijk_to_lps: Array) -> None:
     """Fill a result's surfaces. They were fitted where the cine is shown, and are kept in its own coordinates."""
     to_own = result.cine.geometry.ijk_to_lps @ np.linalg.inv(shown_ijk_to_lps)
     is_visible = nodes.proxy_of(result.sequence).GetDisplayVisibility()
     with nodes.updating_once():
         for structure in result.label_set:
-            if (sequence := nodes.linked(result.sequence, role := f"Surface{structure.value}")) is None:
+            if (sequence := nodes.linked(result.sequence, role := models.surface_role(structure))) is None:
                 nodes.link(result.sequence, role, sequence := models.surface_sequence(result.image, structure))
                 nodes.proxy_of(sequence).SetDisplayVisibility(is_visible)
             fields = fitted.fields.get(structure.key, {})
@@ -126,7 +64,7 @@ def show_surfaces(result: Result, fitted: Fitted, shown_ijk_to_lps: Array) -> No
 
 def colour_by(result: Result, field: str) -> bool:
     """Colour the LV's surfaces by one of `SCALES`, and tell whether they have it. If not, each has its own colour."""
-    surfaces = {one.key: nodes.linked(result.sequence, f"Surface{one.value}") for one in result.label_set}
+    surfaces = {one.key: nodes.linked(result.sequence, models.surface_role(one)) for one in result.label_set}
     proxies = {key: proxy for key, one in surfaces.items() if one and (proxy := nodes.proxy_of(one))}
     has_field = "myocardium" in proxies and any(_has(one, field) for one in nodes.frames_of(surfaces["myocardium"]))
     for key, proxy in proxies.items():
@@ -193,6 +131,6 @@ def show_outlines(result: Result, measurements: Measurements | None) -> None:
             lines[frame].append(to_patient(np.c_[loop[:-1], loop[1:]], index, geometry))
         for model, pieces in zip(frames, lines, strict=True):
             starts, ends = np.concatenate(pieces).swapaxes(0, 1)
-            model.SetAndObservePolyData(models.ribbons(starts, ends, _DEPTH_SLICES * geometry.ijk_to_lps[:3, 2]))
+            model.SetAndObservePolyData(models.lines_in_slices(starts, ends, geometry))
         sequence.StorableModified()
         nodes.update_proxies(view.browser)

@@ -76,11 +76,9 @@ def _positions(hinges: Array, cine: Cine) -> Array:
 
 def _placed(points: Node, positions: Array) -> Node:
     """Give a point list with its points moved to (point, 3) positions. One that is NaN is hidden."""
-    for number, (position, is_known) in enumerate(
-        zip(np.nan_to_num(positions), np.isfinite(positions).all(1), strict=True)
-    ):
+    for number, position in enumerate(np.nan_to_num(positions)):
         points.SetNthControlPointPosition(number, *position)
-        points.SetNthControlPointVisibility(number, bool(is_known))
+        points.SetNthControlPointVisibility(number, bool(np.isfinite(positions[number]).all()))
     return points
 
 

@@ -8,7 +8,7 @@ import slicer
 import vtk
 from vtk.util import numpy_support
 
-from cardiac_cine.cine import RAS_SIGNS, Array
+from cardiac_cine.cine import RAS_SIGNS, Array, Geometry
 from cardiac_cine.labels.surfaces import Mesh
 from cardiac_cine.scene import nodes
 from cardiac_cine.scene.nodes import Node
@@ -16,6 +16,13 @@ from cardiac_cine.structures import Structure
 
 WALL_OPACITY = 0.35
 """The cavity shows through the epicardium."""
+_HALF_DEPTH_SLICES = 0.45
+"""A mark reaches through most of its own slice, and into no other."""
+
+
+def surface_role(structure: Structure) -> str:
+    """Give the role under which a result links to the sequence of a structure's surfaces."""
+    return f"Surface{structure.value}"
 
 
 def surface_sequence(image: Node, structure: Structure) -> Node:
@@ -55,6 +62,11 @@ def style(model: Node, colour: Sequence[int], *, in_slices: bool) -> None:
         display.SetScalarVisibility(False)
         display.SetVisibility2D(in_slices)
         display.SetVisibility3D(not in_slices)
+
+
+def lines_in_slices(starts: Array, ends: Array, geometry: Geometry) -> Any:
+    """Give lines between (line, 3) LPS points in a cine's slices. Each shows on its own slice alone."""
+    return ribbons(starts, ends, _HALF_DEPTH_SLICES * geometry.ijk_to_lps[:3, 2])
 
 
 def ribbons(starts: Array, ends: Array, half_depth: Array) -> Any:

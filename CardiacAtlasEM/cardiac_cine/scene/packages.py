@@ -9,11 +9,11 @@ import slicer.packaging
 from cardiac_cine.packages import REQUIREMENTS, MissingPackageError
 
 
-def installing_packages[**Arguments, Result](work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def installing_packages[**Arguments, Outcome](work: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
     """Decorate work that changes nothing when it fails. If it lacks a package, ask, install, and do it again."""
 
     @wraps(work)
-    def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+    def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Outcome:
         try:
             return work(*arguments, **options)
         except MissingPackageError as missing:

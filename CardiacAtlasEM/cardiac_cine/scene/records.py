@@ -61,6 +61,12 @@ def result_of(sequence: Node, views: Iterable[Segmentation]) -> ExaminationResul
     return ExaminationResult(tuple(views), tuple(content.get("notes", ())), Series.all_in(content.get("series", ())))
 
 
+def image_of(sequence: Node) -> Node:
+    """Give the volume sequence of a segmentation sequence: its own, or the one that leads its browser; or None."""
+    browser = nodes.browser_of(sequence)
+    return nodes.linked(sequence, "Image") or (browser and browser.GetMasterSequenceNode())
+
+
 def main_result(sequence: Node) -> Node:
     """Give the segmentation sequence of the first view of a sequence's examination."""
     return nodes.linked(sequence, "MainResult") or sequence

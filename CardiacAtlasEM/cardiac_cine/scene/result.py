@@ -2,13 +2,11 @@
 
 import base64
 import zlib
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import slicer
 
-from cardiac_cine.cine import Array, Cine, Examination, View
+from cardiac_cine.cine import Array, Cine, View
 from cardiac_cine.errors import CineError, QualityWarning
 from cardiac_cine.imaging.masks import differing_images
 from cardiac_cine.labels.cropped import Cropped, shared_box
@@ -17,88 +15,21 @@ from cardiac_cine.labels.valves import snapped
 from cardiac_cine.result import Choices, ExaminationResult, Segmentation
 from cardiac_cine.scene import examinations, hinges, images, nodes, records, segments
 from cardiac_cine.scene.nodes import Node
-from cardiac_cine.scene.packages import installing_packages
 from cardiac_cine.structures import FOUR_CHAMBER, LV, VENTRICLES, LabelSet
 from cardiac_cine.workflow.label_files import LONE_LABEL
 from cardiac_cine.workflow.stored import ADDED_SEGMENTS
 from cardiac_cine.writing.view_record import ViewRecord, reconciled
 
-_FILL_OPACITY, _OUTLINE_PIXELS = 0.12, 2
-"""A faint fill and a firm outline leave the image under a contour visible."""
 _QUICK_COMPRESSION = 2
 
 
-@installing_packages
-def segment_into_scene(
-    node: Node,
-    name: str,
-    segment: Callable[[Examination], ExaminationResult],
-    view: str | None = None,
-    *,
-    alone: bool = False,
-) -> Node:
-    """Segment a node's examination, and only then add the result, as new sequences: earlier ones keep their edits.
-
-    Give the sequence of the first view. `view` and `alone` are as in `examination_of`.
-    """
-    examination, members = examinations.examination_of(node, view, alone=alone)
-    result = segment(examination)
-    images.check_in_scene(node, *(member for _, member in members))
-    return add_result(result, name, members)
-
-
-def add_result(result: ExaminationResult, name: str, members: list[tuple[Cine, Node]]) -> Node:
-    """Add a sequence for each view, and give the first. `members` pairs the examination's cines with their nodes."""
-    with nodes.all_or_nothing(), nodes.updating_once():
-        sequences: list[Node] = []
-        for one in result.views:
-            assert one.image
-            source = next(member for cine, member in members if cine.voxels is one.image.voxels)
-            title = one.view.words.capitalize() if sequences else name
-            sequences.append(sequence := _add_view(source, title, one))
-            if one is not result.first:
-                nodes.link(sequences[0], f"View{one.view}", sequence)
-                nodes.link(sequence, "MainResult", sequences[0])
-                examinations.name_views({one.view: nodes.linked(sequence, "Image")})
-        records.store_remarks(sequences[0], result)
-    return sequences[0]
-
-
-def _add_view(node: Node, name: str, segmentation: Segmentation) -> Node:
-    cine = replace(images.cine_of(node), view=segmentation.view)
-    labels, label_set = segmentation.labels.voxels, segmentation.label_set
-    image = images.sequence_for(node, cine)
-    frames = segments.each_frame(labels, cine.geometry, label_set)
-    sequence = nodes.add_alongside(image, f"{name} {records.name_of(image)}".strip(), frames, editable=True)
-    nodes.link(sequence, "Image", image)
-    segmentation = _on_grid(segmentation, cine.labelled(labels, label_set))
-    records.store_view_record(sequence, ViewRecord.of(segmentation), cine)
-    _store_baseline(sequence, Cropped.of(labels))
-    if segmentation.hinges:
-        hinges.add_hinges(sequence, image, cine, segmentation.hinges.points)
-    with slicer.util.NodeModify(display := nodes.proxy_of(sequence).GetDisplayNode()):
-        display.SetOpacity2DFill(_FILL_OPACITY)
-        display.SetSliceIntersectionThickness(_OUTLINE_PIXELS)
-    return sequence
-
-
-def _on_grid(found: Segmentation, labels: Cine) -> Segmentation:
+def on_grid(found: Segmentation, labels: Cine) -> Segmentation:
     """Give a result with the same voxels as `labels` in their place, which a transform may have moved and scaled."""
     if not found.hinges:
         return replace(found, labels=labels)
     (down, along), points = np.divide(labels.geometry.pixel_mm, found.labels.geometry.pixel_mm), found.hinges.points
     scaled = snapped(points.real * along + 1j * points.imag * down)
     return replace(found, labels=labels, hinges=replace(found.hinges, points=scaled))
-
-
-@installing_packages
-def maps_into_scene(node: Node, compute: Callable[[Cine], dict[str, Array]]) -> dict[str, Node]:
-    """Compute maps on the grid of a node's cine, and add each as a volume sequence that plays with it."""
-    cine = images.cine_of(node)
-    maps = compute(images.in_world(cine, node))
-    with nodes.all_or_nothing():
-        image = images.sequence_for(node, cine)
-        return {n: nodes.add_alongside(image, n, images.volume_nodes(replace(cine, voxels=v))) for n, v in maps.items()}
 
 
 def labels_on(node: Node, image: Node) -> Cine:
@@ -114,8 +45,8 @@ def labels_on(node: Node, image: Node) -> Cine:
     keys = dict.fromkeys(key for frame in frames.values() for key in frame.GetSegmentation().GetSegmentIDs())
     matrix = np.linalg.inv(images.to_world(shown)) @ images.to_world(image) @ cine.geometry.ijk_to_lps
     labels = np.zeros(cine.voxels.shape, np.uint8)
-    values = {key: value for value, key in enumerate(keys, 1)}
-    values = FOUR_CHAMBER.value_by_key if {"lv", "la"} <= set(keys) else values
+    numbered = {key: value for value, key in enumerate(keys, 1)}
+    values = FOUR_CHAMBER.value_by_key if {"lv", "la"} <= set(keys) else numbered
     for number, frame in frames.items():
         segments.read_frame(frame, replace(cine.geometry, ijk_to_lps=matrix), labels[number], values)
     return replace(images.in_world(cine, image), voxels=labels)
@@ -130,7 +61,7 @@ class Result:
             raise CineError("That is not a segmentation sequence. Choose one, or press Apply to make one.")
         self.sequence, self.browser = sequence, nodes.browser_of(sequence)
         self._others: dict[Node, Result] = {}
-        self.image = nodes.linked(sequence, "Image") or (self.browser and self.browser.GetMasterSequenceNode())
+        self.image = records.image_of(sequence)
         if not self.browser or not self.image or self.image is sequence:
             raise CineError("The segmentation does not play with a cine. Add both to one sequence browser.")
         self.cine = images.cine_of(self.image)
@@ -178,7 +109,7 @@ class Result:
         return records.result_of(self.sequence, (view.segmentation() for view in self.views))
 
     def stamp(self) -> list[object]:
-        """Give what changes with any edit of the examination's result or of its choices, and not with the frame on show."""
+        """Give what changes with any edit of the examination's result or choices, and not with the frame on show."""
         found: list[object] = [self.choices]
         for view in self.views:
             points = hinges.read_hinges(view.sequence, view.cine)
@@ -201,7 +132,7 @@ class Result:
         if self.has_added_segments:
             added = "Segments that were added by hand are not measured. Paint in the result's own segments."
             found = replace(found, warnings=(*found.warnings, QualityWarning(ADDED_SEGMENTS, added)))
-        found = _on_grid(found, images.in_world(found.labels, self.image))
+        found = on_grid(found, images.in_world(found.labels, self.image))
         return replace(found, image=images.in_world(self.cine, self.image))
 
     def _reconciled(self, record: ViewRecord, labels: Cine) -> Segmentation:
@@ -270,12 +201,11 @@ class Result:
             segments.write_frame(frames[number], current, self.cine.geometry, self.label_set)
             frames[number].StorableModified()
         self.sequence.StorableModified()
-        _store_baseline(self.sequence, baseline)
+        store_baseline(self.sequence, baseline)
         return bool(differing)
 
     def _read(self, frame: Node, labels: Array) -> Array:
-        values = self.label_set.value_by_key
-        return segments.read_frame(frame, self.cine.geometry, labels, values)
+        return segments.read_frame(frame, self.cine.geometry, labels, self.label_set.value_by_key)
 
     def _check_ours(self) -> None:
         if not self.record:
@@ -296,7 +226,8 @@ def _shown_frame(image: Node) -> int:
     return max(int(browser.GetSelectedItemNumber()), 0) if browser else 0
 
 
-def _store_baseline(sequence: Node, labels: Cropped) -> None:
+def store_baseline(sequence: Node, labels: Cropped) -> None:
+    """Keep a view's labels as the `Result.baseline` of its sequence."""
     part, corner = labels.part, labels.corner
     packed = base64.b64encode(zlib.compress(part.tobytes(), _QUICK_COMPRESSION)).decode()
     nodes.store(sequence, "Baseline", {"corner": corner, "shape": part.shape, "whole": labels.shape, "labels": packed})

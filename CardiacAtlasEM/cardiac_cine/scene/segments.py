@@ -93,6 +93,13 @@ def _overlap(image: Any, labels: Array, geometry: Geometry) -> tuple[Array, Arra
     return inside[:, *box], target[:, *box]
 
 
+def drop_labelmaps(node: Node) -> None:
+    """Empty a segmentation that has left the scene. Slicer would first give each segment a labelmap of its own."""
+    segmentation = node.GetSegmentation()
+    for key in segmentation.GetSegmentIDs():
+        segmentation.GetSegment(key).RemoveRepresentation(_LABELMAP)
+
+
 def stamp(node: Node) -> list[object]:
     """Give what changes whenever a segmentation's labels do, without reading them."""
     segmentation, found = node.GetSegmentation(), []

@@ -1,7 +1,5 @@
 """Strain in the scene: its curves, the tracked points on the cine, and the motion as a sequence of transforms."""
 
-from typing import Any
-
 import numpy as np
 import slicer
 import vtk
@@ -19,7 +17,6 @@ from cardiac_cine.structures import MARK_COLOUR
 
 _ARM_PIXELS = 0.45
 """A point is drawn as a cross."""
-_DEPTH_SLICES = 0.45
 
 
 def show_strain(result: Result, measurements: Measurements) -> None:
@@ -41,7 +38,7 @@ def show_strain(result: Result, measurements: Measurements) -> None:
             starts, ends = (
                 to_patient(frame[..., None] + way * arms, slices, geometry).reshape(-1, 3) for way in (-1, 1)
             )
-            model.SetAndObservePolyData(models.ribbons(starts, ends, _DEPTH_SLICES * geometry.ijk_to_lps[:3, 2]))
+            model.SetAndObservePolyData(models.lines_in_slices(starts, ends, geometry))
         sequence.StorableModified()
         nodes.update_proxies(view.browser)
     if not measurements.strain:
@@ -68,7 +65,7 @@ def add_transforms(result: Result, strain: Strain) -> dict[View, Node]:
     return added
 
 
-def _grid_transform(vectors: Array, ijk_to_lps: Array) -> Any:
+def _grid_transform(vectors: Array, ijk_to_lps: Array) -> Node:
     matrix, grid, directions = LPS_TO_RAS @ ijk_to_lps, vtk.vtkImageData(), np.eye(4)
     spacing = np.linalg.norm(matrix[:3, :3], axis=0)
     directions[:3, :3] = matrix[:3, :3] / spacing

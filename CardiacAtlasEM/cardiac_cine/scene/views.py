@@ -167,7 +167,7 @@ def shown_cine(name: str = STACK_VIEW) -> Node:
     """Return a slice view's volume if it is a sequence's proxy, or else None."""
     layers = layers_of(name)
     volume = layers and slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "")
-    return volume if volume and nodes.sequence_behind(volume) else None
+    return volume if nodes.sequence_behind(volume) else None
 
 
 def slice_on_show(result: Result) -> int | None:

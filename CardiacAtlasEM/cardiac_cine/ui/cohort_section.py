@@ -30,11 +30,19 @@ class CohortSection(VTKObservationMixin):
     ----------
     open_result
         Opens a result folder and shows it. It gives the segmentation sequence, or None if the user cancels.
+    expect
+        Is told which result folder comes next, or None.
     """
 
-    def __init__(self, ui: Any, runner: Runner, open_result: Callable[[Path, Progress], Node]) -> None:
+    def __init__(
+        self,
+        ui: Any,
+        runner: Runner,
+        open_result: Callable[[Path, Progress], Node],
+        expect: Callable[[Path | None], None],
+    ) -> None:
         super().__init__()
-        self._ui, self._runner, self._open_result = ui, runner, open_result
+        self._ui, self._open_result, self._expect = ui, open_result, expect
         self._cohort: Cohort | None = None
         self._verdicts: list[Verdict] = []
         self._index = 0
@@ -46,7 +54,7 @@ class CohortSection(VTKObservationMixin):
             (ui.rejectButton, lambda progress: self._judge("rejected", progress)),
             (ui.nextButton, lambda progress: self._judge("", progress)),
         ):
-            button.connect("clicked()", lambda work=work: runner.run(work))
+            runner.on_click(button, work)
         ui.studyComboBox.connect("activated(int)", lambda index: runner.run(lambda p: self._pick(index, p)))
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self._end_review)
         # Quitting does not close the scene. This comes before any module that the scene needs is unloaded.
@@ -65,7 +73,7 @@ class CohortSection(VTKObservationMixin):
         if not self._save("", progress):
             return
         self._close_study()
-        self._cohort = cohort
+        self._cohort, self._index = cohort, 0
         self._verdicts = [verdict_in(folder / name) for name in cohort.order]
         self._ui.studyComboBox.clear()
         self._ui.studyComboBox.addItems([self._title(index) for index in range(len(cohort.order))])
@@ -78,6 +86,7 @@ class CohortSection(VTKObservationMixin):
         ui.reviewArea.visible = cohort is not None
         ui.acceptButton.enabled = ui.rejectButton.enabled = self._is_on_show()
         if cohort is not None:
+            self._read_verdict()
             ui.studyComboBox.currentIndex = self._index
             ui.cohortLabel.text = _(
                 "{accepted} accepted, {rejected} rejected, {left} to review, {failed} failed"
@@ -128,9 +137,14 @@ class CohortSection(VTKObservationMixin):
             return True
         if not opening.save_result(result, verdict, progress):
             return False
+        self._read_verdict()
+        return True
+
+    def _read_verdict(self) -> None:
+        """Take the open study's verdict from its folder. It lapses whenever other labels are saved there."""
+        assert self._cohort
         self._verdicts[self._index] = verdict_in(self._cohort.folder / self._cohort.order[self._index])
         self._ui.studyComboBox.setItemText(self._index, self._title(self._index))
-        return True
 
     def _result(self) -> Result:
         """Give the open study's result: the chosen one if it is that study's, and else the one that was opened."""
@@ -144,6 +158,8 @@ class CohortSection(VTKObservationMixin):
             self._sequence = self._open_result(self._cohort.folder / name, progress)
         except CineError as error:
             raise CineError(f'Study "{name}": {error}') from error
+        if self._cohort and index + 1 < len(self._cohort.order):  # unless the scene was closed meanwhile
+            self._expect(self._cohort.folder / self._cohort.order[index + 1])
 
     def _close_study(self) -> None:
         sequence, self._sequence = self._sequence, None
@@ -152,8 +168,7 @@ class CohortSection(VTKObservationMixin):
 
     def _is_on_show(self) -> bool:
         """Tell whether the chosen result belongs to the open study. A verdict on another patient's must not count."""
-        chosen = self._ui.resultSelector.currentNode()
-        sequence = chosen and nodes.sequence_behind(chosen)
+        sequence = nodes.sequence_behind(self._ui.resultSelector.currentNode())
         return bool(
             sequence
             and nodes.in_scene(self._sequence)
@@ -176,6 +191,7 @@ class CohortSection(VTKObservationMixin):
                 self._save("", silent)
         self._ui.studySection.collapsed = False
         self._cohort, self._sequence, self._verdicts = None, None, []
+        self._expect(None)
         self._ui.studyComboBox.clear()
         self.update()
 

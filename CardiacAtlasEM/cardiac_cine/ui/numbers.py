@@ -14,38 +14,38 @@ _PADDING_PIXELS = 3
 
 def fill_table(widget: Any, tables: Mapping[str, Table]) -> None:
     """Show tables one under another, each under its own heading, in just the height that they need."""
-    lines: list[tuple[list[str], list[bool], bool]] = []
+    lines: list[list[Any]] = []
     for title, table in tables.items():
         if table.columns[0] or lines:
-            lines.append((["", *(column or title for column in table.columns)], [], True))
-        for row in table.rows:
-            lines.append(
-                (
-                    [f"{row.name}, {row.unit}".removesuffix(", "), *map(_text, row.cells)],
-                    [bool(c.mark) for c in row.cells],
-                    False,
-                )
-            )
+            lines.append([_item(""), *(_item(column or title, is_bold=True) for column in table.columns)])
+        lines += [[_item(f"{row.name}, {row.unit}".removesuffix(", ")), *map(_value, row.cells)] for row in table.rows]
     widget.setColumnCount(_COLUMNS)
     widget.setRowCount(0)
     widget.setRowCount(len(lines))
     height = widget.fontMetrics().height() + _PADDING_PIXELS
     widget.verticalHeader().setMinimumSectionSize(height)
     widget.verticalHeader().setDefaultSectionSize(height)
-    for number, (texts, outside, is_heading) in enumerate(lines):
-        for column, text in enumerate(texts):
-            item = qt.QTableWidgetItem(text)
-            if is_heading or (column and outside[column - 1]):
-                font = item.font()
-                font.setBold(True)
-                item.setFont(font)
-            if column and not is_heading and outside[column - 1]:
-                item.setForeground(qt.QBrush(qt.QColor(_OUTSIDE)))
+    for number, items in enumerate(lines):
+        for column, item in enumerate(items):
             widget.setItem(number, column, item)
     widget.resizeColumnsToContents()
     widget.setFixedHeight(len(lines) * height + 2 * widget.frameWidth)
     widget.visible = bool(lines)
 
 
-def _text(cell: Cell) -> str:
-    return f"{cell.digits}{cell.mark}" + f" ({cell.normal})" * bool(cell.normal)
+def _value(cell: Cell) -> Any:
+    """Give a number with its range. It is bold and red if it lies outside."""
+    normal = f" ({cell.normal})" if cell.normal else ""
+    item = _item(f"{cell.digits}{cell.mark}{normal}", is_bold=bool(cell.mark))
+    if cell.mark:
+        item.setForeground(qt.QBrush(qt.QColor(_OUTSIDE)))
+    return item
+
+
+def _item(text: str, *, is_bold: bool = False) -> Any:
+    item = qt.QTableWidgetItem(text)
+    if is_bold:
+        font = item.font()
+        font.setBold(True)
+        item.setFont(font)
+    return item

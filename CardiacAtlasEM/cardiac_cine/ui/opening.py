@@ -14,6 +14,7 @@ from cardiac_cine.reading import list_series
 from cardiac_cine.scene import folders
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
+from cardiac_cine.ui.reading_ahead import ReadingAhead
 from cardiac_cine.workflow.stored import StudyNotFoundError
 from cardiac_cine.writing.record import Verdict
 from cardiac_cine.writing.results import EditedLabelsError
@@ -31,24 +32,46 @@ def choosing_series(load: Callable[[str | None], Node], listed: Path | None = No
     return None if chosen is None else load(list(choices)[chosen])
 
 
-def open_result(folder: Path, look_in: list[Path], progress: Progress) -> Node:
-    """Open a result folder. If its study is not found, ask for it. Give None if the user cancels.
+class ResultOpener:
+    """Opens result folders, and asks for a study that is not found.
 
-    The folder that holds the study which the user picks is added to `look_in`: the cohort's others will be there too.
+    Attributes
+    ----------
+    studies
+        The folder that holds the study which the user last had to point out. A cohort's others will be there too.
     """
-    try:
-        return folders.open_result(folder, look_in=look_in, progress=progress)
-    except StudyNotFoundError:
-        question = _('The images of "{name}" were not found. Where is that study?').format(name=folder.name)
-        chosen = _choose(question, [_("In a folder..."), _("In a file...")])
-    if chosen is None:
-        return None
-    dialog = (qt.QFileDialog.getExistingDirectory, qt.QFileDialog.getOpenFileName)[chosen]
-    if not (path := dialog(slicer.util.mainWindow(), _("Open the study"))):
-        return None
-    sequence = choosing_series(lambda series: folders.open_result(folder, Path(path), series, progress=progress))
-    look_in[:] = [Path(path).parent]
-    return sequence
+
+    def __init__(self) -> None:
+        self.studies: Path | None = None
+        self._ahead = ReadingAhead()
+
+    def open(self, folder: Path, progress: Progress) -> Node:
+        """Give a result folder's segmentation sequence, or None if the user cancels."""
+        try:
+            study = self._ahead.take(folder)
+            return folders.open_result(folder, look_in=self._look_in, read_ahead=study, progress=progress)
+        except StudyNotFoundError:
+            question = _('The images of "{name}" were not found. Where is that study?').format(name=folder.name)
+            chosen = _choose(question, [_("In a folder..."), _("In a file...")])
+        if chosen is None:
+            return None
+        dialog = (qt.QFileDialog.getExistingDirectory, qt.QFileDialog.getOpenFileName)[chosen]
+        if not (path := dialog(slicer.util.mainWindow(), _("Open the study"))):
+            return None
+        sequence = choosing_series(lambda series: folders.open_result(folder, Path(path), series, progress=progress))
+        self.studies = Path(path).parent
+        return sequence
+
+    def expect(self, folder: Path | None) -> None:
+        """Say which result is likely to be opened next, if any, so that its images are read in advance."""
+        if folder:
+            self._ahead.start(folder, self._look_in)
+        else:
+            self._ahead.forget()
+
+    @property
+    def _look_in(self) -> list[Path]:
+        return [self.studies] if self.studies else []
 
 
 def confirming_lost_edits(write: Callable[[bool], None]) -> bool:

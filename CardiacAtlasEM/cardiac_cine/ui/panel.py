@@ -12,13 +12,13 @@ from slicer.i18n import tr as _
 from cardiac_cine.cine import CHAMBERS
 from cardiac_cine.labels.values import parse_values
 from cardiac_cine.progress import Progress
-from cardiac_cine.scene import examinations, exhibits, nodes, views
+from cardiac_cine.scene import examinations, exhibits, nodes, records, views
 from cardiac_cine.scene.nodes import Node
 from cardiac_cine.scene.result import Result
-from cardiac_cine.ui import opening, results_section
+from cardiac_cine.ui import export_section, opening, results_section
 from cardiac_cine.ui.cohort_section import CohortSection
 from cardiac_cine.ui.parameters import Parameters
-from cardiac_cine.ui.room import Room
+from cardiac_cine.ui.room import Room, scroll_to
 from cardiac_cine.ui.runner import Runner
 from cardiac_cine.ui.series_section import SeriesSection
 from cardiac_cine.workflow.cohort import COHORT_RECORD
@@ -50,9 +50,8 @@ class Panel(ABC):
         corrections: Path | None = None,
     ) -> None:
         self.logic = widget.logic
-        self._result: Node = None
-        self._study_folders: list[Path] = []
-        """Where the user last found the images of a result."""
+        self._last_result: Node = None
+        self.opener = opening.ResultOpener()
         top = slicer.util.loadUI(widget.resourcePath(f"UI/{widget.moduleName}.ui"))
         areas = slicer.util.childWidgetVariables(top)
         for area, name in (
@@ -71,17 +70,20 @@ class Panel(ABC):
         self._room = Room(top)
         self.runner = Runner(ui, self.update)
         self.results = results_section.ResultsSection(ui, self.runner)
-        self._cohort = CohortSection(ui, self.runner, self._open_result)
+        self._exports = export_section.ExportSection(ui, self.runner, self.results)
+        self.cohort = CohortSection(ui, self.runner, self._open_result, self.opener.expect)
         self._series = SeriesSection(ui, self._select)
-        names = ["inputSelector", *results_section.SETTINGS, *settings]
+        names = ["inputSelector", *results_section.SETTINGS, *export_section.SETTINGS, *settings]
         choices = {"viewComboBox": _VIEWS, **results_section.CHOICES, **choices}
         self.parameters = Parameters(ui, names, choices, widget.logic.getParameterNode, self.update)
-        self.on_click(ui.folderButton, lambda progress: self._open(qt.QFileDialog.getExistingDirectory, progress))
-        self.on_click(ui.fileButton, lambda progress: self._open(qt.QFileDialog.getOpenFileName, progress))
-        self.on_click(ui.sampleButton, lambda progress: self._select(examinations.load_sample()))
-        self.on_click(ui.openResultButton, self._ask_result)
-        self.on_click(ui.useSeriesButton, lambda progress: self._series.use_chosen())
-        self.on_click(ui.applyButton, self._apply)
+        self.runner.on_click(
+            ui.folderButton, lambda progress: self._open(qt.QFileDialog.getExistingDirectory, progress)
+        )
+        self.runner.on_click(ui.fileButton, lambda progress: self._open(qt.QFileDialog.getOpenFileName, progress))
+        self.runner.on_click(ui.sampleButton, lambda progress: self._select(examinations.load_sample()))
+        self.runner.on_click(ui.openResultButton, self._ask_result)
+        self.runner.on_click(ui.useSeriesButton, lambda progress: self._series.use_chosen())
+        self.runner.on_click(ui.applyButton, self._apply)
 
     @abstractmethod
     def segment(self, progress: Progress) -> Node:
@@ -103,8 +105,8 @@ class Panel(ABC):
     def attach(self) -> None:
         """Show the scene's settings, and choose the cine that is on screen: it may have been loaded elsewhere."""
         self.parameters.attach()
-        chosen = (node := self.ui.inputSelector.currentNode()) and nodes.sequence_behind(node)
-        shown = (volume := views.shown_cine()) and nodes.sequence_behind(volume)
+        chosen = nodes.sequence_behind(self.ui.inputSelector.currentNode())
+        shown = nodes.sequence_behind(volume := views.shown_cine())
         if shown and not exhibits.is_exhibit(shown) and not (chosen and shown in examinations.cines_with(chosen)):
             self.ui.inputSelector.setCurrentNode(volume)
         self.results.watch(afresh=True)
@@ -113,21 +115,17 @@ class Panel(ABC):
         """Let go of the scene."""
         self.runner.cancel()
         self.results.cleanup()
-        self._cohort.cleanup()
+        self.cohort.cleanup()
         self._room.restore()
         self.runner.removeObservers()
         self.parameters.removeObservers()
-
-    def on_click(self, button: Any, work: Callable[[Progress], object]) -> None:
-        """Have a button run some work, with progress and Cancel."""
-        button.connect("clicked()", lambda: self.runner.run(work))
 
     def update(self) -> None:
         """Enable what can be used now."""
         ui, busy = self.ui, self.runner.busy
         self._keep_to_one_patient()
         self.results.watch()
-        self._cohort.update()
+        self.cohort.update()
         self._series.update()
         reason = self.update_own_controls()
         if ui.inputSelector.currentNode() is None:
@@ -169,10 +167,8 @@ class Panel(ABC):
     def _keep_to_one_patient(self) -> None:
         """Let a newly chosen result bring its cine along, and a newly chosen cine drop another's result."""
         cine, result = self.ui.inputSelector.currentNode(), self.ui.resultSelector.currentNode()
-        result_is_new, self._result = result is not self._result, result
-        sequence = result and nodes.sequence_behind(result)
-        browser = sequence and nodes.browser_of(sequence)
-        image = browser and (nodes.linked(sequence, "Image") or browser.GetMasterSequenceNode())
+        result_is_new, self._last_result = result is not self._last_result, result
+        image = (sequence := nodes.sequence_behind(result)) and records.image_of(sequence)
         own = image and nodes.proxy_of(image)
         if own and own is not result and cine not in map(nodes.proxy_of, examinations.cines_with(image)):
             selector, node = (self.ui.inputSelector, own) if result_is_new else (self.ui.resultSelector, None)
@@ -196,10 +192,10 @@ class Panel(ABC):
             self._open_folder(Path(folder), progress)
 
     def _open_folder(self, folder: Path, progress: Progress) -> None:
-        (self._cohort.open if (folder / COHORT_RECORD).is_file() else self._open_result)(folder, progress)
+        (self.cohort.open if (folder / COHORT_RECORD).is_file() else self._open_result)(folder, progress)
 
     def _open_result(self, folder: Path, progress: Progress) -> Node:
-        if sequence := opening.open_result(folder, self._study_folders, progress):
+        if sequence := self.opener.open(folder, progress):
             self.ui.resultSelector.setCurrentNode(nodes.proxy_of(sequence))
             self.results.show()
         return sequence
@@ -212,7 +208,7 @@ class Panel(ABC):
     def _apply(self, progress: Progress) -> None:
         self.ui.resultSelector.setCurrentNode(nodes.proxy_of(self.segment(progress)))
         self.results.show()
-        self._room.scroll_to(self.ui.correctionArea)
+        scroll_to(self.ui.correctionArea)
 
 
 def _is_one_slice(volume: Node) -> bool:

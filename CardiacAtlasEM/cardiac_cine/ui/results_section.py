@@ -1,7 +1,6 @@
-"""The results section of both panels: numbers that follow edits, warnings, bullseyes, strain, and exports."""
+"""The results section of both panels: numbers that follow edits, warnings, bullseyes and strain."""
 
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,32 +15,20 @@ from cardiac_cine.measuring import Measurements
 from cardiac_cine.measuring.bullseye import STRAIN_BULLSEYES, WALL_BULLSEYES, bullseye
 from cardiac_cine.measuring.names import main_values
 from cardiac_cine.measuring.tables import tables_of
-from cardiac_cine.patient import SEXES
 from cardiac_cine.progress import Progress
 from cardiac_cine.scene import display, examinations, folders, memory, nodes, records, views
 from cardiac_cine.scene.result import Result
 from cardiac_cine.scene.strain import add_transforms
-from cardiac_cine.ui import opening
+from cardiac_cine.ui.choice_boxes import ChoiceBoxes
 from cardiac_cine.ui.heart_section import COLOURS, HeartSection
 from cardiac_cine.ui.numbers import fill_table
 from cardiac_cine.ui.overview import overview
 from cardiac_cine.ui.runner import Runner
-from cardiac_cine.writing.file_names import LABEL_FILES, MOVIE
-from cardiac_cine.writing.results import Exports, Permission
+from cardiac_cine.ui.timers import single_shot
 
-SETTINGS = ("resultSelector", "meshesCheckBox", "dicomSegCheckBox", "dicomSrCheckBox", "outlineCheckBox")
+SETTINGS = ("resultSelector", "outlineCheckBox")
 _BULLSEYES = {"bullseyeComboBox": tuple(WALL_BULLSEYES), "strainComboBox": tuple(STRAIN_BULLSEYES)}
 CHOICES = _BULLSEYES | {"colourComboBox": COLOURS}
-_BOXES = {
-    "ed_frame": "edSpinBox",
-    "es_frame": "esSpinBox",
-    "height_cm": "heightSpinBox",
-    "weight_kg": "weightSpinBox",
-    "age_years": "ageSpinBox",
-    "heart_rate_bpm": "heartRateSpinBox",
-}
-_SEXES = (None, *SEXES)
-"""In the order of the panel's list."""
 _SETTLE_MS = 15
 """The events of one stroke of the brush come within this time, and are measured once."""
 _FIT_DELAY_MS = 300
@@ -61,17 +48,14 @@ class ResultsSection(VTKObservationMixin):
         self._browser: Any = None
         self._stale: set[Any] = set()
         self._newly_chosen = False
-        self._shown_choices: dict[str, Any] = {}
         self._measured: list[object] = []
         """The `stamp` of the chosen result when it was last measured."""
         self._fitting: dict[Any, display.Shown] = {}
         """What is waiting for its heart, by the sequence of the result's first view."""
-        self._heart = HeartSection(ui)
+        self._heart, self._choices = HeartSection(ui), ChoiceBoxes(ui, self.refresh)
         self.measurements: Measurements | None = None
-        self._timer, self._surface_timer = _timer(_SETTLE_MS, self._follow_edits), _timer(0, self._fit_if_idle)
-        for name in _BOXES.values():
-            getattr(ui, name).connect("editingFinished()", self._choose)
-        ui.sexComboBox.connect("activated(int)", self._choose)
+        self._edit_timer = single_shot(_SETTLE_MS, self._follow_edits)
+        self._fit_timer = single_shot(0, self._fit_if_idle)
         for name in _BULLSEYES:
             getattr(ui, name).connect("currentIndexChanged(int)", self._draw_bullseyes)
         ui.warningList.connect("itemClicked(QListWidgetItem*)", lambda: runner.run(self._jump))
@@ -82,17 +66,13 @@ class ResultsSection(VTKObservationMixin):
             (ui.esButton, lambda progress: self._go_to(systole=True)),
             (ui.strainButton, self._track),
             (ui.transformsButton, self._add_transforms),
-            (ui.saveButton, self._save),
-            (ui.exportButton, self._export),
-            (ui.reportButton, self._report),
-            (ui.movieButton, self._movie),
         ):
-            button.connect("clicked()", lambda work=work: runner.run(work))
+            runner.on_click(button, work)
 
     def cleanup(self) -> None:
         """Stop watching."""
-        self._timer.stop()
-        self._surface_timer.stop()
+        self._edit_timer.stop()
+        self._fit_timer.stop()
         self._fitting.clear()
         self.removeObservers()
 
@@ -109,13 +89,8 @@ class ResultsSection(VTKObservationMixin):
             self._node, self._newly_chosen, self._measured = node, True, []
         if not self._measured:
             self._present(None, "")
-        sequence, main = node and nodes.sequence_behind(node), self._main_sequence()
-        chosen = (main and nodes.stored(main, "Choices")) or {}
-        for key, name in _BOXES.items():
-            box = getattr(self._ui, name)
-            box.value = box.minimum if chosen.get(key) is None else chosen[key]
-        self._ui.sexComboBox.currentIndex = _SEXES.index(chosen.get("sex"))
-        self._shown_choices = self._choices_in_boxes()
+        sequence, main = nodes.sequence_behind(node), self._main_sequence()
+        self._choices.show(main)
         self._browser = nodes.browser_of(sequence) if sequence else None
         self._ui.seekWidget.setMRMLSequenceBrowserNode(self._browser)
 
@@ -182,27 +157,26 @@ class ResultsSection(VTKObservationMixin):
         views.keep_to_own_views(result)
 
     def _main_sequence(self) -> Any:
-        sequence = self._node and nodes.sequence_behind(self._node)
+        sequence = nodes.sequence_behind(self._node)
         return sequence and records.main_result(sequence)
 
     def _fit_later(self, result: Result, shown: display.Shown) -> None:
         self._fitting[result.views[0].sequence] = shown
-        self._surface_timer.start(_FIT_DELAY_MS)
+        self._fit_timer.start(_FIT_DELAY_MS)
 
     def _fit_if_idle(self) -> None:
         """Take one step of a fit. It waits for any work under way, which may change the contours."""
         if self._runner.busy or self._stale:
-            self._surface_timer.start(_FIT_DELAY_MS)
+            self._fit_timer.start(_FIT_DELAY_MS)
             return
         if not self._fitting:
             return
-        self._surface_timer.start(0)
+        self._fit_timer.start(0)
         sequence, shown = self._fitting.popitem()
         is_on_show = shown.is_fitting and shown.measurements is self.measurements
-        for _step in shown.surface_steps:
+        if not shown.take_step():
             self._fitting[sequence] = shown
-            return
-        if is_on_show and not shown.is_fitting:
+        elif is_on_show and not shown.is_fitting:
             self._present_all(self.result(), shown)
 
     def _play(self, is_playing: bool) -> None:
@@ -233,12 +207,12 @@ class ResultsSection(VTKObservationMixin):
     def _edited(self, node: Any, *_: object) -> None:
         if node:
             self._stale.add(node if node.IsA("vtkMRMLSegmentationNode") else self._node)
-            self._timer.start()
+            self._edit_timer.start()
 
     def _follow_edits(self) -> None:
         """Measure what has changed. A change of frame sends the same events as an edit, and changes nothing."""
         if self._runner.busy:
-            self._timer.start()
+            self._edit_timer.start()
             return
         stale, self._stale = self._stale, set()
         for node in filter(nodes.in_scene, stale):
@@ -255,23 +229,9 @@ class ResultsSection(VTKObservationMixin):
                 if node is self._node:
                     self._present_problem(error)
 
-    def _choose(self) -> None:
-        """Keep the choices with their result: one patient's weight must not pass to the next."""
-        now = self._choices_in_boxes()  # the boxes round, so only those that the user changed are taken
-        changed = {key: value for key, value in now.items() if value != self._shown_choices.get(key)}
-        self._shown_choices = now
-        if changed and (sequence := self._main_sequence()):
-            chosen = (nodes.stored(sequence, "Choices") or {}) | changed
-            nodes.store(sequence, "Choices", {key: value for key, value in chosen.items() if value is not None})
-            self.refresh()
-
-    def _choices_in_boxes(self) -> dict[str, Any]:
-        boxes = {key: getattr(self._ui, name) for key, name in _BOXES.items()}
-        numbers = {key: None if box.value == box.minimum else box.value for key, box in boxes.items()}
-        return numbers | {"sex": _SEXES[self._ui.sexComboBox.currentIndex]}
-
     @property
-    def _has_strain(self) -> bool:
+    def has_strain(self) -> bool:
+        """Whether the numbers on show include the strain."""
         return bool(self.measurements and self.measurements.strain)
 
     def _present(self, measurements: Measurements | None, problem: str) -> None:
@@ -328,53 +288,9 @@ class ResultsSection(VTKObservationMixin):
     def _track(self, progress: Progress) -> None:
         progress(0, _("Tracking"))
         self.refresh(strain=True)
-        if chart := self._has_strain and nodes.linked(self._main_sequence(), "StrainCurvesChart"):
+        if chart := self.has_strain and nodes.linked(self._main_sequence(), "StrainCurvesChart"):
             views.show_chart(chart)
 
     def _add_transforms(self, progress: Progress) -> None:
         if self.measurements and self.measurements.strain:
             add_transforms(self.result(), self.measurements.strain)
-
-    def _export(self, progress: Progress) -> None:
-        if not (folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Export to"))):
-            return
-        ui = self._ui
-        exports = Exports(
-            meshes=ui.meshesCheckBox.checked,
-            dicom_seg=ui.dicomSegCheckBox.checked,
-            dicom_sr=ui.dicomSrCheckBox.checked,
-            strain=self._has_strain,
-        )
-        if any(Path(folder, name).exists() for name in (*LABEL_FILES, *exports.names)) and not (
-            slicer.util.confirmOkCancelDisplay(_("The folder holds earlier results. Replace them?"))
-        ):
-            return
-
-        def write(discard_edits: bool) -> None:
-            permission = Permission(overwrite=True, discard_edits=discard_edits)
-            folders.export(self.result(), Path(folder), exports, permission, progress=progress)
-
-        opening.confirming_lost_edits(write)
-
-    def _save(self, progress: Progress) -> None:
-        opening.save_result(self.result(), "", progress)
-
-    def _report(self, progress: Progress) -> None:
-        path = qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Save report"), "report.html", "*.html")
-        if path:
-            folders.save_report(self.result(), Path(path))
-            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(path))
-
-    def _movie(self, progress: Progress) -> None:
-        if path := qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Save movie"), MOVIE, "*.gif"):
-            progress(0, _("Writing the movie"))
-            folders.save_movie(self.result(), Path(path))
-            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(path))
-
-
-def _timer(interval_ms: int, slot: Callable[[], None]) -> Any:
-    timer = qt.QTimer()
-    timer.setSingleShot(True)  # PythonQt hides this property
-    timer.interval = interval_ms
-    timer.connect("timeout()", slot)
-    return timer

@@ -29,14 +29,6 @@ class Room:
         if probe := window.findChild("QWidget", "DataProbeCollapsibleWidget"):
             self._change(probe, "collapsed", True)
 
-    def scroll_to(self, widget: Any) -> None:
-        """Bring a part of the panel into view, once Qt has laid the panel out. A laptop's screen needs that."""
-        area = widget.parent()
-        while area and not area.inherits("QScrollArea"):
-            area = area.parent()
-        if area:
-            qt.QTimer.singleShot(_LAYOUT_MS, lambda: area.ensureWidgetVisible(widget, 0, 0))
-
     def restore(self) -> None:
         """Take the changes back."""
         while self._changed:
@@ -45,6 +37,15 @@ class Room:
     def _change(self, widget: Any, name: str, value: object) -> None:
         self._changed.append((widget, name, getattr(widget, name)))
         setattr(widget, name, value)
+
+
+def scroll_to(widget: Any) -> None:
+    """Bring a part of the panel into view, once Qt has laid the panel out. A laptop's screen needs that."""
+    area = widget.parent()
+    while area and not area.inherits("QScrollArea"):
+        area = area.parent()
+    if area:
+        qt.QTimer.singleShot(_LAYOUT_MS, lambda: area.ensureWidgetVisible(widget, 0, 0))
 
 
 def _buttons(parent: Any) -> list[Any]:

@@ -47,6 +47,10 @@ class Runner(VTKObservationMixin):
         """Stop the work at its next report of progress."""
         self._cancelled = True
 
+    def on_click(self, button: Any, work: Callable[[Progress], object]) -> None:
+        """Have a button run some work."""
+        button.connect("clicked()", lambda: self.run(work))
+
     def run(self, work: Callable[[Progress], object]) -> None:
         """Do `work`, unless other work is under way. The views are drawn when it reports progress, and at its end."""
         if self.busy:

@@ -24,7 +24,7 @@ class SeriesSection:
     def update(self) -> None:
         """Show the series, the used ones first. The section is hidden where there is nothing to choose."""
         ui, cine = self._ui, self._cine()
-        result = (node := ui.resultSelector.currentNode()) and nodes.sequence_behind(node)
+        result = nodes.sequence_behind(ui.resultSelector.currentNode())
         series = (result and records.result_of(result, ()).series) or (examinations.series_of(cine) if cine else ())
         ordered = sorted(series, key=lambda one: list(SeriesStatus).index(one.status))
         if ordered != self._series:
@@ -44,4 +44,4 @@ class SeriesSection:
         self._select(examinations.with_series(self._cine(), view, self._series[row].name))
 
     def _cine(self) -> Node:
-        return (node := self._ui.inputSelector.currentNode()) and nodes.sequence_behind(node)
+        return nodes.sequence_behind(self._ui.inputSelector.currentNode())

@@ -28,12 +28,12 @@ class LevelSetPanel(Panel):
     def __init__(self, widget: Any) -> None:
         super().__init__(widget, ("pointSelector", "startSelector", "dynamicsCheckBox", "modelPath"), _CHOICES)
         ui = self.ui
-        self.on_click(ui.placeButton, self._place_point)
-        self.on_click(ui.drawButton, self._draw)
-        self.on_click(ui.mapsButton, self._show_maps)
-        self.on_click(ui.histogramsButton, self._show_histograms)
-        self.on_click(ui.modesButton, lambda progress: self.logic.showModes(**self._model()))
-        self.on_click(ui.trainButton, self._train)
+        self.runner.on_click(ui.placeButton, self._place_point)
+        self.runner.on_click(ui.drawButton, self._draw)
+        self.runner.on_click(ui.mapsButton, self._show_maps)
+        self.runner.on_click(ui.histogramsButton, self._show_histograms)
+        self.runner.on_click(ui.modesButton, lambda progress: self.logic.showModes(**self._model()))
+        self.runner.on_click(ui.trainButton, self._train)
 
     def update_own_controls(self) -> str:
         """Show what the chosen start needs. Return the reason why Apply cannot be pressed, or ""."""

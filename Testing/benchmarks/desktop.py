@@ -1,18 +1,23 @@
 """How long desktop Slicer takes to show a result, beside the bare work in the same process.
 
-Each time runs from the press of a button until the contours have been drawn. The fitted heart follows later.
-Apply is set against segmenting and measuring the examination. A cohort's next study is set against reading its images
-and its labels from their files, and its time includes closing the study before it.
+Each time runs from the press of a button until the contours, numbers and curves have been drawn. The fitted heart
+follows later. Apply is set against segmenting and measuring the examination.
+
+A cohort's next study is set against reading its images and labels from their files. Its time is that of Save and next
+with nothing to save, and includes closing the study before. That one has been on show until its heart was fitted, and
+meanwhile the panel has read the next one's images.
 """
 
 import shutil
 import tempfile
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 
 from atlas_em.command import main as command
 from benchmarks import table
+from cardiac_cine.workflow.cohort_tables import write_cohort
 from desktop.user import LAUNCHER, at_slicer
 from support.real_data import FOLDER
 
@@ -72,10 +77,12 @@ def apply_runs(user, study):
 
 def next_study_runs(user, study):
     """Step through a cohort of copies of one study, and look at each until its heart has been fitted."""
-    (studies := Path(tempfile.mkdtemp(dir=user.folder), "studies")).mkdir()
-    for number in range(2 + _REPEATS):
-        shutil.copy(study, studies / f"{number}.zip")
-    command(["batch", str(studies), "-o", str(cohort := studies.with_name("cohort"))])
+    cohort, names = Path(tempfile.mkdtemp(dir=user.folder)), [f"copy{number}" for number in range(2 + _REPEATS)]
+    with redirect_stdout(None):
+        command(["segment", str(study), "-o", str(cohort / names[0])])
+    for name in names[1:]:
+        shutil.copytree(cohort / names[0], cohort / name)
+    write_cohort(cohort, dict.fromkeys(names, ""), overwrite=False)
     user.ask("slicer.mrmlScene.Clear()")
     user.click("ui.cohortButton")
     user.pick_path(cohort)

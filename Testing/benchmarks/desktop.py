@@ -56,13 +56,14 @@ def press(button):
     start = clocks()
     button.click()
     slicer.app.sendPostedEvents()  # which paints what is due, and fires no timer
+    taken = clocks() - start
     assert drawn and drawn[-1] and ui.resultSelector.currentNodeID != before, "no new contours are on screen"
-    return clocks() - start, len(drawn)
+    return taken, len(drawn)
 
 
-drawn = []
+drawn, results = [], panel().results
 red = slicer.app.layoutManager().sliceWidget("Red").sliceView().renderWindow()
-red.AddObserver("EndEvent", lambda *_: drawn.append(bool(values())))
+red.AddObserver("EndEvent", lambda *_: drawn.append(results.measurements is not None))
 """
 
 

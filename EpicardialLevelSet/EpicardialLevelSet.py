@@ -187,9 +187,8 @@ class EpicardialLevelSetLogic(ScriptedLoadableModuleLogic):
         from epicardial_levelset.settings import METHODS
 
         settings = chosen_settings(method, METHODS)
-        return replace(settings, dynamics=settings.dynamics and dynamics), Model.load(
-            Path(model) if model else None, region
-        )
+        settings = replace(settings, dynamics=settings.dynamics and dynamics)
+        return settings, Model.load(Path(model) if model else None, region)
 
     def _prepare(
         self, cine: Node, method: "str | Settings", start: Node, **options: Any

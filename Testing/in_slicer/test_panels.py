@@ -316,6 +316,8 @@ def test_the_level_sets_three_ways(levelset, desk, sample, tmp_path):
     save_and_reopen(tmp_path / "scene.mrb")
     np.testing.assert_array_equal(result_in(ui).labels(), labels)
     assert ui.startComboBox.currentIndex == 3
+    click(ui.drawButton)
+    assert Result(desk.editor.segmentation).labels()[2].any()
 
 
 def test_a_second_propagation_spares_the_image_that_was_edited_for_the_first(ui):
@@ -329,6 +331,15 @@ def test_a_second_propagation_spares_the_image_that_was_edited_for_the_first(ui)
     paint(result, "rv", region(5) & right)
     click(ui.propagateButton)
     assert (result.labels()[4:8, 5] == 3).any((1, 2)).tolist() == [False, True, True, True]
+
+
+def test_a_choice_in_one_panel_reaches_the_numbers_of_the_other(ui, levelset):
+    click(ui.sampleButton, ui.applyButton)
+    levelset.resultSelector.setCurrentNode(ui.resultSelector.currentNode())
+    levelset.esSpinBox.value = 5
+    unwrap(levelset.esSpinBox).editingFinished.emit()
+    slicer.util.getModuleWidget("CardiacAtlasEM").enter()
+    wait_until(lambda: ui.esButton.text == "ES: 5")
 
 
 def test_a_wider_es_stays_es(ui):

@@ -28,8 +28,9 @@ host.start()
 from cardiac_cine.scene import examinations, images, nodes  # noqa: E402
 from cardiac_cine.scene.adding import segment_into_scene  # noqa: E402
 from cardiac_cine.scene.result import Result  # noqa: E402
+from cardiac_cine.ui import reading_ahead  # noqa: E402
 from CardiacAtlasEM import CardiacAtlasEMLogic  # noqa: E402
-from support.scene import click, node_ids, paint, result_in, save_and_reopen  # noqa: E402
+from support.scene import click, node_ids, paint, result_in, save_and_reopen, wait_until  # noqa: E402
 
 
 def shrink_cavity_at_es(result):
@@ -101,6 +102,38 @@ def test_leaving_a_study_saves_it_and_a_verdict_needs_it_on_show(ui, desk, finis
     np.testing.assert_array_equal(read_labels(results / "cut" / "labels.nii.gz").voxels, theirs)
     slicer.mrmlScene.Clear()
     assert (ui.studyComboBox.count, ui.reviewArea.visible) == (0, False)
+
+
+def test_the_next_images_are_read_ahead_and_their_labels_only_when_opened(ui, desk, finished, monkeypatch):
+    read, read_study_of = [], reading_ahead.read_study_of
+    monkeypatch.setattr(reading_ahead, "read_study_of", lambda f, *a, **k: read.append(f) or read_study_of(f, *a, **k))
+    desk.answers.append(str(finished[1]))
+    click(ui.cohortButton)
+    wait_until(lambda: read)
+    theirs = edit_labels(read[0] / "labels.nii.gz", erase_base_at_es)
+    monkeypatch.setattr("cardiac_cine.scene.folders.read_study_of", None)
+    click(ui.nextButton)
+    np.testing.assert_array_equal(result_in(ui).labels(), theirs)
+
+
+def test_an_edit_while_a_study_is_being_saved_stays_in_the_scene(ui, desk, finished, monkeypatch):
+    desk.answers.append(str(finished[1]))
+    click(ui.cohortButton)
+    first = result_in(ui)
+    monkeypatch.setattr("cardiac_cine.scene.folders.refresh_cohort_of", lambda _: shrink_cavity_at_es(first))
+    click(ui.acceptButton)
+    assert ui.studyComboBox.currentIndex == 1
+    assert nodes.in_scene(first.sequence)
+
+
+def test_saving_an_edit_takes_the_verdict_off_the_list(ui, desk, finished):
+    desk.answers.append(str(finished[1]))
+    click(ui.cohortButton, ui.acceptButton)
+    unwrap(ui.studyComboBox).activated.emit(0)
+    assert ui.studyComboBox.currentText == "1. cut (accepted)"
+    shrink_cavity_at_es(result_in(ui))
+    click(ui.saveButton)
+    assert (ui.studyComboBox.currentText, table(finished[1] / "cohort.csv")["cut"]["verdict"]) == ("1. cut", "")
 
 
 def test_a_second_segmentation_that_is_accepted_counts_as_the_users(ui, desk, finished):

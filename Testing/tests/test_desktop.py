@@ -185,6 +185,28 @@ def test_the_numbers_follow_the_brush_its_undo_and_its_redo(reader):
     assert reader.ask(f"(result().labels()[{ED + 1}] == {LV}).sum()") < next_frame
 
 
+def test_a_wider_es_reaches_the_numbers_and_stays_es(reader):
+    before = reader.ask("values()")["lv_esv_ml"]
+    reader.press("alt+s")
+    reader.click("ui.editButton")
+    reader.ask("editor().setCurrentSegmentID('lv')")
+    reader.click("button('Paint', editor())")
+    reader.drag(f"on_stack({LV}, -25)", f"on_stack({LV}, 25)")
+    after = reader.wait_for(f"values()['lv_esv_ml'] > {before} and values()['lv_esv_ml']")
+    volumes = reader.ask("panel().results.measurements.result.first.sizes['lv'].sum(1)")
+    assert after == pytest.approx(volumes[ES], abs=1e-3)
+    assert min(volumes) < volumes[ES]
+    assert reader.ask("ui.esButton.text") == f"ES: {ES}"
+
+
+def test_the_fitted_hearts_table_shows_both_ventricles(reader):
+    reader.wait_for("has_surfaces()")
+    reader.click("ui.heartSection")
+    needed, room = reader.ask("t = ui.heartTable; t.columnViewportPosition(2) + t.columnWidth(2), t.viewport().width")
+    reader.click("ui.heartSection")
+    assert needed <= room
+
+
 def test_strain_stays_until_the_contours_change(reader):
     reader.wait_for("has_surfaces()")
     models = reader.ask("names_of('vtkMRMLModelNode')")

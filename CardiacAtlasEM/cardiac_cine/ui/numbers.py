@@ -15,7 +15,10 @@ _PADDING_PIXELS = 3
 def fill_table(widget: Any, tables: Mapping[str, Table]) -> None:
     """Show tables one under another, each under its own heading, in just the height that they need."""
     lines: list[list[Any]] = []
+    titles: list[int] = []
     for title, table in tables.items():
+        if not table.columns[0] and lines:
+            titles.append(len(lines))
         if table.columns[0] or lines:
             lines.append([_item(""), *(_item(column or title, is_bold=True) for column in table.columns)])
         lines += [[_item(f"{row.name}, {row.unit}".removesuffix(", ")), *map(_value, row.cells)] for row in table.rows]
@@ -28,6 +31,10 @@ def fill_table(widget: Any, tables: Mapping[str, Table]) -> None:
     for number, items in enumerate(lines):
         for column, item in enumerate(items):
             widget.setItem(number, column, item)
+    widget.clearSpans()
+    for number in titles:  # a long title would widen its column, and push the next one's numbers out of sight
+        widget.setSpan(number, 1, 1, _COLUMNS - 1)
+        widget.item(number, 1).setSizeHint(qt.QSize(0, height))
     widget.resizeColumnsToContents()
     widget.setFixedHeight(len(lines) * height + 2 * widget.frameWidth)
     widget.visible = bool(lines)

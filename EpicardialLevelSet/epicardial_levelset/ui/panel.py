@@ -65,8 +65,12 @@ class LevelSetPanel(Panel):
         slicer.modules.markups.logic().StartPlaceMode(False)
 
     def _draw(self, progress: Progress) -> None:
-        """Open Segment Editor on a new, empty drawing."""
-        drawing = Result(self.logic.newDrawing(self.ui.inputSelector.currentNode()))
+        """Open Segment Editor on the chosen drawing if it is this cine's, and else on a new one."""
+        cine, sequence = self.ui.inputSelector.currentNode(), nodes.sequence_behind(self._start())
+        is_drawing = sequence and nodes.stored(sequence, "Drawing")
+        if not (is_drawing and nodes.linked(sequence, "Image") is nodes.sequence_behind(cine)):
+            nodes.store(sequence := self.logic.newDrawing(cine), "Drawing", True)
+        drawing = Result(sequence)
         self.ui.inputSelector.setCurrentNode(nodes.proxy_of(drawing.image))
         self.ui.startSelector.setCurrentNode(nodes.proxy_of(drawing.sequence))
         self.open_editor(drawing)

@@ -99,8 +99,11 @@ class User:
         subprocess.run(["xdotool", *map(str, arguments)], env=os.environ | {"DISPLAY": self.display}, check=True)
 
     def point_at(self, target):
-        self.xdotool("mousemove", *self.ask(f"place_of({target})"))
-        self.ask("None")
+        """Move the pointer to a target, and after it if Qt is still laying the window out."""
+        pointer = None
+        while (place := self.ask(f"place_of({target})")) != pointer:
+            self.xdotool("mousemove", *(pointer := place))
+            self.ask("None")
 
     def click(self, *targets):
         for target in targets:

@@ -28,12 +28,12 @@ class LevelSetPanel(Panel):
     def __init__(self, widget: Any) -> None:
         super().__init__(widget, ("pointSelector", "startSelector", "dynamicsCheckBox", "modelPath"), _CHOICES)
         ui = self.ui
-        self.on_click(ui.placeButton, self._place_point)
-        self.on_click(ui.drawButton, self._draw)
-        self.on_click(ui.mapsButton, self._show_maps)
-        self.on_click(ui.histogramsButton, self._show_histograms)
-        self.on_click(ui.modesButton, lambda progress: self.logic.showModes(**self._model()))
-        self.on_click(ui.trainButton, self._train)
+        self.runner.on_click(ui.placeButton, self._place_point)
+        self.runner.on_click(ui.drawButton, self._draw)
+        self.runner.on_click(ui.mapsButton, self._show_maps)
+        self.runner.on_click(ui.histogramsButton, self._show_histograms)
+        self.runner.on_click(ui.modesButton, lambda progress: self.logic.showModes(**self._model()))
+        self.runner.on_click(ui.trainButton, self._train)
 
     def update_own_controls(self) -> str:
         """Show what the chosen start needs. Return the reason why Apply cannot be pressed, or ""."""
@@ -65,8 +65,12 @@ class LevelSetPanel(Panel):
         slicer.modules.markups.logic().StartPlaceMode(False)
 
     def _draw(self, progress: Progress) -> None:
-        """Open Segment Editor on a new, empty drawing."""
-        drawing = Result(self.logic.newDrawing(self.ui.inputSelector.currentNode()))
+        """Open Segment Editor on the chosen drawing if it is this cine's, and else on a new one."""
+        cine, sequence = self.ui.inputSelector.currentNode(), nodes.sequence_behind(self._start())
+        is_drawing = sequence and nodes.stored(sequence, "Drawing")
+        if not (is_drawing and nodes.linked(sequence, "Image") is nodes.sequence_behind(cine)):
+            nodes.store(sequence := self.logic.newDrawing(cine), "Drawing", True)
+        drawing = Result(sequence)
         self.ui.inputSelector.setCurrentNode(nodes.proxy_of(drawing.image))
         self.ui.startSelector.setCurrentNode(nodes.proxy_of(drawing.sequence))
         self.open_editor(drawing)

@@ -8,6 +8,7 @@ import pytest
 from scipy import ndimage
 
 from atlas_em.command import main
+from cardiac_cine.measuring.curves import size_curve
 from cardiac_cine.result import Segmentation
 from cardiac_cine.structures import LA, LV, VENTRICLES
 from cardiac_cine.writing.view_record import ViewRecord, reconciled
@@ -52,6 +53,14 @@ def test_es_stays_within_a_run_of_corrected_frames(found):
     edited = after(found, *((widen, frame) for frame in run))
     assert Segmentation(edited.labels).phases[1] not in run
     assert edited.phases[1] == es
+
+
+def test_a_large_correction_of_es_leaves_the_wall_of_the_other_frames(found):
+    es = found.phases[1]
+    edited = after(found, (lambda frame: widen(frame, 4), es))
+    walls = [np.delete(size_curve(one, "myocardium"), es) for one in (edited, found)]
+    assert edited.phases[1] == es
+    assert walls[0] == pytest.approx(walls[1], rel=0.15)
 
 
 def test_another_corrected_frame_may_become_es(found):

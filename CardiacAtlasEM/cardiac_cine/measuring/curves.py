@@ -4,6 +4,8 @@ A slice belongs to a ventricle whole or not at all, so the plain sum of the cont
 crosses one. The plane itself moves smoothly, with the contraction.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from cardiac_cine.cine import Array
@@ -29,6 +31,9 @@ def size_curve(view: Segmentation, name: str) -> Array:
         # Its base still moves with the LV's contraction, which is the better measured, but rests beyond its own frames.
         phase = contraction.phase.clip(*contraction.phase[list(view.rv_phases)])
         contraction = Contraction.of(-phase, cycle, *view.rv_phases)
+    if view.kept_frames != (None, None):
+        # The valve turns on a corrected ED or ES, although untouched frames now seem to go further.
+        contraction = replace(contraction, phase=contraction.phase.clip(0, 1))
     curve = _moving_base_curve(amounts, contraction)
     edv, esv = curve[[contraction.ed, contraction.es]]
     is_ventricle = view.is_stack and name != "myocardium"

@@ -35,8 +35,9 @@ class StoredFile:
         return self.path.name if self.member is None else self.member[1].filename.rpartition("/")[2]
 
     def hold(self) -> None:
-        """Read whole, and keep the content until the next `read`."""
-        self._held.append(self.read())
+        """Read whole, and keep the content until the next `read`. Any error is left for that to raise."""
+        with suppress(Exception):
+            self._held.append(self.read())
 
     def open(self) -> BinaryIO:
         """Open for reading a little at a time."""

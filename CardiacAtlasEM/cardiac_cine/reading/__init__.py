@@ -84,7 +84,7 @@ def _files_or_survey(path: Path, series: str | None, view: str | None, progress:
         return read_lone_file(path, Selection.of(series), view)
     from cardiac_cine.reading import dicom  # noqa: PLC0415 - pydicom is slow to import
 
-    survey = dicom.scan([path], progress=progress)
+    survey = dicom.scan([path], for_loading=True, progress=progress)
     if not survey.planes and path.is_dir() and (volumes := images_in(path)):
         selection = Selection.of(series)
         return read_view_files(volumes, selection) if volumes[1:] else read_lone_file(volumes[0], selection, view)

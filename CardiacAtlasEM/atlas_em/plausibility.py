@@ -129,7 +129,7 @@ def assess(cine: Cine, prior: Prior, ed_maps: Array, *, presence: Array | None, 
     parts, inside = [np.count_nonzero(labels == value) for value in (LV, MYOCARDIUM, RV)], inside_epicardium(labels)
     if min(parts[:2]) < _FEWEST_PIXELS * len(labels):
         return Plausibility()
-    still = cine.cycle.is_film and not cine.cycle.is_partial and volumes.min() > _STILL * volumes.max()
+    still = len(volumes) > 1 and not cine.cycle.is_partial and volumes.min() > _STILL * volumes.max()
     diameters = np.array([_diameters(mask, geometry.pixel_mm) for mask in inside if mask.sum() > _FEWEST_PIXELS])
     widths = diameters.mean(1)
     presence_odds = _USUAL_PRESENCE

@@ -160,7 +160,7 @@ def test_neither_the_hearts_size_nor_atrial_slices_matter(real):
 
 @EVERY_METHOD
 def test_real_anatomy_without_a_heart_and_long_axis_stacks_are_refused(real, method):
-    subjects = real.validation()[:: 10 if method == "learned" else 20]  # the benchmark `robustness` takes more
+    subjects = real.validation()[:: 9 if method == "learned" else 20]  # the benchmark `robustness` takes more
     cines = [c for s in subjects for c in alterations.heartless(s.cine, s.labels).values()]
     for series in ("14001", "16001", "17001", "19001"):
         view = real.siemens(series)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 _MOST_THREADS = 8
@@ -25,18 +25,25 @@ def in_threads[Item, Result](function: Callable[[Item], Result], items: Iterable
     if len(work) < 2 or core_count() < 2:
         yield from map(function, work)
         return
-    tasks = {number: _pool().submit(function, item) for number, item in enumerate(work)}
+    # A cancelled task stays in the pool's queue until its turn, so it must not itself hold the arrays.
+    calls = {number: partial(function, item) for number, item in enumerate(work)}
+    tasks = {number: _pool().submit(_call_one, calls, number) for number in calls}
     untried, own = iter(range(len(work))), {}
     try:
         for number in range(len(work)):
             while not tasks[number].done() and (other := next(untried, None)) is not None:
                 if other >= number and tasks[other].cancel():  # which succeeds only if no thread has begun it
-                    own[other] = function(work[other])
+                    own[other] = _call_one(calls, other)
             yield own.pop(number) if number in own else tasks[number].result()
             del tasks[number]
     finally:
         for task in tasks.values():
             task.cancel()
+        calls.clear()
+
+
+def _call_one[Result](calls: "dict[int, partial[Result]]", number: int) -> Result:
+    return calls[number]()
 
 
 def side_by_side[One, Other](one: Callable[[], One], other: Callable[[], Other]) -> tuple[One, Other]:

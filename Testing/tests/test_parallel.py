@@ -2,7 +2,10 @@
 
 import threading
 import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from cardiac_cine import parallel
@@ -46,3 +49,19 @@ def test_an_error_stops_the_work_that_has_not_begun():
     count = len(begun)
     time.sleep(0.05)
     assert len(begun) == count < 1000
+
+
+def test_finished_work_is_not_kept_by_a_busy_pool(monkeypatch):
+    released = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr(parallel, "core_count", lambda: 2)
+        monkeypatch.setattr(parallel, "_pool", lambda: pool)
+        pool.submit(released.wait)
+        images = [np.zeros(3), np.ones(3)]
+        kept = weakref.ref(images[0])
+        sums = list(parallel.in_threads(np.sum, images))
+        del images
+        is_freed = kept() is None
+        released.set()
+    assert sums == [0, 3]
+    assert is_freed

@@ -54,12 +54,11 @@ def test_an_error_stops_the_work_that_has_not_begun():
 def test_finished_work_is_not_kept_by_a_busy_pool(monkeypatch):
     released = threading.Event()
     with ThreadPoolExecutor(1) as pool:
-        monkeypatch.setattr(parallel, "core_count", lambda: 2)
         monkeypatch.setattr(parallel, "_pool", lambda: pool)
         pool.submit(released.wait)
         images = [np.zeros(3), np.ones(3)]
         kept = weakref.ref(images[0])
-        sums = list(parallel.in_threads(np.sum, images))
+        sums = list(in_threads(np.sum, images))
         del images
         is_freed = kept() is None
         released.set()

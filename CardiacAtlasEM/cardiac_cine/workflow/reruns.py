@@ -82,7 +82,7 @@ class Rerun:
 
     def result(self, examination: Examination, segment: Callable[[], ExaminationResult]) -> ExaminationResult:
         """Give the views that are kept, together with those that `segment` gives in place of the others."""
-        result = self._merged(segment, has_other_long_axis=self.record.candidates != candidate_digests(examination))
+        result = self._merged(segment, has_other_cines=self.record.candidates != candidate_digests(examination))
         displaced = "The labels that were kept for its view were made on another cine."
         reasons = {
             one.name: one.reason if one.status is SeriesStatus.PASSED_OVER else displaced for one in result.series
@@ -93,11 +93,11 @@ class Rerun:
         """Tell whether the folder held this view, or one on the same cine. The user's choices of frames then hold."""
         return any(old is view or share_a_cine(old, view) for old in self.views)
 
-    def _merged(self, segment: Callable[[], ExaminationResult], *, has_other_long_axis: bool) -> ExaminationResult:
+    def _merged(self, segment: Callable[[], ExaminationResult], *, has_other_cines: bool) -> ExaminationResult:
         """Segment if need be, and put the new views beside the kept ones.
 
         A view that was not edited makes way for one from another cine, such as a retake that was added. A stack ends
-        at the valves of the long axis, so with other single-slice cines it also makes way for other labels.
+        at the valves of the long axis, so it also makes way for other labels once a view has come, gone or changed.
         """
         if self.is_complete:
             return self.record.result_of(self.views)
@@ -108,6 +108,7 @@ class Rerun:
             if next(iter(self.record.views), None) not in views:
                 raise
             return ExaminationResult(self.views, (f"Only the views that were kept are measured. {error}",))
+        has_other_long_axis = has_other_cines and not self._keeps_long_axis_of(new)
         for view in new.views:
             old = views.get(name := labels_name(view.view))
             if old is None or not (
@@ -115,6 +116,12 @@ class Rerun:
             ):
                 views[name] = view
         return replace(new, views=tuple(views[name] for name in VIEW_FILES if name in views))
+
+    def _keeps_long_axis_of(self, new: ExaminationResult) -> bool:
+        """Tell whether a new result has just the long-axis views that the folder held, on the same cines."""
+        found = [view for view in new.views if not view.is_stack]
+        has_same_names = {labels_name(view.view) for view in found} == set(self.record.views) - {LABELS}
+        return has_same_names and all(map(self.has_view_on_cine_of, found))
 
 
 def candidate_digests(examination: Examination) -> list[str]:
